@@ -1,0 +1,1 @@
+//! Follows an API server, manifests or a snapshot for Portolan.

@@ -1,0 +1,1 @@
+//! Reads Corefiles into Portolan's configuration.

@@ -1,0 +1,1 @@
+//! Batched datagrams with the right source address for Portolan.

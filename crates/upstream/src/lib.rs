@@ -1,0 +1,1 @@
+//! Asks other resolvers and caches their answers for Portolan.

@@ -1,0 +1,1 @@
+//! Reads and writes DNS messages for Portolan.
