@@ -1,1 +1,21 @@
 //! Batched datagrams with the right source address for Portolan.
+//!
+//! A socket bound to a wildcard address must answer from the address that was asked, or the client
+//! discards the reply. An [`Inbox`] takes many datagrams in one system call and notes where each
+//! was sent; an [`Outbox`] sends many, each from its own address. Linux only.
+
+#![allow(unsafe_code, reason = "this crate is the safe face of recvmmsg and sendmmsg")]
+
+mod address;
+mod inbox;
+mod outbox;
+mod socket;
+
+pub use address::Route;
+pub use inbox::{Datagram, Inbox};
+pub use outbox::Outbox;
+pub use socket::Socket;
+
+/// Datagrams per system call. Past this the call's own cost no longer shows, and only the first
+/// datagram's wait grows.
+pub const BATCH: usize = 64;

@@ -1,1 +1,47 @@
 //! Reads and writes DNS messages for Portolan.
+//!
+//! A [`Query`] borrows the bytes that it came in. Whoever answers it adds records to an
+//! [`Answer`], which holds them uncompressed so that they are easy to edit and to keep.
+//! [`Query::write_reply`] then compresses them and fits them to the client's size.
+//! Once its buffers have grown, none of this allocates.
+
+mod answer;
+mod codes;
+mod name;
+mod query;
+mod reader;
+mod record;
+mod reply;
+mod writer;
+
+pub use answer::{Answer, ExtendedError, Mark};
+pub use codes::{Class, Rcode, Type, UnknownMnemonic};
+pub use name::{Labels, Name, NameBuf, NameError};
+pub use query::{Edns, Query, Question, Rejection};
+pub use reader::Malformed;
+pub use record::{Record, Section};
+pub use reply::Reply;
+pub use writer::Written;
+
+/// The most that a message can hold, over any transport.
+pub const MAX_MESSAGE: usize = 65_535;
+
+/// What every client can take over UDP (RFC 1035, 4.2.1).
+pub const MIN_UDP_SIZE: u16 = 512;
+
+const HEADER_LEN: usize = 12;
+
+/// Bits of the header's second word.
+mod flag {
+    pub const RESPONSE: u16 = 0x8000;
+    pub const AUTHORITATIVE: u16 = 0x0400;
+    pub const TRUNCATED: u16 = 0x0200;
+    pub const RECURSION_DESIRED: u16 = 0x0100;
+    pub const RECURSION_AVAILABLE: u16 = 0x0080;
+    pub const AUTHENTIC_DATA: u16 = 0x0020;
+    pub const CHECKING_DISABLED: u16 = 0x0010;
+    pub const OPCODE: u16 = 0x7800;
+    pub const RCODE: u16 = 0x000f;
+    /// In the TTL field of the OPT record.
+    pub const DNSSEC_OK: u32 = 0x8000;
+}

@@ -1,0 +1,161 @@
+//! The two ends of a datagram, and their form in system calls.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV6};
+
+/// Who sent a datagram and to which of our addresses; a reply goes the other way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Route {
+    /// On a dual-stack socket, an IPv4 peer has a mapped IPv6 address.
+    pub peer: SocketAddr,
+    /// `None` if the socket has one address only.
+    pub local: Option<IpAddr>,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub(crate) union RawAddress {
+    v4: libc::sockaddr_in,
+    v6: libc::sockaddr_in6,
+}
+
+impl RawAddress {
+    // SAFETY: both variants are plain integers, for which zero is valid.
+    pub const ZERO: Self = unsafe { std::mem::zeroed() };
+
+    /// Returns the length of the address.
+    #[inline]
+    pub fn set(&mut self, address: SocketAddr) -> libc::socklen_t {
+        match address {
+            SocketAddr::V4(v4) => {
+                self.v4 = libc::sockaddr_in {
+                    sin_family: libc::AF_INET as _,
+                    sin_port: v4.port().to_be(),
+                    sin_addr: libc::in_addr { s_addr: v4.ip().to_bits().to_be() },
+                    sin_zero: [0; 8],
+                };
+                size_of::<libc::sockaddr_in>() as _
+            }
+            SocketAddr::V6(v6) => {
+                self.v6 = libc::sockaddr_in6 {
+                    sin6_family: libc::AF_INET6 as _,
+                    sin6_port: v6.port().to_be(),
+                    sin6_flowinfo: 0,
+                    sin6_addr: libc::in6_addr { s6_addr: v6.ip().octets() },
+                    sin6_scope_id: v6.scope_id(),
+                };
+                size_of::<libc::sockaddr_in6>() as _
+            }
+        }
+    }
+
+    #[inline]
+    pub fn get(&self) -> SocketAddr {
+        // SAFETY: every byte was initialised by `ZERO`, and any bytes are valid for both variants.
+        let (v4, v6) = unsafe { (&self.v4, &self.v6) };
+        if i32::from(v4.sin_family) == libc::AF_INET {
+            let ip = Ipv4Addr::from_bits(u32::from_be(v4.sin_addr.s_addr));
+            return (ip, u16::from_be(v4.sin_port)).into();
+        }
+        let ip = Ipv6Addr::from(v6.sin6_addr.s6_addr);
+        SocketAddrV6::new(ip, u16::from_be(v6.sin6_port), 0, v6.sin6_scope_id).into()
+    }
+}
+
+/// Room for one control message: the packet information of either family.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub(crate) struct Control {
+    header: libc::cmsghdr,
+    info: PacketInfo,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+union PacketInfo {
+    v4: libc::in_pktinfo,
+    v6: libc::in6_pktinfo,
+}
+
+const HEADER_LEN: usize = std::mem::offset_of!(Control, info);
+
+// SAFETY: CMSG_LEN is arithmetic on its argument.
+const _: () = assert!(HEADER_LEN == unsafe { libc::CMSG_LEN(0) } as usize);
+
+impl Control {
+    // SAFETY: every field is a plain integer, for which zero is valid.
+    pub const ZERO: Self = unsafe { std::mem::zeroed() };
+
+    /// Returns the length of the message. The routing table chooses the interface.
+    #[inline]
+    pub fn set_source(&mut self, source: IpAddr) -> usize {
+        let (level, kind, len) = match source {
+            IpAddr::V4(v4) => {
+                self.info.v4 = libc::in_pktinfo {
+                    ipi_ifindex: 0,
+                    ipi_spec_dst: libc::in_addr { s_addr: v4.to_bits().to_be() },
+                    ipi_addr: libc::in_addr { s_addr: 0 },
+                };
+                (libc::IPPROTO_IP, libc::IP_PKTINFO, size_of::<libc::in_pktinfo>())
+            }
+            IpAddr::V6(v6) => {
+                let ipi6_addr = libc::in6_addr { s6_addr: v6.octets() };
+                self.info.v6 = libc::in6_pktinfo { ipi6_addr, ipi6_ifindex: 0 };
+                (libc::IPPROTO_IPV6, libc::IPV6_PKTINFO, size_of::<libc::in6_pktinfo>())
+            }
+        };
+        self.header.cmsg_level = level;
+        self.header.cmsg_type = kind;
+        self.header.cmsg_len = (HEADER_LEN + len) as _;
+        HEADER_LEN + len
+    }
+
+    #[inline]
+    pub fn destination(&self) -> Option<IpAddr> {
+        // SAFETY: every byte was initialised by `ZERO`, and any bytes are valid for both variants.
+        let (v4, v6) = unsafe { (&self.info.v4, &self.info.v6) };
+        match (self.header.cmsg_level, self.header.cmsg_type) {
+            (libc::IPPROTO_IP, libc::IP_PKTINFO) => {
+                Some(Ipv4Addr::from_bits(u32::from_be(v4.ipi_spec_dst.s_addr)).into())
+            }
+            (libc::IPPROTO_IPV6, libc::IPV6_PKTINFO) => Some(v6.ipi6_addr.s6_addr.into()),
+            _ => None,
+        }
+    }
+}
+
+/// What the kernel reads or fills for one datagram, besides its bytes.
+#[derive(Clone, Copy)]
+pub(crate) struct Envelope {
+    pub address: RawAddress,
+    pub control: Control,
+}
+
+impl Envelope {
+    pub const ZERO: Self = Self { address: RawAddress::ZERO, control: Control::ZERO };
+
+    /// A header that points at this envelope and at `bytes`.
+    #[inline]
+    pub fn header(
+        &mut self,
+        address_len: libc::socklen_t,
+        control_len: usize,
+        bytes: &mut libc::iovec,
+    ) -> libc::mmsghdr {
+        let mut header = EMPTY_HEADER;
+        header.msg_hdr.msg_name = (&raw mut self.address).cast();
+        header.msg_hdr.msg_namelen = address_len;
+        header.msg_hdr.msg_iov = bytes;
+        header.msg_hdr.msg_iovlen = 1;
+        if control_len > 0 {
+            header.msg_hdr.msg_control = (&raw mut self.control).cast();
+            header.msg_hdr.msg_controllen = control_len as _;
+        }
+        header
+    }
+}
+
+// SAFETY: every field is an integer or a raw pointer, for which zero is valid.
+pub(crate) const EMPTY_HEADER: libc::mmsghdr = unsafe { std::mem::zeroed() };
+
+pub(crate) const EMPTY_SLICE: libc::iovec =
+    libc::iovec { iov_base: std::ptr::null_mut(), iov_len: 0 };

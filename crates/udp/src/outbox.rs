@@ -1,0 +1,93 @@
+//! Gathers a batch and sends it.
+
+use std::ops::Range;
+
+use crate::address::{EMPTY_SLICE, Envelope};
+use crate::socket::check;
+use crate::{BATCH, Route, Socket};
+
+/// Past this a batch is sent early, so that large datagrams cannot grow the buffer for good.
+const FULL_BYTES: usize = 64 * 1024;
+
+pub struct Outbox {
+    queued: Vec<(Route, Range<usize>)>,
+    bytes: Vec<u8>,
+    headers: Vec<libc::mmsghdr>,
+    slices: Vec<libc::iovec>,
+    envelopes: Vec<Envelope>,
+}
+
+impl Default for Outbox {
+    fn default() -> Self {
+        Self {
+            queued: Vec::with_capacity(BATCH),
+            bytes: Vec::with_capacity(3 * FULL_BYTES),
+            headers: Vec::with_capacity(BATCH),
+            slices: vec![EMPTY_SLICE; BATCH],
+            envelopes: vec![Envelope::ZERO; BATCH],
+        }
+    }
+}
+
+impl Outbox {
+    /// Queues what `write` appends to the buffer, if anything. A full outbox is sent first.
+    #[inline]
+    pub fn push<T>(
+        &mut self,
+        socket: &Socket,
+        route: Route,
+        write: impl FnOnce(&mut Vec<u8>) -> T,
+    ) -> T {
+        if self.queued.len() == BATCH || self.bytes.len() >= FULL_BYTES {
+            self.send(socket);
+        }
+        let start = self.bytes.len();
+        let result = write(&mut self.bytes);
+        if self.bytes.len() > start {
+            self.queued.push((route, start..self.bytes.len()));
+        }
+        result
+    }
+
+    /// Sends everything queued. A datagram that the kernel refuses, or has no room for, is lost
+    /// like any other: one unreachable peer must not hold up the rest.
+    #[inline]
+    pub fn send(&mut self, socket: &Socket) {
+        let slots = self.envelopes.iter_mut().zip(&mut self.slices);
+        self.headers.extend(self.queued.drain(..).zip(slots).map(
+            |((route, range), (envelope, slice))| {
+                address(envelope, slice, route, self.bytes.get(range).unwrap_or_default())
+            },
+        ));
+        let mut done = 0;
+        while let Some(rest @ [_, ..]) = self.headers.get_mut(done..) {
+            // SAFETY: each header points at an envelope, a slice and bytes of this outbox, none
+            // of which has changed since the header was made.
+            let sent = unsafe {
+                libc::sendmmsg(
+                    socket.fd(),
+                    rest.as_mut_ptr(),
+                    rest.len() as _,
+                    libc::MSG_DONTWAIT as _,
+                )
+            };
+            done += check(sent as isize).unwrap_or(1).max(1);
+        }
+        self.headers.clear();
+        self.bytes.clear();
+    }
+}
+
+/// A header that sends `bytes` back along `route`.
+#[inline]
+pub(crate) fn address(
+    envelope: &mut Envelope,
+    slice: &mut libc::iovec,
+    route: Route,
+    bytes: &[u8],
+) -> libc::mmsghdr {
+    *slice = libc::iovec { iov_base: bytes.as_ptr().cast_mut().cast(), iov_len: bytes.len() };
+    let address_len = envelope.address.set(route.peer);
+    let control_len = route.local.map_or(0, |local| envelope.control.set_source(local));
+    envelope.header(address_len, control_len, slice)
+}

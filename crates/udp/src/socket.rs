@@ -1,0 +1,92 @@
+//! A UDP socket that shares its port and learns each datagram's destination.
+
+use std::io;
+use std::net::{Shutdown, SocketAddr, UdpSocket};
+use std::os::fd::{AsRawFd, RawFd};
+
+use socket2::{Domain, SockRef, Type};
+
+use crate::Route;
+use crate::address::{EMPTY_SLICE, Envelope};
+
+/// Room for a burst of a few thousand queries. The kernel caps it at `net.core.rmem_max`.
+const BUFFER_BYTES: usize = 2 << 20;
+
+#[derive(Debug)]
+pub struct Socket(UdpSocket);
+
+impl Socket {
+    /// Binds with `SO_REUSEPORT`. `[::]` takes IPv4 too.
+    pub fn bind(address: SocketAddr) -> io::Result<Self> {
+        let socket = socket2::Socket::new(Domain::for_address(address), Type::DGRAM, None)?;
+        socket.set_reuse_port(true)?;
+        socket.set_recv_buffer_size(BUFFER_BYTES)?;
+        socket.set_send_buffer_size(BUFFER_BYTES)?;
+        if address.is_ipv6() {
+            socket.set_only_v6(false)?;
+        }
+        let this = Self(socket.into());
+        match address {
+            _ if !address.ip().is_unspecified() => {}
+            SocketAddr::V4(_) => this.enable(libc::IPPROTO_IP, libc::IP_PKTINFO)?,
+            SocketAddr::V6(_) => this.enable(libc::IPPROTO_IPV6, libc::IPV6_RECVPKTINFO)?,
+        }
+        SockRef::from(&this.0).bind(&address.into())?;
+        Ok(this)
+    }
+
+    /// For timeouts and the local address.
+    pub fn as_std(&self) -> &UdpSocket {
+        &self.0
+    }
+
+    /// Sends one datagram, without waiting for room.
+    pub fn send(&self, route: Route, bytes: &[u8]) -> io::Result<()> {
+        let (mut envelope, mut slice) = (Envelope::ZERO, EMPTY_SLICE);
+        let header = crate::outbox::address(&mut envelope, &mut slice, route, bytes);
+        // SAFETY: the header points at `envelope`, `slice` and `bytes`, which outlive the call.
+        check(unsafe { libc::sendmsg(self.fd(), &header.msg_hdr, libc::MSG_DONTWAIT) }).map(drop)
+    }
+
+    /// Makes every receive, present and future, return without waiting. Sending still works.
+    pub fn stop_waiting(&self) {
+        // Linux wakes the readers of an unconnected socket, and then reports ENOTCONN.
+        _ = SockRef::from(&self.0).shutdown(Shutdown::Read);
+    }
+
+    /// How many datagrams the kernel has dropped, nearly always because the buffer was full.
+    pub fn drops(&self) -> io::Result<u32> {
+        let mut counters = [0u32; libc::SK_MEMINFO_DROPS as usize + 1];
+        let mut len = size_of_val(&counters) as libc::socklen_t;
+        let (level, option) = (libc::SOL_SOCKET, libc::SO_MEMINFO);
+        // SAFETY: the kernel writes at most `len` bytes, which is the size of `counters`.
+        let status = unsafe {
+            libc::getsockopt(self.fd(), level, option, counters.as_mut_ptr().cast(), &mut len)
+        };
+        check(status as isize)?;
+        Ok(counters[libc::SK_MEMINFO_DROPS as usize])
+    }
+
+    pub(crate) fn fd(&self) -> RawFd {
+        self.0.as_raw_fd()
+    }
+
+    fn enable(&self, level: libc::c_int, option: libc::c_int) -> io::Result<()> {
+        let on: libc::c_int = 1;
+        let len = size_of_val(&on) as libc::socklen_t;
+        // SAFETY: the kernel reads `len` bytes, which is the size of `on`.
+        let status =
+            unsafe { libc::setsockopt(self.fd(), level, option, (&raw const on).cast(), len) };
+        check(status as isize).map(drop)
+    }
+}
+
+impl From<UdpSocket> for Socket {
+    fn from(socket: UdpSocket) -> Self {
+        Self(socket)
+    }
+}
+
+pub(crate) fn check(status: isize) -> io::Result<usize> {
+    usize::try_from(status).map_err(|_| io::Error::last_os_error())
+}

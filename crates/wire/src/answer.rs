@@ -1,0 +1,300 @@
+//! The content of a reply, before it is compressed and fitted to a client.
+
+use std::net::IpAddr;
+
+use crate::record::Layout;
+use crate::{Class, MAX_MESSAGE, Name, Rcode, Record, Section, Type};
+
+/// Uncompressed bytes that one answer may hold. A real 64 KiB message expands to under 400 KiB.
+const MAX_BYTES: usize = 512 * 1024;
+
+/// A compressed owner, then type, class, TTL and length.
+const LEAST_RECORD: usize = 11;
+
+/// A reason that clients with EDNS are told (RFC 8914).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ExtendedError {
+    pub code: u16,
+    pub text: &'static str,
+}
+
+impl ExtendedError {
+    pub const OTHER: u16 = 0;
+    pub const STALE_ANSWER: u16 = 3;
+    pub const CACHED_ERROR: u16 = 13;
+    pub const NOT_READY: u16 = 14;
+    pub const BLOCKED: u16 = 15;
+    pub const FILTERED: u16 = 17;
+    pub const STALE_NXDOMAIN: u16 = 19;
+    pub const NOT_AUTHORITATIVE: u16 = 20;
+    pub const NOT_SUPPORTED: u16 = 21;
+    pub const NO_REACHABLE_AUTHORITY: u16 = 22;
+    pub const NETWORK_ERROR: u16 = 23;
+}
+
+/// A response code, flags and records. Records of different sections may be added in any order.
+///
+/// It knows how large the reply may be. Every `push` returns false once more records cannot
+/// possibly fit, so that a small client costs little however many records its name has.
+#[derive(Clone, Debug)]
+pub struct Answer {
+    pub rcode: Rcode,
+    pub authoritative: bool,
+    pub recursion_available: bool,
+    pub authentic_data: bool,
+    pub error: Option<ExtendedError>,
+    entries: Vec<Entry>,
+    bytes: Vec<u8>,
+    room: u32,
+    fill: Fill,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Entry {
+    owner_at: u32,
+    data_at: u32,
+    ttl: u32,
+    data_len: u16,
+    rtype: Type,
+    class: Class,
+    owner_len: u8,
+    section: Section,
+}
+
+/// The least that the records could take on the wire.
+#[derive(Clone, Copy, Debug, Default)]
+struct Fill {
+    required: u32,
+    additional: u32,
+    /// A required record was turned away.
+    overflowed: bool,
+}
+
+/// A point in an answer's growth. What was added since can be read, edited or undone.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Mark {
+    entries: usize,
+    bytes: usize,
+    fill: Fill,
+}
+
+/// An empty NOERROR with room for the largest message.
+impl Default for Answer {
+    fn default() -> Self {
+        Self {
+            rcode: Rcode::NOERROR,
+            authoritative: false,
+            recursion_available: false,
+            authentic_data: false,
+            error: None,
+            entries: Vec::new(),
+            bytes: Vec::new(),
+            room: MAX_MESSAGE as u32,
+            fill: Fill::default(),
+        }
+    }
+}
+
+impl Answer {
+    /// Starts over for a reply of at most `room` bytes, and keeps the buffers.
+    #[inline]
+    pub fn reset(&mut self, room: usize) {
+        self.rewind(Mark::default());
+        self.recursion_available = false;
+        self.room = room.min(MAX_MESSAGE) as u32;
+    }
+
+    #[inline]
+    pub fn room(&self) -> usize {
+        self.room as usize
+    }
+
+    /// Lowers the size that the reply may have.
+    #[inline]
+    pub fn limit_room(&mut self, room: usize) {
+        self.room = self.room().min(room) as u32;
+    }
+
+    /// Whether an answer or authority record was turned away for lack of room.
+    #[inline]
+    pub fn overflowed(&self) -> bool {
+        self.fill.overflowed
+    }
+
+    #[inline]
+    pub fn mark(&self) -> Mark {
+        Mark { entries: self.entries.len(), bytes: self.bytes.len(), fill: self.fill }
+    }
+
+    /// Undoes a lookup: drops the records added since `mark`, the code, the error, AA and AD.
+    #[inline]
+    pub fn rewind(&mut self, mark: Mark) {
+        self.entries.truncate(mark.entries);
+        self.bytes.truncate(mark.bytes);
+        self.fill = mark.fill;
+        self.rcode = Rcode::NOERROR;
+        self.authoritative = false;
+        self.authentic_data = false;
+        self.error = None;
+    }
+
+    #[inline]
+    pub fn push(&mut self, record: Record<'_>) -> bool {
+        self.push_parts(record, &[record.data])
+    }
+
+    /// Adds `record` with the concatenation of `data` in place of its own data.
+    #[inline]
+    pub fn push_parts(&mut self, record: Record<'_>, data: &[&[u8]]) -> bool {
+        let Record { section, owner, rtype, class, ttl, .. } = record;
+        let optional = section == Section::Additional;
+        let filled = self.fill.required + if optional { self.fill.additional } else { 0 };
+        let len = data.iter().map(|part| part.len()).sum::<usize>();
+        if filled > self.room || len > MAX_MESSAGE || self.bytes.len() > MAX_BYTES {
+            self.fill.overflowed |= !optional;
+            return false;
+        }
+        let least = LEAST_RECORD + Layout::compressible(rtype).map_or(len, |_| 0);
+        *if optional { &mut self.fill.additional } else { &mut self.fill.required } += least as u32;
+
+        let owner = owner.as_bytes();
+        let owner_at = match self.entries.last() {
+            Some(last) if self.owner_bytes(last) == owner => last.owner_at,
+            _ => self.store(&[owner]),
+        };
+        let data_at = self.store(data);
+        let (owner_len, data_len) = (owner.len() as u8, len as u16);
+        self.entries.push(Entry {
+            owner_at,
+            data_at,
+            ttl,
+            data_len,
+            rtype,
+            class,
+            owner_len,
+            section,
+        });
+        true
+    }
+
+    /// Adds a record of class IN whose data is the concatenation of `data`.
+    #[inline]
+    pub fn push_data(
+        &mut self,
+        section: Section,
+        owner: Name<'_>,
+        rtype: Type,
+        ttl: u32,
+        data: &[&[u8]],
+    ) -> bool {
+        self.push_parts(Record { section, owner, rtype, class: Class::IN, ttl, data: &[] }, data)
+    }
+
+    /// Adds an A or AAAA record.
+    #[inline]
+    pub fn push_address(
+        &mut self,
+        section: Section,
+        owner: Name<'_>,
+        ttl: u32,
+        ip: IpAddr,
+    ) -> bool {
+        match ip {
+            IpAddr::V4(v4) => self.push_data(section, owner, Type::A, ttl, &[&v4.octets()]),
+            IpAddr::V6(v6) => self.push_data(section, owner, Type::AAAA, ttl, &[&v6.octets()]),
+        }
+    }
+
+    #[inline]
+    pub fn records(&self) -> impl ExactSizeIterator<Item = Record<'_>> + Clone {
+        self.records_since(Mark::default())
+    }
+
+    #[inline]
+    pub fn records_since(&self, mark: Mark) -> impl ExactSizeIterator<Item = Record<'_>> + Clone {
+        self.entries.get(mark.entries..).unwrap_or_default().iter().map(|entry| self.record(entry))
+    }
+
+    #[inline]
+    pub fn section(&self, section: Section) -> impl Iterator<Item = Record<'_>> + Clone {
+        self.entries.iter().filter(move |e| e.section == section).map(|entry| self.record(entry))
+    }
+
+    #[inline]
+    pub fn map_ttls(&mut self, since: Mark, change: impl Fn(u32) -> u32) {
+        for entry in self.entries.iter_mut().skip(since.entries) {
+            entry.ttl = change(entry.ttl);
+        }
+    }
+
+    /// Replaces each record added since `since` with whatever `edit` pushes for it.
+    /// `spare` is working space.
+    pub fn edit(
+        &mut self,
+        since: Mark,
+        spare: &mut Answer,
+        mut edit: impl FnMut(Record<'_>, &mut Answer),
+    ) {
+        spare.reset(MAX_MESSAGE);
+        for record in self.records_since(since) {
+            spare.push(record);
+        }
+        self.entries.truncate(since.entries);
+        self.bytes.truncate(since.bytes);
+        self.fill = Fill { overflowed: self.fill.overflowed, ..since.fill };
+        for record in spare.records() {
+            edit(record, self);
+        }
+    }
+
+    /// Turns each run of A, AAAA or MX records in the answer section by `turn` places.
+    #[inline]
+    pub fn rotate(&mut self, since: Mark, turn: usize) {
+        let entries = self.entries.get_mut(since.entries..).unwrap_or_default();
+        let same_set = |a: &Entry, b: &Entry| (a.section, a.rtype) == (b.section, b.rtype);
+        for set in entries.chunk_by_mut(same_set) {
+            if let [first, _, ..] = set
+                && first.section == Section::Answer
+                && matches!(first.rtype, Type::A | Type::AAAA | Type::MX)
+            {
+                set.rotate_left(turn % set.len());
+            }
+        }
+    }
+
+    /// For an answer that will be kept.
+    pub fn shrink_to_fit(&mut self) {
+        self.entries.shrink_to_fit();
+        self.bytes.shrink_to_fit();
+    }
+
+    pub fn heap_size(&self) -> usize {
+        self.entries.capacity() * size_of::<Entry>() + self.bytes.capacity()
+    }
+
+    #[inline]
+    fn store(&mut self, parts: &[&[u8]]) -> u32 {
+        let at = self.bytes.len() as u32;
+        for part in parts {
+            self.bytes.extend_from_slice(part);
+        }
+        at
+    }
+
+    #[inline]
+    fn owner_bytes(&self, entry: &Entry) -> &[u8] {
+        &self.bytes[entry.owner_at as usize..][..entry.owner_len.into()]
+    }
+
+    #[inline]
+    fn record(&self, entry: &Entry) -> Record<'_> {
+        Record {
+            section: entry.section,
+            owner: Name::from_checked(self.owner_bytes(entry)),
+            rtype: entry.rtype,
+            class: entry.class,
+            ttl: entry.ttl,
+            data: &self.bytes[entry.data_at as usize..][..entry.data_len.into()],
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Replies from other servers.
+
+use crate::reader::{Fields, Reader};
+use crate::record::Layout;
+use crate::{Answer, Class, Malformed, Question, Rcode, Record, Section, Type, flag};
+
+/// A reply's header and question: enough to tell whose it is before reading its records.
+#[derive(Clone, Debug)]
+pub struct Reply<'a> {
+    pub id: u16,
+    pub truncated: bool,
+    /// The four bits that the header holds. [`Self::read_answer`] gives the whole code.
+    pub rcode: Rcode,
+    /// Some servers leave it out of a FORMERR.
+    pub question: Option<Question<'a>>,
+    flags: u16,
+    counts: [u16; 3],
+    records: Reader<'a>,
+}
+
+impl<'a> Reply<'a> {
+    pub fn parse(message: &'a [u8]) -> Result<Self, Malformed> {
+        let mut reader = Reader::new(message);
+        let header = reader.header()?;
+        if header.flags & (flag::RESPONSE | flag::OPCODE) != flag::RESPONSE || header.questions > 1
+        {
+            return Err(Malformed);
+        }
+        let question = (header.questions == 1).then(|| Question::read(&mut reader)).transpose()?;
+        Ok(Self {
+            id: header.id,
+            truncated: header.flags & flag::TRUNCATED != 0,
+            rcode: Rcode(header.flags & flag::RCODE),
+            question,
+            flags: header.flags,
+            counts: header.records,
+            records: reader,
+        })
+    }
+
+    /// Reads the records, less OPT and TSIG, which concern one hop only.
+    pub fn read_answer(&self) -> Result<Answer, Malformed> {
+        let mut answer = Answer::default();
+        answer.rcode = self.rcode;
+        answer.authoritative = self.flags & flag::AUTHORITATIVE != 0;
+        answer.recursion_available = self.flags & flag::RECURSION_AVAILABLE != 0;
+        answer.authentic_data = self.flags & flag::AUTHENTIC_DATA != 0;
+
+        let mut reader = self.records.clone();
+        let mut expanded = Vec::new();
+        for (section, count) in Section::ALL.into_iter().zip(self.counts) {
+            for _ in 0..count {
+                let owner = reader.name()?;
+                let fields = reader.fields()?;
+                let Fields { rtype, class, ttl, .. } = fields;
+                if rtype == Type::OPT {
+                    answer.rcode.0 |= ((ttl >> 24) as u16) << 4;
+                } else if rtype != Type::TSIG {
+                    let data = expand(fields, &mut expanded)?;
+                    // RFC 2181, 8.
+                    let ttl = if ttl > i32::MAX as u32 { 0 } else { ttl };
+                    answer.push(Record {
+                        section,
+                        owner: owner.as_name(),
+                        rtype,
+                        class,
+                        ttl,
+                        data,
+                    });
+                }
+            }
+        }
+        if answer.overflowed() { Err(Malformed) } else { Ok(answer) }
+    }
+}
+
+/// A record's data with no compression pointers left in it.
+fn expand<'a>(fields: Fields<'a>, expanded: &'a mut Vec<u8>) -> Result<&'a [u8], Malformed> {
+    let Fields { rtype, class, mut data, .. } = fields;
+    let layout = Layout::of(rtype, data.rest());
+    if let Some(layout) = layout {
+        expanded.clear();
+        expanded.extend_from_slice(data.take(layout.skip)?);
+        for _ in 0..layout.names {
+            expanded.extend_from_slice(data.name()?.as_name().as_bytes());
+        }
+        expanded.extend_from_slice(data.rest());
+    }
+    let well_sized = match rtype {
+        Type::A if class == Class::IN => data.rest().len() == 4,
+        Type::AAAA if class == Class::IN => data.rest().len() == 16,
+        Type::SOA => data.rest().len() == 20,
+        Type::SIG | Type::NXT => true,
+        _ => layout.is_none() || data.rest().is_empty(),
+    };
+    match layout {
+        _ if !well_sized => Err(Malformed),
+        Some(_) => Ok(expanded),
+        None => Ok(data.rest()),
+    }
+}
