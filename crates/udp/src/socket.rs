@@ -48,9 +48,11 @@ impl Socket {
         check(unsafe { libc::sendmsg(self.fd(), &header.msg_hdr, libc::MSG_DONTWAIT) }).map(drop)
     }
 
-    /// Makes every receive, present and future, return without waiting. Sending still works.
-    pub fn stop_waiting(&self) {
-        // Linux wakes the readers of an unconnected socket, and then reports ENOTCONN.
+    /// Hands new datagrams to the port's other sockets, and makes every receive, present and
+    /// future, return without waiting. What is queued can still be read and answered.
+    pub fn retire(&self) {
+        // A connected socket hears only its peer, and no one sends from our own address.
+        _ = self.0.local_addr().and_then(|own| self.0.connect(own));
         _ = SockRef::from(&self.0).shutdown(Shutdown::Read);
     }
 

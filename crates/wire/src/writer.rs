@@ -179,22 +179,25 @@ impl<'a> Writer<'a> {
     fn name(&mut self, name: Name<'a>, same: impl Fn(&[u8], &[u8]) -> bool) {
         let offset = self.len();
         let mut suffix = name;
-        let pointer = loop {
+        let found = loop {
             let Some((_, parent)) = suffix.split_first() else { break None };
             let (wanted, known) = (suffix.as_bytes(), &self.suffixes[..self.remembered]);
             if let Some(at) = known.iter().position(|k| k.len() == wanted.len() && same(k, wanted))
             {
-                break Some(0xc000 | self.offsets[at]);
+                break Some(at);
             }
             suffix = parent;
         };
         let spelled = name.as_bytes().len() - suffix.as_bytes().len();
         if spelled > 0 {
             self.out.extend_from_slice(&name.as_bytes()[..spelled]);
-            self.remember(name, spelled, offset);
+            // What a reader sees here may differ from `name` in letter case.
+            if found.is_none_or(|at| self.suffixes[at] == suffix.as_bytes()) {
+                self.remember(name, spelled, offset);
+            }
         }
-        match pointer {
-            Some(pointer) => self.out.extend_from_slice(&pointer.to_be_bytes()),
+        match found {
+            Some(at) => self.out.extend_from_slice(&(0xc000 | self.offsets[at]).to_be_bytes()),
             None => self.out.push(0),
         }
     }

@@ -1,0 +1,100 @@
+use std::net::{SocketAddr, UdpSocket};
+use std::time::Duration;
+
+use portolan_udp::{BATCH, Inbox, Outbox, Route, Socket};
+
+const PATIENCE: Option<Duration> = Some(Duration::from_secs(20));
+
+/// A wildcard socket of both families where the machine has both.
+fn wildcard(port: u16) -> (Socket, u16) {
+    let bind = |host| Socket::bind(format!("{host}:{port}").parse().unwrap());
+    let socket = bind("[::]").or_else(|_| bind("0.0.0.0")).unwrap();
+    socket.as_std().set_read_timeout(PATIENCE).unwrap();
+    let port = socket.as_std().local_addr().unwrap().port();
+    (socket, port)
+}
+
+fn client() -> UdpSocket {
+    let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
+    socket.set_read_timeout(PATIENCE).unwrap();
+    socket
+}
+
+fn echo(server: &Socket, mut count: usize) {
+    let (mut inbox, mut outbox) = (Inbox::new(512), Outbox::default());
+    while count > 0 {
+        count -= inbox.receive(server).unwrap();
+        for datagram in inbox.datagrams() {
+            outbox.push(server, datagram.route, |out| out.extend_from_slice(datagram.bytes));
+        }
+    }
+    outbox.send(server);
+}
+
+fn next_byte(client: &UdpSocket) -> (u8, SocketAddr) {
+    let mut byte = [0];
+    let (_, from) = client.recv_from(&mut byte).unwrap();
+    (byte[0], from)
+}
+
+#[test]
+fn each_reply_of_a_batch_leaves_from_the_address_that_was_asked() {
+    let only_v4 = Socket::bind("0.0.0.0:0".parse().unwrap()).unwrap();
+    for server in [wildcard(0).0, only_v4] {
+        let (client, port) = (client(), server.as_std().local_addr().unwrap().port());
+        let count = BATCH + 10;
+        for n in 1..=count as u8 {
+            client.send_to(&[n], SocketAddr::from(([127, 0, 0, n], port))).unwrap();
+        }
+        echo(&server, count);
+        for _ in 0..count {
+            let (n, from) = next_byte(&client);
+            assert_eq!(from, ([127, 0, 0, n], port).into());
+        }
+    }
+}
+
+#[test]
+fn a_refused_datagram_holds_up_no_other() {
+    let (server, client) = (Socket::from(client()), client());
+    let mut outbox = Outbox::default();
+    for (n, port) in [(1, 0), (2, client.local_addr().unwrap().port())] {
+        let route = Route { peer: ([127, 0, 0, 1], port).into(), local: None };
+        outbox.push(&server, route, |out| out.push(n));
+    }
+    outbox.send(&server);
+    assert_eq!(next_byte(&client).0, 2);
+}
+
+#[test]
+fn a_retired_socket_answers_what_it_holds_and_gets_no_more() {
+    let (old, port) = wildcard(0);
+    let address = SocketAddr::from(([127, 0, 0, 7], port));
+    let first = client();
+    first.send_to(&[1], address).unwrap();
+    old.as_std().peek_from(&mut [0]).unwrap();
+
+    let (new, _) = wildcard(port);
+    old.retire();
+    for _ in 0..20 {
+        client().send_to(&[2], address).unwrap();
+    }
+    echo(&new, 20);
+    echo(&old, 1);
+    assert_eq!(next_byte(&first), (1, address));
+
+    let mut inbox = Inbox::new(512);
+    inbox.receive(&old).unwrap();
+    assert_eq!(inbox.datagrams().count(), 0);
+}
+
+#[test]
+fn the_kernels_drops_are_counted() {
+    let (server, port) = wildcard(0);
+    assert_eq!(server.drops().unwrap(), 0);
+    let client = client();
+    for _ in 0..1000 {
+        client.send_to(&[0; 8000], ("127.0.0.1", port)).unwrap();
+    }
+    assert!(server.drops().unwrap() > 0);
+}
