@@ -1,1 +1,3 @@
 //! Reads Corefiles into Portolan's configuration.
+
+pub mod config;
