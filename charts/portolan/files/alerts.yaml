@@ -1,0 +1,78 @@
+# A Prometheus rule file. The chart puts its own selector in place of the job matcher.
+groups:
+  - name: portolan
+    rules:
+      - alert: PortolanDown
+        expr: absent(up{job="portolan"} == 1)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No Portolan replica answers Prometheus.
+          description: Cluster DNS may be down. Look at the pods' events and logs.
+      - alert: PortolanWatchStale
+        expr: portolan_watch_age_seconds{job="portolan"} > 120
+        for: 3m
+        labels: {severity: warning}
+        annotations:
+          summary: Portolan is answering from old cluster state.
+          description: >-
+            {{ $labels.instance }} has not been current on {{ $labels.resource }} for {{ $value | humanizeDuration }}.
+            Its log says why it cannot watch the API server.
+      - alert: PortolanFailingQueries
+        expr: |
+          sum by (job) (rate(coredns_dns_responses_total{job="portolan",rcode="SERVFAIL"}[5m]))
+            / sum by (job) (rate(coredns_dns_responses_total{job="portolan"}[5m])) > 0.03
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: Many lookups fail.
+          description: "{{ $value | humanizePercentage }} of answers are SERVFAIL. `portolan top` shows the names."
+      - alert: PortolanSlow
+        expr: |
+          histogram_quantile(0.99,
+            sum by (job, le) (rate(coredns_dns_request_duration_seconds_bucket{job="portolan"}[5m]))) > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Lookups are slow.
+          description: One answer in a hundred takes over a second. Look at the upstreams' latency.
+      - alert: PortolanUpstreamDown
+        expr: portolan_upstream_up{job="portolan"} == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: An upstream resolver does not answer.
+          description: "{{ $labels.instance }} cannot reach {{ $labels.to }}."
+      - alert: PortolanForwardingLoop
+        expr: portolan_upstream_looping{job="portolan"} == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: An upstream sends queries back to Portolan.
+          description: "{{ $labels.instance }} has stopped using {{ $labels.to }}. Name a resolver outside the cluster."
+      - alert: PortolanDroppingQueries
+        expr: rate(portolan_udp_receive_drops_total{job="portolan"}[5m]) > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Queries arrive faster than Portolan reads them.
+          description: "{{ $labels.instance }} needs more CPU, or more replicas beside it."
+      - alert: PortolanRefusingQueries
+        expr: rate(coredns_forward_max_concurrent_rejects_total{job="portolan"}[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Too many forwarded queries are in flight.
+          description: "{{ $labels.instance }} refuses outside names. `portolan top` shows who is asking."
+      - alert: PortolanReloadFailed
+        expr: increase(coredns_reload_failed_total{job="portolan"}[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A new Corefile was refused.
+          description: "{{ $labels.instance }} still serves the old one, but a new pod would not start. Its log has the line."
+      - alert: PortolanPanicked
+        expr: increase(coredns_panics_total{job="portolan"}[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A query hit a bug in Portolan.
+          description: "{{ $labels.instance }} lost that query and went on. Please report the message in its log."

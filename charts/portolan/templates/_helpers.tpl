@@ -1,0 +1,60 @@
+{{- define "portolan.name" -}}
+{{- if contains "portolan" .Release.Name }}{{ .Release.Name }}{{ else }}{{ .Release.Name }}-portolan{{ end -}}
+{{- end }}
+
+{{- define "portolan.serviceName" -}}
+{{ .Values.service.name | default (include "portolan.name" .) }}
+{{- end }}
+
+{{- define "portolan.selector" -}}
+app.kubernetes.io/name: portolan
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "portolan.labels" -}}
+{{ include "portolan.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+{{- end }}
+
+{{/* Ends with the labels, so that a caller can add its own. */}}
+{{- define "portolan.metadata" -}}
+name: {{ include "portolan.name" . }}
+namespace: {{ .Release.Namespace | quote }}
+labels:
+  {{- include "portolan.labels" . | nindent 2 }}
+{{- end }}
+
+{{- define "portolan.corefile" -}}
+{{- if .Values.corefile -}}
+{{ .Values.corefile | replace "\r\n" "\n" | trimPrefix "\ufeff" | trim }}
+{{- else -}}
+.:53 {
+    errors
+    health {
+        lameduck {{ int .Values.lameduckSeconds }}s
+    }
+    ready
+    prometheus :9153
+    kubernetes {{ .Values.clusterDomain }} in-addr.arpa ip6.arpa {
+        pods {{ .Values.pods }}
+        ttl {{ int .Values.ttl }}
+        fallthrough in-addr.arpa ip6.arpa
+    }
+    forward . {{ join " " .Values.upstreams }}
+    cache {{ int .Values.cacheSeconds }}
+    loop
+    reload
+    loadbalance
+}
+{{- range $zone, $servers := .Values.stubDomains }}
+{{ $zone }}:53 {
+    errors
+    prometheus :9153
+    forward . {{ join " " $servers }}
+    cache {{ int $.Values.cacheSeconds }}
+    loop
+    loadbalance
+}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,128 @@
+{{- if and .Values.takeOver (ne .Release.Namespace "kube-system") }}
+{{- fail "takeOver needs --namespace kube-system: the kube-dns Service selects only pods in its own namespace" }}
+{{- end }}
+{{- if and (eq .Values.service.name "kube-dns") (not (and .Values.takeOver .Values.service.clusterIPs)) }}
+{{- fail "a Service named kube-dns needs takeOver=true, and service.clusterIPs set to the kubelets' clusterDNS address" }}
+{{- end -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "portolan.metadata" . | nindent 2 }}
+spec:
+  {{- if not .Values.autoscaling.enabled }}
+  replicas: {{ int .Values.replicas }}
+  {{- end }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 25%}
+  selector:
+    matchLabels:
+      {{- include "portolan.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "portolan.labels" . | nindent 8 }}
+        {{- if .Values.takeOver }}
+        k8s-app: kube-dns
+        {{- end }}
+        {{- with .Values.podLabels }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      annotations:
+        {{- /* A new Corefile starts a rollout, so that `helm upgrade --wait` fails if it does not load. */}}
+        checksum/corefile: {{ include "portolan.corefile" . | sha256sum | quote }}
+        cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: state
+        {{- with .Values.podAnnotations }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+    spec:
+      serviceAccountName: {{ include "portolan.name" . }}
+      {{- with .Values.priorityClassName }}
+      priorityClassName: {{ . }}
+      {{- end }}
+      # The node's resolv.conf: the cluster's would point back at these pods.
+      dnsPolicy: Default
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: {{ add .Values.lameduckSeconds 25 }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      {{- range $field, $value := pick .Values "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
+      {{- with $value }}
+      {{ $field }}:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- end }}
+      {{- with .Values.spreadOver }}
+      topologySpreadConstraints:
+        {{- range . }}
+        - topologyKey: {{ . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              {{- include "portolan.selector" $ | nindent 14 }}
+        {{- end }}
+      {{- end }}
+      {{- if not .Values.affinity }}
+      # The spread above ignores nodes that lack one of its labels, as all do in a cluster without zones.
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels:
+                    {{- include "portolan.selector" . | nindent 20 }}
+      {{- end }}
+      containers:
+        - name: portolan
+          {{- with .Values.image }}
+          image: "{{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag }}{{ end }}"
+          imagePullPolicy: {{ .pullPolicy }}
+          {{- end }}
+          args: {{ concat (list "-conf" "/etc/coredns/Corefile") .Values.extraArgs | toJson }}
+          env:
+            - {name: PORTOLAN_STATE_DIR, value: /var/lib/portolan}
+            {{- with .Values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          ports:
+            - {name: dns, containerPort: 53, protocol: UDP}
+            - {name: dns-tcp, containerPort: 53, protocol: TCP}
+            - {name: metrics, containerPort: 9153, protocol: TCP}
+          livenessProbe:
+            httpGet: {path: /health, port: 8080}
+            initialDelaySeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 5
+          readinessProbe:
+            httpGet: {path: /ready, port: 8181}
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 5
+          resources:
+            {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL], add: [NET_BIND_SERVICE]}
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - {name: config, mountPath: /etc/coredns, readOnly: true}
+            - {name: state, mountPath: /var/lib/portolan}
+            {{- with .Values.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+      volumes:
+        - name: config
+          configMap: {name: {{ include "portolan.name" . }}}
+        # No sizeLimit: the kubelet would enforce it by evicting the pod.
+        - name: state
+          emptyDir: {}
+        {{- with .Values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}

@@ -1,0 +1,68 @@
+# promtool test rules charts/portolan/tests/alerts.yaml
+rule_files: [../files/alerts.yaml]
+tests:
+  - name: a healthy server raises nothing, whatever another job does
+    interval: 1m
+    input_series:
+      - {series: 'up{job="portolan",instance="a"}', values: 1x20}
+      - {series: 'up{job="portolan",instance="b"}', values: 0x20}
+      - {series: 'portolan_watch_age_seconds{job="portolan",resource="services"}', values: 60x20}
+      - {series: 'portolan_watch_age_seconds{job="other",resource="services"}', values: 900x20}
+      - {series: 'coredns_dns_responses_total{job="portolan",rcode="NOERROR"}', values: 0+500x20}
+      - {series: 'coredns_dns_responses_total{job="portolan",rcode="NXDOMAIN"}', values: 0+500x20}
+      - {series: 'coredns_dns_responses_total{job="portolan",rcode="SERVFAIL"}', values: 0+10x20}
+      - {series: 'coredns_dns_request_duration_seconds_bucket{job="portolan",le="0.512"}', values: 0+100x20}
+      - {series: 'coredns_dns_request_duration_seconds_bucket{job="portolan",le="+Inf"}', values: 0+100x20}
+      - {series: 'portolan_upstream_up{job="portolan"}', values: 1x20}
+      - {series: 'portolan_upstream_looping{job="portolan"}', values: 0x20}
+      - {series: 'portolan_udp_receive_drops_total{job="portolan"}', values: 7x20}
+      - {series: 'coredns_forward_max_concurrent_rejects_total{job="portolan"}', values: 7x20}
+      - {series: 'coredns_reload_failed_total{job="portolan"}', values: 7x20}
+      - {series: 'coredns_panics_total{job="portolan"}', values: 7x20}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 20m, exp_samples: []}
+
+  - name: each fault raises its alert
+    interval: 1m
+    input_series:
+      - {series: 'up{job="portolan"}', values: 0x20}
+      - {series: 'portolan_watch_age_seconds{job="portolan",resource="services"}', values: 0+60x20}
+      - {series: 'coredns_dns_responses_total{job="portolan",rcode="NOERROR"}', values: 0+950x20}
+      - {series: 'coredns_dns_responses_total{job="portolan",rcode="SERVFAIL"}', values: 0+50x20}
+      - {series: 'coredns_dns_request_duration_seconds_bucket{job="portolan",le="1.024"}', values: 0+90x20}
+      - {series: 'coredns_dns_request_duration_seconds_bucket{job="portolan",le="2.048"}', values: 0+100x20}
+      - {series: 'coredns_dns_request_duration_seconds_bucket{job="portolan",le="+Inf"}', values: 0+100x20}
+      - {series: 'portolan_upstream_up{job="portolan"}', values: 0x20}
+      - {series: 'portolan_upstream_looping{job="portolan"}', values: 1x20}
+      - {series: 'portolan_udp_receive_drops_total{job="portolan"}', values: 0+600x20}
+      - {series: 'coredns_forward_max_concurrent_rejects_total{job="portolan"}', values: 0+1x20}
+      - {series: 'coredns_reload_failed_total{job="portolan"}', values: 0x15 1x5}
+      - {series: 'coredns_panics_total{job="portolan"}', values: 0x15 1x5}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="PortolanDown"}', value: 1}
+          - {labels: '{alertname="PortolanWatchStale"}', value: 1}
+          - {labels: '{alertname="PortolanFailingQueries"}', value: 1}
+          - {labels: '{alertname="PortolanSlow"}', value: 1}
+          - {labels: '{alertname="PortolanUpstreamDown"}', value: 1}
+          - {labels: '{alertname="PortolanForwardingLoop"}', value: 1}
+          - {labels: '{alertname="PortolanDroppingQueries"}', value: 1}
+          - {labels: '{alertname="PortolanRefusingQueries"}', value: 1}
+          - {labels: '{alertname="PortolanReloadFailed"}', value: 1}
+          - {labels: '{alertname="PortolanPanicked"}', value: 1}
+
+  - name: a stale watch is named after five minutes, not during a short restart of the API server
+    interval: 1m
+    input_series:
+      - {series: 'portolan_watch_age_seconds{job="portolan",instance="a",resource="pods"}', values: 0+60x10}
+    alert_rule_test:
+      - {alertname: PortolanWatchStale, eval_time: 4m, exp_alerts: []}
+      - alertname: PortolanWatchStale
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: portolan, instance: a, resource: pods}
+            exp_annotations:
+              summary: Portolan is answering from old cluster state.
+              description: a has not been current on pods for 6m 0s. Its log says why it cannot watch the API server.

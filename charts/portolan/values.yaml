@@ -1,0 +1,83 @@
+# No image is published. Build one with `cargo xtask image`, push it to your registry, and name it here.
+# The default is the name that the built image has when it is loaded straight onto the nodes.
+image:
+  repository: localhost/portolan
+  tag: dev
+  # sha256:...; when set, it is used in place of the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# false: run beside CoreDNS, and answer only those who ask this release's own Service.
+# true: also give the pods the label that the kube-dns Service selects, so that they answer the whole cluster.
+takeOver: false
+
+service:
+  # The release's name if empty. In a cluster that has no kube-dns Service yet, name it kube-dns.
+  name: ""
+  # One address, or one of each IP family. Kubernetes picks them if this is empty.
+  clusterIPs: []
+  ipFamilyPolicy: PreferDualStack
+  annotations: {}
+
+clusterDomain: cluster.local
+# Names under pod.<clusterDomain>: verified, insecure or disabled.
+pods: verified
+# Seconds for which clients may keep a cluster record.
+ttl: 5
+# Where other names go: addresses, or a resolv.conf file. The default is the node's.
+upstreams: [/etc/resolv.conf]
+# Zones with their own servers, such as {corp.example: [192.0.2.53]}.
+stubDomains: {}
+# The longest that a forwarded answer is cached, in seconds.
+cacheSeconds: 30
+# How long a pod goes on answering after it is told to stop, while the nodes stop sending to it.
+lameduckSeconds: 5
+# A whole Corefile, in place of the one made from the values above.
+# It must serve port 53 and have `health`, `ready` and `prometheus :9153`.
+corefile: ""
+
+replicas: 2
+autoscaling:
+  enabled: false
+  minReplicas: 2
+  maxReplicas: 10
+  # Percent of the CPU request.
+  targetCPUUtilization: 70
+disruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+# No CPU limit: throttling shows up as slow lookups in every pod of the cluster.
+resources:
+  requests: {cpu: 100m, memory: 70Mi}
+  limits: {memory: 170Mi}
+priorityClassName: system-cluster-critical
+nodeSelector: {kubernetes.io/os: linux}
+tolerations:
+  - {key: CriticalAddonsOnly, operator: Exists}
+  - {key: node-role.kubernetes.io/control-plane, effect: NoSchedule}
+affinity: {}
+# Node labels to spread the pods over. A cluster with one node or no zones still schedules them.
+spreadOver: [kubernetes.io/hostname, topology.kubernetes.io/zone]
+podLabels: {}
+podAnnotations: {}
+extraArgs: []
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+
+# These two need the Prometheus Operator. Set `labels` to what your Prometheus selects.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+alerts:
+  enabled: false
+  labels: {}
+  # The PromQL label matchers that find these pods' series. If empty, those that the ServiceMonitor gives them.
+  selector: ""
+# A ConfigMap for Grafana's dashboard sidecar.
+dashboard:
+  enabled: false
+  labels: {grafana_dashboard: "1"}
