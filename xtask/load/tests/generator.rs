@@ -1,0 +1,42 @@
+//! The generator tells right, wrong and missing replies apart, over real sockets.
+
+use std::cell::Cell;
+
+use portolan_load::Tally;
+use portolan_load::cluster::Cluster;
+use portolan_load::questions::{Mix, Questions, Unique};
+use portolan_load::responder::Upstream;
+use portolan_load::udp::{self, Pace};
+
+const WINDOW: u64 = 32;
+
+fn ask_one_window(upstream: &Upstream, questions: &mut dyn Questions) -> Tally {
+    let first = Cell::new(true);
+    udp::run(upstream.address, questions, Pace::Window(WINDOW as usize), &|_| first.take()).unwrap()
+}
+
+#[test]
+fn every_query_of_a_segmented_send_is_answered() {
+    let upstream = Upstream::start().unwrap();
+    let tally = ask_one_window(&upstream, &mut Unique::default());
+    assert_eq!((tally.right, tally.wrong, tally.lost), (WINDOW, 0, 0));
+    assert_eq!(upstream.queries(), WINDOW);
+}
+
+#[test]
+fn a_wrong_address_is_reported_with_its_question() {
+    let upstream = Upstream::start().unwrap();
+    let tally = ask_one_window(&upstream, &mut Mix::pods(&Cluster::SMALL.trio()));
+    // The upstream is right only in that no pod has an AAAA record.
+    assert_eq!((tally.right, tally.wrong, tally.lost), (WINDOW / 2, WINDOW / 2, 0));
+    let report = tally.first_wrong.unwrap();
+    assert!(report.contains("service-00005.team-001.svc.cluster.local. A: NOERROR"), "{report}");
+}
+
+#[test]
+fn silence_counts_as_loss() {
+    let upstream = Upstream::start().unwrap();
+    upstream.set_silent(true);
+    let tally = ask_one_window(&upstream, &mut Unique::default());
+    assert_eq!((tally.right, tally.wrong, tally.lost), (0, 0, WINDOW));
+}
