@@ -1,5 +1,17 @@
 //! Turns Kubernetes objects into DNS answers for Portolan.
+//!
+//! One [`Store`] takes [`Change`]s and publishes immutable [`State`]s, which share everything that
+//! did not change. [`Zones`] answers a question from a state, and allocates nothing to do so.
 
+mod bytes;
+mod dashed;
 mod model;
+mod state;
+mod store;
+mod zones;
 
+pub use dashed::Dashed;
 pub use model::*;
+pub use state::{Counts, Reader, State};
+pub use store::{Keep, Store};
+pub use zones::{ExternalOptions, ExternalZones, Options, PodMode, Verdict, Zones};

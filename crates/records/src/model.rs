@@ -100,9 +100,27 @@ pub enum Protocol {
     Sctp,
 }
 
+impl Protocol {
+    pub const ALL: [Self; 3] = [Self::Tcp, Self::Udp, Self::Sctp];
+
+    /// As in an SRV name, without the underscore.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Tcp => "tcp",
+            Self::Udp => "udp",
+            Self::Sctp => "sctp",
+        }
+    }
+}
+
 /// A pod that has not ended. One that has is deleted.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pod {
     pub key: Key,
     pub addresses: Vec<IpAddr>,
+}
+
+/// Whether a name from an object can stand as one label of a domain name.
+pub fn fits_label(name: &[u8]) -> bool {
+    (1..=63).contains(&name.len()) && !name.contains(&b'.')
 }

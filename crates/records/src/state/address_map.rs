@@ -1,0 +1,60 @@
+//! A persistent multimap from addresses of both families.
+
+use std::net::IpAddr;
+
+use super::trie::Trie;
+
+#[derive(Clone)]
+pub(crate) struct AddressMap<V> {
+    v4: Trie<4, V>,
+    v6: Trie<16, V>,
+}
+
+impl<V> Default for AddressMap<V> {
+    fn default() -> Self {
+        Self { v4: Trie::default(), v6: Trie::default() }
+    }
+}
+
+impl<V: Clone + PartialEq> AddressMap<V> {
+    pub fn get(&self, address: IpAddr) -> impl Iterator<Item = &V> {
+        let (v4, v6) = match address {
+            IpAddr::V4(v4) => (self.v4.get(v4.octets()), &[][..]),
+            IpAddr::V6(v6) => (&[][..], self.v6.get(v6.octets())),
+        };
+        v4.iter().map(|entry| &entry.1).chain(v6.iter().map(|entry| &entry.1))
+    }
+
+    /// Visits, in order, the entries that share their first `nibbles` half bytes with `prefix`,
+    /// until `test` passes.
+    pub fn any_within(
+        &self,
+        prefix: IpAddr,
+        nibbles: usize,
+        mut test: impl FnMut(IpAddr, &V) -> bool,
+    ) -> bool {
+        match prefix {
+            IpAddr::V4(v4) => {
+                self.v4.any_within(&v4.octets(), nibbles, &mut |(ip, v)| test((*ip).into(), v))
+            }
+            IpAddr::V6(v6) => {
+                self.v6.any_within(&v6.octets(), nibbles, &mut |(ip, v)| test((*ip).into(), v))
+            }
+        }
+    }
+
+    pub fn insert(&mut self, address: IpAddr, value: V) {
+        match address {
+            IpAddr::V4(v4) => self.v4.insert(v4.octets(), value),
+            IpAddr::V6(v6) => self.v6.insert(v6.octets(), value),
+        }
+    }
+
+    /// Undoes one `insert`.
+    pub fn remove(&mut self, address: IpAddr, value: &V) {
+        match address {
+            IpAddr::V4(v4) => self.v4.replace(v4.octets(), |old| old == value, None),
+            IpAddr::V6(v6) => self.v6.replace(v6.octets(), |old| old == value, None),
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! What readers see: one compiled value for each Service, behind indexes by name and by address.
+
+mod address_map;
+mod compile;
+mod endpoints;
+mod hash;
+mod service;
+mod trie;
+
+use std::net::IpAddr;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+
+use address_map::AddressMap;
+pub(crate) use compile::{Source, compile};
+pub(crate) use endpoints::{Endpoints, Host};
+pub(crate) use hash::{NameHasher, same_name};
+pub(crate) use service::{Addresses, Compiled, Details, Form};
+use trie::Trie;
+
+/// Gives the latest published state.
+#[derive(Clone, Default)]
+pub struct Reader(Arc<ArcSwap<State>>);
+
+impl Reader {
+    /// Never waits. Hold the result for a batch of queries, not for good.
+    #[inline]
+    pub fn load(&self) -> impl Deref<Target = Arc<State>> + Send + use<> {
+        self.0.load()
+    }
+
+    pub(crate) fn publish(&self, state: State) {
+        self.0.store(Arc::new(state));
+    }
+}
+
+/// How many objects of each kind are known.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    pub namespaces: usize,
+    pub services: usize,
+    pub slices: usize,
+    /// Addresses in all slices, ready or not.
+    pub endpoints: usize,
+    pub pods: usize,
+}
+
+/// The cluster at one moment.
+#[derive(Clone, Default)]
+pub struct State {
+    pub(crate) hasher: NameHasher,
+    pub(crate) counts: Counts,
+    services: Trie<4, Arc<[u8]>>,
+    namespaces: Trie<4, Namespace>,
+    /// Gives the hash of each Service that has the address, in half the room of a pointer.
+    owners: AddressMap<[u8; 4]>,
+    /// Gives the namespace of each pod that has the address.
+    pub(crate) pods: AddressMap<Arc<String>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Namespace {
+    /// Shared with its pods.
+    pub name: Arc<String>,
+    /// Whether its own object was put, and not only objects inside it.
+    pub declared: bool,
+}
+
+impl State {
+    pub fn counts(&self) -> Counts {
+        self.counts
+    }
+
+    /// The namespace of the pod with this address. There is none if pods of several namespaces
+    /// share it, as those on a host's network do.
+    pub fn pod_namespace(&self, address: IpAddr) -> Option<&str> {
+        let mut namespaces = self.pods.get(address.to_canonical());
+        let first = namespaces.next()?;
+        namespaces.all(|other| other == first).then_some(first.as_str())
+    }
+
+    #[inline]
+    fn hash(&self, name: &[u8]) -> [u8; 4] {
+        self.hasher.hash(name).to_be_bytes()
+    }
+
+    /// `key` is the Service's label and its namespace's, in wire form.
+    #[inline]
+    pub(crate) fn service(&self, key: &[u8]) -> Option<Compiled<'_>> {
+        self.services_hashed(self.hash(key)).find(|service| same_name(service.key, key))
+    }
+
+    #[inline]
+    fn services_hashed(&self, hash: [u8; 4]) -> impl Iterator<Item = Compiled<'_>> {
+        self.services.get_hashed(hash).map(|bytes| Compiled::read(bytes))
+    }
+
+    /// Each Service that has this address in any role. Rarely, one comes twice or does not have it.
+    pub(crate) fn services_near(&self, address: IpAddr) -> impl Iterator<Item = Compiled<'_>> {
+        self.owners.get(address).flat_map(|&hash| self.services_hashed(hash))
+    }
+
+    /// Visits the Services' addresses under a prefix, in order, until `test` passes.
+    pub(crate) fn any_address_within(
+        &self,
+        prefix: IpAddr,
+        nibbles: usize,
+        mut test: impl FnMut(IpAddr) -> bool,
+    ) -> bool {
+        self.owners.any_within(prefix, nibbles, |address, _| test(address))
+    }
+
+    #[inline]
+    pub(crate) fn namespace(&self, name: &[u8]) -> Option<&Namespace> {
+        let mut found = self.namespaces.get_hashed(self.hash(name));
+        found.find(|namespace| same_name(namespace.name.as_bytes(), name))
+    }
+
+    pub(crate) fn set_namespace(&mut self, name: &[u8], new: Option<Namespace>) {
+        self.namespaces.replace(self.hash(name), |old| old.name.as_bytes() == name, new);
+    }
+
+    /// Touches the index only for the addresses that came or went.
+    pub(crate) fn set_service(&mut self, key: &[u8], new: Option<Arc<[u8]>>) {
+        let hash = self.hash(key);
+        let addresses =
+            |service: Option<Compiled>| service.map_or(Vec::new(), |s| s.every_address());
+        let mut old = addresses(self.service(key)).into_iter().peekable();
+        for address in addresses(new.as_deref().map(Compiled::read)) {
+            while let Some(gone) = old.next_if(|&old| old < address) {
+                self.owners.remove(gone, &hash);
+            }
+            if old.next_if_eq(&address).is_none() {
+                self.owners.insert(address, hash);
+            }
+        }
+        old.for_each(|gone| self.owners.remove(gone, &hash));
+        self.services.replace(hash, |old| Compiled::read(old).key == key, new);
+    }
+}

@@ -1,0 +1,232 @@
+//! The one writer: keeps the objects, and recompiles the Services that a burst of changes touched.
+
+mod packed;
+mod shelf;
+
+use std::collections::BTreeSet;
+use std::mem::take;
+use std::sync::Arc;
+
+pub(crate) use packed::{AddressRef, PackedSlice};
+use shelf::{Put, Shelf};
+
+use crate::bytes::{Cursor, Pack};
+use crate::state::{Namespace, compile};
+use crate::{Change, Counts, Kind, Object, Pod, Reader, Service, Slice, State, fits_label};
+
+/// What to keep of each object beyond the usual.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Keep {
+    /// An endpoint with no hostname takes its pod's name (`endpoint_pod_names`).
+    pub pod_names: bool,
+}
+
+#[derive(Default)]
+pub struct Store {
+    keep: Keep,
+    namespaces: Shelf,
+    services: Shelf,
+    pods: Shelf,
+    /// By namespace, Service and name, so that a Service's slices lie together.
+    slices: Shelf,
+    /// The Service of each slice.
+    slice_services: Shelf,
+    endpoints: usize,
+    stale_services: BTreeSet<Box<[u8]>>,
+    stale_namespaces: BTreeSet<Box<[u8]>>,
+    changed: bool,
+    next: State,
+    reader: Reader,
+}
+
+impl Store {
+    pub fn new(keep: Keep) -> Self {
+        Self { keep, ..Self::default() }
+    }
+
+    /// A store that has published `objects`.
+    pub fn with_objects(keep: Keep, objects: impl IntoIterator<Item = Object>) -> Self {
+        let mut store = Self::new(keep);
+        objects.into_iter().for_each(|object| store.put(&object));
+        store.publish();
+        store
+    }
+
+    pub fn reader(&self) -> Reader {
+        self.reader.clone()
+    }
+
+    /// Readers see nothing of it until [`Self::publish`].
+    pub fn apply(&mut self, change: Change) {
+        match change {
+            Change::Put(object) => self.put(&object),
+            Change::Delete(Kind::Namespace, key) => {
+                self.delete(Kind::Namespace, &packed::key(&[&key.name]));
+            }
+            Change::Delete(kind, key) => {
+                self.delete(kind, &packed::key(&[&key.namespace, &key.name]));
+            }
+            Change::ListBegan(kind) => self.shelf(kind).clear_marks(),
+            Change::ListEnded(kind) => {
+                self.shelf(kind).unmarked_keys().iter().for_each(|key| self.delete(kind, key));
+            }
+        }
+    }
+
+    /// Shows readers every change so far, all at once. Returns whether any object had changed.
+    pub fn publish(&mut self) -> bool {
+        if !take(&mut self.changed) {
+            return false;
+        }
+        take(&mut self.stale_services).into_iter().for_each(|key| self.refresh_service(&key));
+        take(&mut self.stale_namespaces).into_iter().for_each(|key| self.refresh_namespace(&key));
+        self.next.counts = Counts {
+            namespaces: self.namespaces.len(),
+            services: self.services.len(),
+            slices: self.slices.len(),
+            endpoints: self.endpoints,
+            pods: self.pods.len(),
+        };
+        self.reader.publish(self.next.clone());
+        true
+    }
+
+    /// Every object, published or not, unpacked one at a time.
+    pub fn objects(&self) -> impl Iterator<Item = Object> {
+        fn unpack(shelf: &Shelf, read: fn(&[u8], &[u8]) -> Object) -> impl Iterator<Item = Object> {
+            shelf.starting_with(&[]).map(move |(key, value)| read(key, value))
+        }
+        unpack(&self.namespaces, |key, _| Object::Namespace(Cursor(key).text()))
+            .chain(unpack(&self.services, |k, v| Object::Service(packed::read_service(k, v))))
+            .chain(unpack(&self.slices, |k, v| Object::Slice(packed::read_slice(k, v))))
+            .chain(unpack(&self.pods, |k, v| Object::Pod(packed::read_pod(k, v))))
+    }
+
+    /// The shelf that has objects of this kind under their own keys.
+    fn shelf(&mut self, kind: Kind) -> &mut Shelf {
+        match kind {
+            Kind::Namespace => &mut self.namespaces,
+            Kind::Service => &mut self.services,
+            Kind::Slice => &mut self.slice_services,
+            Kind::Pod => &mut self.pods,
+        }
+    }
+
+    fn put(&mut self, object: &Object) {
+        match object {
+            Object::Namespace(name) => self.put_packed(Kind::Namespace, &[name], &[]),
+            Object::Service(service @ Service { key, .. }) => {
+                let value = packed::service(service);
+                self.put_packed(Kind::Service, &[&key.namespace, &key.name], &value);
+            }
+            Object::Pod(Pod { key, addresses }) => {
+                let value = packed::addresses(addresses);
+                self.put_packed(Kind::Pod, &[&key.namespace, &key.name], &value);
+            }
+            Object::Slice(slice) => self.put_slice(slice),
+        }
+    }
+
+    fn put_packed(&mut self, kind: Kind, names: &[&str], value: &[u8]) {
+        let key = packed::key(names);
+        match self.shelf(kind).put(&key, value) {
+            Put::Unchanged => return,
+            Put::Replaced(old) => self.retract(kind, &key, &old),
+            Put::New => self.touch(kind, &key),
+        }
+        if kind == Kind::Pod {
+            let namespace = self.shared_name(Cursor(&key).field());
+            packed::read_addresses(value)
+                .for_each(|ip| self.next.pods.insert(ip, namespace.clone()));
+        }
+    }
+
+    fn put_slice(&mut self, slice: &Slice) {
+        let (namespace, name, service) = (&slice.key.namespace, &slice.key.name, &slice.service);
+        self.put_packed(Kind::Slice, &[namespace, name], &packed::key(&[service]));
+        let key = packed::key(&[namespace, service, name]);
+        match self.slices.put(&key, &packed::slice(slice, self.keep)) {
+            Put::Unchanged => return,
+            Put::Replaced(old) => self.endpoints -= PackedSlice::read(&old).len,
+            Put::New => {}
+        }
+        self.endpoints += slice.endpoints.len();
+        self.changed = true;
+        self.stale_services.insert(packed::key(&[namespace, service]).into());
+    }
+
+    fn delete(&mut self, kind: Kind, key: &[u8]) {
+        if let Some(old) = self.shelf(kind).remove(key) {
+            self.retract(kind, key, &old);
+        }
+    }
+
+    /// Undoes what followed from the value that an object had.
+    fn retract(&mut self, kind: Kind, key: &[u8], old: &[u8]) {
+        self.touch(kind, key);
+        let (namespace, name) = split_key(key);
+        if kind == Kind::Slice {
+            let slice = self.slices.remove(&[namespace, old, name].concat());
+            self.endpoints -= slice.map_or(0, |slice| PackedSlice::read(&slice).len);
+            self.stale_services.insert([namespace, old].concat().into());
+        } else if kind == Kind::Pod {
+            let namespace = self.shared_name(Cursor(key).field());
+            packed::read_addresses(old).for_each(|ip| self.next.pods.remove(ip, &namespace));
+        }
+    }
+
+    fn touch(&mut self, kind: Kind, key: &[u8]) {
+        self.changed = true;
+        let (namespace, _) = split_key(key);
+        if kind != Kind::Slice && !self.stale_namespaces.contains(namespace) {
+            self.stale_namespaces.insert(namespace.into());
+        }
+        if kind == Kind::Service {
+            self.stale_services.insert(key.into());
+        }
+    }
+
+    /// The one copy of a namespace's name. It is entered as undeclared if it is new.
+    fn shared_name(&mut self, name: &[u8]) -> Arc<String> {
+        if let Some(known) = self.next.namespace(name) {
+            return known.name.clone();
+        }
+        let shared = Arc::new(String::from_utf8_lossy(name).into_owned());
+        self.next.set_namespace(name, Some(Namespace { name: shared.clone(), declared: false }));
+        shared
+    }
+
+    fn refresh_namespace(&mut self, key: &[u8]) {
+        let name = Cursor(key).field();
+        let declared = self.namespaces.get(key).is_some();
+        let is_in = |shelf: &Shelf| shelf.starting_with(key).next().is_some();
+        let exists = declared || is_in(&self.services) || is_in(&self.pods);
+        if self.next.namespace(name).map(|old| old.declared) != exists.then_some(declared) {
+            let new = exists.then(|| Namespace { name: self.shared_name(name), declared });
+            self.next.set_namespace(name, new);
+        }
+    }
+
+    fn refresh_service(&mut self, key: &[u8]) {
+        let mut names = Cursor(key);
+        let (namespace, name) = (names.field(), names.field());
+        if !fits_label(namespace) || !fits_label(name) {
+            return;
+        }
+        let mut labels = Vec::with_capacity(key.len());
+        labels.field(name);
+        labels.field(namespace);
+        let compiled = self.services.get(key).map(|service| {
+            let slices = self.slices.starting_with(key).map(|(_, bytes)| PackedSlice::read(bytes));
+            compile(&packed::read_source(&labels, service), slices, self.next.hasher)
+        });
+        self.next.set_service(&labels, compiled);
+    }
+}
+
+/// The key of the object's namespace, and the rest.
+fn split_key(key: &[u8]) -> (&[u8], &[u8]) {
+    let mut rest = Cursor(key);
+    rest.field();
+    key.split_at(key.len() - rest.0.len())
+}

@@ -1,0 +1,120 @@
+//! An ordered map of byte strings that takes little more room than the bytes themselves.
+
+use std::collections::BTreeMap;
+use std::ops::Bound::{Included, Unbounded};
+use std::ops::Range;
+
+use crate::bytes::{Cursor, Pack};
+
+/// A page is scanned and reallocated whole, so it is split past this size.
+const PAGE: usize = 1024;
+
+/// Each item carries a mark, which `put` sets, so that a relist can find what it did not mention.
+#[derive(Default)]
+pub(super) struct Shelf {
+    /// Items in order of key, under a key that is no greater than the first of theirs.
+    pages: BTreeMap<Box<[u8]>, Vec<u8>>,
+    len: usize,
+}
+
+struct Item<'a> {
+    place: Range<usize>,
+    marked: bool,
+    key: &'a [u8],
+    value: &'a [u8],
+}
+
+fn items(page: &[u8]) -> impl Iterator<Item = Item<'_>> {
+    Cursor(page).each(|cursor| {
+        let start = page.len() - cursor.0.len();
+        let (marked, key, value) = (cursor.byte() != 0, cursor.field(), cursor.field());
+        Item { place: start..page.len() - cursor.0.len(), marked, key, value }
+    })
+}
+
+pub(super) enum Put {
+    New,
+    Unchanged,
+    Replaced(Vec<u8>),
+}
+
+impl Shelf {
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn get(&self, key: &[u8]) -> Option<&[u8]> {
+        self.starting_with(key).next().filter(|item| item.0 == key).map(|item| item.1)
+    }
+
+    /// Keys and values, in order.
+    pub fn starting_with<'a>(
+        &'a self,
+        prefix: &[u8],
+    ) -> impl Iterator<Item = (&'a [u8], &'a [u8])> {
+        let first = self.pages.range::<[u8], _>((Unbounded, Included(prefix))).next_back();
+        let from = first.map_or(Unbounded, |(bound, _)| Included(&**bound));
+        (self.pages.range::<[u8], _>((from, Unbounded)).flat_map(|(_, page)| items(page)))
+            .skip_while(move |item| item.key < prefix)
+            .take_while(move |item| item.key.starts_with(prefix))
+            .map(|item| (item.key, item.value))
+    }
+
+    pub fn put(&mut self, key: &[u8], value: &[u8]) -> Put {
+        let page = match self.pages.range_mut::<[u8], _>((Unbounded, Included(key))).next_back() {
+            Some((_, page)) => page,
+            None => self.pages.entry(Box::default()).or_default(),
+        };
+        let next = items(page).find(|item| item.key >= key);
+        let (place, outcome) = match next {
+            Some(old) if old.key != key => (old.place.start..old.place.start, Put::New),
+            Some(old) if old.value != value => (old.place, Put::Replaced(old.value.to_vec())),
+            Some(Item { place, .. }) => {
+                page[place.start] = true.into();
+                return Put::Unchanged;
+            }
+            None => (page.len()..page.len(), Put::New),
+        };
+        let mut item = vec![true.into()];
+        item.field(key);
+        item.field(value);
+        *page = [&page[..place.start], &item, &page[place.end..]].concat();
+        self.len += usize::from(matches!(outcome, Put::New));
+
+        if page.len() > PAGE {
+            let cuts = items(page).skip(1).map(|item| (item.place.start, item.key));
+            if let Some((at, bound)) = cuts.min_by_key(|cut| cut.0.abs_diff(page.len() / 2)) {
+                let (bound, upper) = (bound.into(), page[at..].to_vec());
+                *page = page[..at].to_vec();
+                self.pages.insert(bound, upper);
+            }
+        }
+        outcome
+    }
+
+    pub fn remove(&mut self, key: &[u8]) -> Option<Vec<u8>> {
+        let (bound, page) =
+            self.pages.range_mut::<[u8], _>((Unbounded, Included(key))).next_back()?;
+        let Item { place, value, .. } = items(page).find(|item| item.key == key)?;
+        let value = value.to_vec();
+        *page = [&page[..place.start], &page[place.end..]].concat();
+        if page.is_empty() {
+            let bound = bound.clone();
+            self.pages.remove(&bound);
+        }
+        self.len -= 1;
+        Some(value)
+    }
+
+    pub fn clear_marks(&mut self) {
+        for page in self.pages.values_mut() {
+            let starts: Vec<_> = items(page).map(|item| item.place.start).collect();
+            starts.into_iter().for_each(|at| page[at] = false.into());
+        }
+    }
+
+    pub fn unmarked_keys(&self) -> Vec<Vec<u8>> {
+        let all = self.pages.values().flat_map(|page| items(page));
+        all.filter(|item| !item.marked).map(|item| item.key.to_vec()).collect()
+    }
+}

@@ -1,0 +1,154 @@
+//! The zones of `k8s_external`: `<service>.<namespace>.<zone>` for addresses outside the cluster.
+
+use std::net::IpAddr;
+
+use portolan_wire::{Answer, Labels, Name, NameBuf, Question, Type};
+
+use super::exposure::Exposure;
+use super::reply::{Found, Out, Reply};
+use super::reverse::{self, Pointer, Role};
+use super::service::{Below, Site};
+use super::zone::{Server, Zone, ZoneList, is_reverse, spread};
+use super::{Verdict, Zones};
+use crate::State;
+use crate::state::{Compiled, Details, Form};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ExternalOptions {
+    /// Reverse zones too. PTR records point into the first of the others.
+    pub zones: Vec<NameBuf>,
+    /// The name server is `ns1.<apex>.<zone>`.
+    pub apex: String,
+    pub ttl: u32,
+    /// A Service with no external address shows its endpoints.
+    pub headless: bool,
+}
+
+impl Default for ExternalOptions {
+    fn default() -> Self {
+        Self { zones: Vec::new(), apex: "dns".into(), ttl: 5, headless: false }
+    }
+}
+
+pub struct ExternalZones {
+    options: ExternalOptions,
+    zones: ZoneList,
+    exposure: Exposure,
+    own_addresses: Vec<IpAddr>,
+    pointer_suffix: Option<NameBuf>,
+}
+
+impl ExternalZones {
+    /// The namespaces that `cluster` filters out have no names here either.
+    pub fn new(options: ExternalOptions, cluster: &Zones) -> Self {
+        let apex = options.apex.to_ascii_lowercase();
+        let [server, mailbox] = ["ns1", "hostmaster"].map(|first| {
+            let labels = apex.split('.').filter(|label| !label.is_empty());
+            [first].into_iter().chain(labels).map(str::as_bytes).collect::<Vec<_>>()
+        });
+        let first = options.zones.iter().map(NameBuf::as_name).find(|&zone| !is_reverse(zone));
+        Self {
+            zones: ZoneList::new(&options.zones, &server, &mailbox, options.ttl),
+            exposure: cluster.exposure.clone(),
+            own_addresses: cluster.options.own_addresses.clone(),
+            pointer_suffix: first.map(Name::to_lowercase),
+            options,
+        }
+    }
+
+    /// The closest of the zones that `name` is in.
+    #[inline]
+    pub fn zone_of(&self, name: Name<'_>) -> Option<Name<'_>> {
+        self.zones.find(name).map(|(zone, _)| zone.name())
+    }
+
+    /// As [`Zones::answer`].
+    pub fn answer(
+        &self,
+        state: &State,
+        question: Question<'_>,
+        turn: usize,
+        answer: &mut Answer,
+    ) -> Verdict {
+        let Some((zone, labels)) = self.zones.find(question.name) else { return Verdict::NotOurs };
+        let mut reply = Reply::new(question, self.options.ttl, turn, Out::Answer(answer));
+        let found = if zone.holds_reverse && is_reverse(question.name) {
+            self.reverse(state, &mut reply)
+        } else {
+            self.forward(state, &mut reply, zone, labels.clone())
+        };
+        let found = zone.or_own_names(found, &mut reply, labels, || self.server(state));
+        reply.finish(zone, found)
+    }
+
+    fn forward<'s>(
+        &self,
+        state: &'s State,
+        reply: &mut Reply<'_>,
+        zone: &Zone,
+        labels: Labels<'_>,
+    ) -> Found<'s> {
+        let (wire, mut space) = (labels.as_bytes(), Default::default());
+        match spread(labels, &mut space) {
+            _ if reply.name == zone.server.as_name() => Found::Nothing,
+            Some([namespace]) => Found::name_if(self.exposure.exists(state, namespace)),
+            Some([below @ .., name, namespace]) if self.exposure.allows(state, namespace) => {
+                let key = &wire[wire.len() - 2 - name.len() - namespace.len()..];
+                let Some(service) = state.service(key) else { return Found::Nothing };
+                let site = Site { service, suffix: zone.name(), hasher: state.hasher };
+                self.service(reply, &site, &service.details(), Below(below))
+            }
+            _ => Found::Nothing,
+        }
+    }
+
+    fn service<'s>(
+        &self,
+        reply: &mut Reply<'_>,
+        site: &Site<'_>,
+        details: &Details<'s>,
+        below: Below<'_>,
+    ) -> Found<'s> {
+        if !details.external.is_empty() {
+            return site.fronted(reply, below, details.external, details.ports);
+        }
+        if let Some(balancer) = details.external_alias() {
+            return match (below.0.len(), reply.qtype) {
+                (1.., _) if !below.any_of(details.ports) => Found::Nothing,
+                (1, _) => Found::Name,
+                // An SRV target must not be an alias (RFC 2782).
+                (_, Type::SRV) => {
+                    reply.srv(below.numbers(details.ports), balancer);
+                    Found::Name
+                }
+                _ => reply.alias(Some(balancer)),
+            };
+        }
+        match site.service.form {
+            _ if !self.options.headless => Found::Nothing,
+            Form::Headless => site.answer(reply, below),
+            _ if below.0.is_empty() => Found::name_if(details.endpoints.hosts().next().is_some()),
+            _ => site.host(reply, below, &details.endpoints),
+        }
+    }
+
+    fn reverse(&self, state: &State, reply: &mut Reply<'_>) -> Found<'static> {
+        let Some(suffix) = &self.pointer_suffix else { return Found::Nothing };
+        reverse::answer(state, reply, suffix.as_name(), |service, address, found| {
+            let labels = service.labels();
+            if service.details().external.contains(address)
+                && self.exposure.allows(state, labels[1])
+            {
+                found(Pointer { role: Role::Front, service: labels, host: &[] });
+            }
+        })
+    }
+
+    fn server<'a>(&'a self, state: &'a State) -> Server<'a> {
+        Server::find(state, &self.own_addresses, |service: &Compiled<'a>| {
+            let external = service.details().external;
+            let shows_endpoints = self.options.headless && service.form == Form::Headless;
+            if external.is_empty() && shows_endpoints { service.addresses } else { external }
+        })
+    }
+}

@@ -1,0 +1,228 @@
+//! The cluster zones: from a question to the part of the state that answers it.
+
+mod exposure;
+mod external;
+mod reply;
+mod reverse;
+mod service;
+mod zone;
+
+use std::net::IpAddr;
+
+use portolan_wire::{Answer, Labels, Name, NameBuf, Question, Type};
+
+use exposure::Exposure;
+pub use external::{ExternalOptions, ExternalZones};
+use reply::{Found, Out, Reply, join};
+use service::{Below, Site};
+use zone::{Server, Zone, ZoneList, is_reverse, spread};
+
+use crate::state::Form;
+use crate::{Dashed, State};
+
+/// The version of the specification, as TXT data.
+const SCHEMA_VERSION: &[u8] = b"\x051.1.0";
+const SCHEMA_VERSION_TTL: u32 = 28800;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Options {
+    /// Reverse zones too. PTR records point into the first of the others.
+    pub zones: Vec<NameBuf>,
+    pub ttl: u32,
+    pub pods: PodMode,
+    /// The only namespaces that have names. Empty for all.
+    pub namespaces: Vec<String>,
+    /// Only namespaces whose own object was put have names (`namespace_labels`).
+    pub known_namespaces_only: bool,
+    /// A Service with no ready endpoint has no name, even with a cluster IP.
+    pub ignore_empty_service: bool,
+    /// This server's addresses, by which `ns.dns.<zone>` finds its Service.
+    pub own_addresses: Vec<IpAddr>,
+}
+
+/// `cluster.local` and both reverse zones.
+impl Default for Options {
+    fn default() -> Self {
+        let cluster_local = join(&[b"cluster", b"local"], Name::ROOT);
+        let reverse = [Name::IN_ADDR_ARPA, Name::IP6_ARPA].map(Name::to_buf);
+        Self {
+            zones: cluster_local.into_iter().chain(reverse).collect(),
+            ttl: 5,
+            pods: PodMode::default(),
+            namespaces: Vec::new(),
+            known_namespaces_only: false,
+            ignore_empty_service: false,
+            own_addresses: Vec::new(),
+        }
+    }
+}
+
+/// Which names of the form `<dashed-address>.<namespace>.pod.<zone>` exist.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum PodMode {
+    #[default]
+    Disabled,
+    /// Any address, in a namespace that exists.
+    Insecure,
+    /// The addresses of the namespace's pods.
+    Verified,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[expect(clippy::large_enum_variant, reason = "a box would allocate")]
+pub enum Verdict {
+    /// The name is in none of the zones, and the answer is untouched.
+    NotOurs,
+    /// The name exists. The answer has its records or, if it has none of that type, the SOA.
+    Answered,
+    /// NXDOMAIN, with the SOA.
+    Missing,
+    /// The answer has a CNAME record. The caller looks up this target.
+    Alias(NameBuf),
+}
+
+pub struct Zones {
+    options: Options,
+    zones: ZoneList,
+    exposure: Exposure,
+    /// `svc.<zone>` for the first forward zone.
+    pointer_suffix: Option<NameBuf>,
+}
+
+impl Zones {
+    pub fn new(mut options: Options) -> Self {
+        options.own_addresses.iter_mut().for_each(|address| *address = address.to_canonical());
+        options.own_addresses.sort();
+        options.own_addresses.dedup();
+        let first = options.zones.iter().map(NameBuf::as_name).find(|&zone| !is_reverse(zone));
+        Self {
+            zones: ZoneList::new(&options.zones, &[b"ns", b"dns"], &[b"hostmaster"], options.ttl),
+            exposure: Exposure::new(&options),
+            pointer_suffix: first.and_then(|zone| join(&[b"svc"], zone.to_lowercase().as_name())),
+            options,
+        }
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    /// The closest of the zones that `name` is in.
+    #[inline]
+    pub fn zone_of(&self, name: Name<'_>) -> Option<Name<'_>> {
+        self.zones.find(name).map(|(zone, _)| zone.name())
+    }
+
+    /// Whether the namespace exists, and is not filtered out.
+    pub fn has_namespace(&self, state: &State, namespace: &str) -> bool {
+        self.exposure.exists(state, namespace.as_bytes())
+    }
+
+    /// Sets the response code and AA, and adds records. `turn` picks which address leads.
+    /// The question's class is not looked at.
+    #[inline]
+    pub fn answer(
+        &self,
+        state: &State,
+        question: Question<'_>,
+        turn: usize,
+        answer: &mut Answer,
+    ) -> Verdict {
+        self.reply(state, Reply::new(question, self.options.ttl, turn, Out::Answer(answer)))
+    }
+
+    #[inline]
+    fn reply(&self, state: &State, mut reply: Reply<'_>) -> Verdict {
+        let Some((zone, labels)) = self.zones.find(reply.name) else { return Verdict::NotOurs };
+        let found = if zone.holds_reverse && is_reverse(reply.name) {
+            self.reverse(state, &mut reply, zone, labels)
+        } else {
+            self.forward(state, &mut reply, zone, labels)
+        };
+        reply.finish(zone, found)
+    }
+
+    #[inline]
+    fn forward<'s>(
+        &self,
+        state: &'s State,
+        reply: &mut Reply<'_>,
+        zone: &Zone,
+        labels: Labels<'_>,
+    ) -> Found<'s> {
+        let (wire, mut space) = (labels.as_bytes(), Default::default());
+        let Some(labels) = spread(labels, &mut space) else { return Found::Nothing };
+        let is = |label: &[u8], word: &[u8; 3]| label.eq_ignore_ascii_case(word);
+        match *labels {
+            [ref below @ .., name, namespace, svc] if is(svc, b"svc") => {
+                let end = wire.len() - 1 - svc.len();
+                let key = &wire[end - 2 - name.len() - namespace.len()..end];
+                let found = state.service(key).filter(|_| self.exposure.allows(state, namespace));
+                let Some(service) = found else { return Found::Nothing };
+                match service.form {
+                    Form::Absent => Found::Nothing,
+                    Form::Idle if self.options.ignore_empty_service => Found::Nothing,
+                    Form::Alias if below.is_empty() => reply.alias(service.details().alias()),
+                    Form::Alias => Found::Nothing,
+                    Form::ClusterIp | Form::Idle | Form::Headless => {
+                        let site = Site { service, suffix: zone.services(), hasher: state.hasher };
+                        site.answer(reply, Below(below))
+                    }
+                }
+            }
+            [namespace, svc] if is(svc, b"svc") => {
+                Found::name_if(self.exposure.exists(state, namespace))
+            }
+            [svc] if is(svc, b"svc") => Found::Name,
+            [ref ahead @ .., pod] if is(pod, b"pod") => self.pod(state, reply, ahead),
+            [label] if label.eq_ignore_ascii_case(b"dns-version") => {
+                if reply.qtype == Type::TXT {
+                    reply.ttl = SCHEMA_VERSION_TTL;
+                    reply.answer(&[SCHEMA_VERSION]);
+                }
+                Found::Name
+            }
+            _ => zone.own_names(reply, labels.is_empty(), || self.server(state)),
+        }
+    }
+
+    fn pod(&self, state: &State, reply: &mut Reply<'_>, labels: &[&[u8]]) -> Found<'static> {
+        let exists = |namespace| self.exposure.exists(state, namespace);
+        match (self.options.pods, labels) {
+            (PodMode::Disabled, _) => Found::Nothing,
+            (_, []) => Found::Name,
+            (_, [namespace]) => Found::name_if(exists(namespace)),
+            (mode, [label, namespace]) if exists(namespace) => {
+                let address = Dashed::parse(label).filter(|&address| {
+                    let mut homes = state.pods.get(address);
+                    mode == PodMode::Insecure
+                        || homes.any(|home| home.as_bytes().eq_ignore_ascii_case(namespace))
+                });
+                reply.scattered_addresses(address.into_iter());
+                Found::name_if(address.is_some())
+            }
+            _ => Found::Nothing,
+        }
+    }
+
+    fn reverse(
+        &self,
+        state: &State,
+        reply: &mut Reply<'_>,
+        zone: &Zone,
+        labels: Labels<'_>,
+    ) -> Found<'static> {
+        let found = self.pointer_suffix.as_ref().map_or(Found::Nothing, |suffix| {
+            reverse::answer(state, reply, suffix.as_name(), |service, address, found| {
+                if self.exposure.allows(state, service.labels()[1]) {
+                    reverse::cluster_pointers(service, address, found);
+                }
+            })
+        });
+        zone.or_own_names(found, reply, labels, || self.server(state))
+    }
+
+    fn server<'a>(&'a self, state: &'a State) -> Server<'a> {
+        Server::find(state, &self.options.own_addresses, |service| service.addresses)
+    }
+}

@@ -1,0 +1,152 @@
+//! Turns what a name has into records of the type that was asked for.
+
+use std::net::IpAddr;
+
+use portolan_wire::{Answer, Class, Name, NameBuf, Question, Rcode, Record, Section, Type};
+
+use super::Verdict;
+use super::zone::Zone;
+use crate::state::Addresses;
+
+/// The same for every target, so that a record does not change when others come and go.
+const SRV_WEIGHT: u8 = 100;
+
+/// Whether the name exists, and what more the caller has to do.
+#[derive(Clone, Copy)]
+pub(super) enum Found<'a> {
+    Nothing,
+    Name,
+    Alias(Name<'a>),
+}
+
+impl Found<'_> {
+    #[inline]
+    pub fn name_if(exists: bool) -> Self {
+        if exists { Self::Name } else { Self::Nothing }
+    }
+}
+
+pub(super) enum Out<'a> {
+    Answer(&'a mut Answer),
+    /// Takes every record, however many there are.
+    Each(&'a mut dyn FnMut(Record<'_>)),
+}
+
+pub(super) struct Reply<'a> {
+    pub name: Name<'a>,
+    pub qtype: Type,
+    pub ttl: u32,
+    turn: usize,
+    answered: bool,
+    out: Out<'a>,
+}
+
+impl<'a> Reply<'a> {
+    #[inline]
+    pub fn new(question: Question<'a>, ttl: u32, turn: usize, out: Out<'a>) -> Self {
+        Self { name: question.name, qtype: question.qtype, ttl, turn, answered: false, out }
+    }
+
+    /// Returns false once no more records fit.
+    #[inline]
+    pub fn push(&mut self, section: Section, owner: Name<'_>, rtype: Type, data: &[&[u8]]) -> bool {
+        self.answered |= section == Section::Answer;
+        let record = Record { section, owner, rtype, class: Class::IN, ttl: self.ttl, data: &[] };
+        match &mut self.out {
+            Out::Answer(answer) => answer.push_parts(record, data),
+            Out::Each(visit) => {
+                visit(Record { data: &data.concat(), ..record });
+                true
+            }
+        }
+    }
+
+    /// Adds a record of the name and type that were asked for.
+    #[inline]
+    pub fn answer(&mut self, data: &[&[u8]]) -> bool {
+        self.push(Section::Answer, self.name, self.qtype, data)
+    }
+
+    #[inline]
+    pub fn addresses(&mut self, addresses: Addresses<'_>) {
+        match self.qtype {
+            Type::A => self.in_turn(addresses.v4),
+            Type::AAAA => self.in_turn(addresses.v6),
+            _ => {}
+        }
+    }
+
+    /// Starts at the turn's address, so that a truncated answer also varies.
+    #[inline]
+    fn in_turn<const N: usize>(&mut self, addresses: &[[u8; N]]) {
+        let first = if addresses.len() > 1 { self.turn % addresses.len() } else { 0 };
+        let (last, first) = addresses.split_at(first);
+        first.iter().chain(last).all(|address| self.answer(&[address]));
+    }
+
+    /// [`Self::addresses`] for those that are not stored side by side.
+    pub fn scattered_addresses(&mut self, addresses: impl Iterator<Item = IpAddr> + Clone) {
+        let qtype = self.qtype;
+        let wanted = addresses.filter(|&address| address_type(address) == qtype);
+        let count = wanted.clone().count();
+        let first = self.turn.checked_rem(count).unwrap_or(0);
+        let mut in_turn = wanted.cycle().skip(first).take(count);
+        in_turn.all(|address| self.address(Section::Answer, self.name, address));
+    }
+
+    pub fn address(&mut self, section: Section, owner: Name<'_>, address: IpAddr) -> bool {
+        match address {
+            IpAddr::V4(v4) => self.push(section, owner, Type::A, &[&v4.octets()]),
+            IpAddr::V6(v6) => self.push(section, owner, Type::AAAA, &[&v6.octets()]),
+        }
+    }
+
+    pub fn additional(&mut self, owner: Name<'_>, addresses: Addresses<'_>) -> bool {
+        addresses.iter().all(|address| self.address(Section::Additional, owner, address))
+    }
+
+    /// Adds an SRV record for each distinct number. Equal ones must be neighbours.
+    pub fn srv(&mut self, numbers: impl Iterator<Item = u16>, target: Name<'_>) -> bool {
+        let mut last = None;
+        numbers.filter(|&number| last.replace(number) != Some(number)).all(|number| {
+            self.answer(&[&[0, 0, 0, SRV_WEIGHT], &number.to_be_bytes(), target.as_bytes()])
+        })
+    }
+
+    pub fn alias<'t>(&mut self, target: Option<Name<'t>>) -> Found<'t> {
+        let Some(target) = target else { return Found::Nothing };
+        self.push(Section::Answer, self.name, Type::CNAME, &[target.as_bytes()]);
+        // RFC 1034, 4.3.2: these two types match the alias itself.
+        if matches!(self.qtype, Type::CNAME | Type::ANY) {
+            Found::Name
+        } else {
+            Found::Alias(target)
+        }
+    }
+
+    #[inline]
+    pub fn finish(mut self, zone: &Zone, found: Found<'_>) -> Verdict {
+        if !self.answered {
+            self.push(Section::Authority, zone.name(), Type::SOA, &[&zone.soa]);
+        }
+        if let Out::Answer(answer) = self.out {
+            answer.authoritative = true;
+            answer.rcode =
+                if matches!(found, Found::Nothing) { Rcode::NXDOMAIN } else { Rcode::NOERROR };
+        }
+        match found {
+            Found::Nothing => Verdict::Missing,
+            Found::Name => Verdict::Answered,
+            Found::Alias(target) => Verdict::Alias(target.to_buf()),
+        }
+    }
+}
+
+pub(super) fn address_type(address: IpAddr) -> Type {
+    if address.is_ipv4() { Type::A } else { Type::AAAA }
+}
+
+/// `None` if the name would be too long to exist.
+pub(super) fn join(labels: &[&[u8]], suffix: Name<'_>) -> Option<NameBuf> {
+    NameBuf::join(labels.iter().copied(), suffix).ok()
+}

@@ -1,0 +1,143 @@
+//! The names at and below one Service.
+
+use portolan_wire::{Name, Type};
+
+use super::reply::{Found, Reply, join};
+use crate::bytes::{PortRef, Ports};
+use crate::state::{Addresses, Compiled, Endpoints, Form, Host, NameHasher};
+
+/// The part of a name that is ahead of a Service's.
+#[derive(Clone, Copy)]
+pub(super) struct Below<'a>(pub &'a [&'a [u8]]);
+
+impl Below<'_> {
+    /// Whether the name stands for this port, or has it below. A Service's own name has them all.
+    fn covers(self, port: PortRef<'_>) -> bool {
+        let is = |label: &[u8], word: &[u8]| {
+            !word.is_empty() && label.strip_prefix(b"_").unwrap_or(label).eq_ignore_ascii_case(word)
+        };
+        let protocol = port.protocol.label().as_bytes();
+        match self.0 {
+            [] => true,
+            [label] => is(label, protocol) && !port.name.is_empty(),
+            [first, second] => is(first, port.name) && is(second, protocol),
+            _ => false,
+        }
+    }
+
+    pub fn numbers(self, ports: Ports<'_>) -> impl Iterator<Item = u16> {
+        ports.iter().filter(move |&port| self.covers(port)).map(|port| port.number)
+    }
+
+    pub fn any_of(self, ports: Ports<'_>) -> bool {
+        self.numbers(ports).next().is_some()
+    }
+}
+
+/// A Service as one zone shows it.
+pub(super) struct Site<'a> {
+    pub service: Compiled<'a>,
+    /// What follows the Service's label and its namespace's.
+    pub suffix: Name<'a>,
+    pub hasher: NameHasher,
+}
+
+impl Site<'_> {
+    /// For a Service that is headless or has cluster IPs.
+    #[inline]
+    pub fn answer(&self, reply: &mut Reply<'_>, below: Below<'_>) -> Found<'static> {
+        if below.0.is_empty() && reply.qtype != Type::SRV {
+            reply.addresses(self.service.addresses);
+            return Found::Name;
+        }
+        self.answer_in_detail(reply, below)
+    }
+
+    fn answer_in_detail(&self, reply: &mut Reply<'_>, below: Below<'_>) -> Found<'static> {
+        let details = self.service.details();
+        if let Found::Name = self.host(reply, below, &details.endpoints) {
+            Found::Name
+        } else if self.service.form == Form::Headless {
+            self.headless(reply, below, &details.endpoints)
+        } else {
+            self.fronted(reply, below, self.service.addresses, details.ports)
+        }
+    }
+
+    pub fn host(
+        &self,
+        reply: &mut Reply<'_>,
+        below: Below<'_>,
+        endpoints: &Endpoints<'_>,
+    ) -> Found<'static> {
+        let [label] = below.0 else { return Found::Nothing };
+        let Some(host) = endpoints.host(self.hasher, label) else { return Found::Nothing };
+        match reply.qtype {
+            Type::SRV => self.host_srv(reply, Below(&[]), endpoints, [host].into_iter()),
+            _ => reply.addresses(host.addresses),
+        }
+        Found::Name
+    }
+
+    /// For addresses that stand in front of the endpoints, each with all of the Service's ports.
+    pub fn fronted(
+        &self,
+        reply: &mut Reply<'_>,
+        below: Below<'_>,
+        addresses: Addresses<'_>,
+        ports: Ports<'_>,
+    ) -> Found<'static> {
+        let has_ports = below.any_of(ports);
+        match (below.0.len(), reply.qtype) {
+            (1.., _) if !has_ports => return Found::Nothing,
+            (1, _) => {}
+            (_, Type::SRV) => {
+                if has_ports
+                    && let Some(target) = join(&self.service.labels(), self.suffix)
+                    && reply.srv(below.numbers(ports), target.as_name())
+                {
+                    reply.additional(target.as_name(), addresses);
+                }
+            }
+            _ => reply.addresses(addresses),
+        }
+        Found::Name
+    }
+
+    fn headless(
+        &self,
+        reply: &mut Reply<'_>,
+        below: Below<'_>,
+        endpoints: &Endpoints<'_>,
+    ) -> Found<'static> {
+        if !below.any_of(endpoints.all_ports()) {
+            return Found::name_if(below.0.is_empty());
+        }
+        match (below.0.len(), reply.qtype) {
+            (1, _) => {}
+            (_, Type::SRV) => self.host_srv(reply, below, endpoints, endpoints.hosts()),
+            _ if endpoints.have_same_ports() => reply.addresses(self.service.addresses),
+            _ => reply.scattered_addresses(endpoints.addresses_with(|ports| below.any_of(ports))),
+        }
+        Found::Name
+    }
+
+    fn host_srv<'h>(
+        &self,
+        reply: &mut Reply<'_>,
+        below: Below<'_>,
+        endpoints: &Endpoints<'_>,
+        hosts: impl Iterator<Item = Host<'h>> + Clone,
+    ) {
+        let Some(service) = join(&self.service.labels(), self.suffix) else { return };
+        let mut targets =
+            hosts.filter(|host| below.any_of(endpoints.ports(host))).filter_map(|host| {
+                Some((host, host.with_label(|label| join(&[label], service.as_name()))?))
+            });
+        let all_fit = (targets.clone())
+            .all(|(host, name)| reply.srv(below.numbers(endpoints.ports(&host)), name.as_name()));
+        if all_fit {
+            targets.all(|(host, name)| reply.additional(name.as_name(), host.addresses));
+        }
+    }
+}
