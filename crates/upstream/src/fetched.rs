@@ -1,0 +1,83 @@
+//! The outcome of a lookup, shared by every client that waited for it.
+
+use std::pin::Pin;
+use std::sync::Arc;
+
+use portolan_wire::{Answer, Name};
+
+use crate::Failure;
+use crate::cache::{Entry, Serving};
+use crate::packed::Packed;
+
+/// Must be polled inside a Tokio runtime. Dropping it does not stop the lookup.
+pub type Pending = Pin<Box<dyn Future<Output = Fetched> + Send>>;
+
+pub enum Fetch {
+    /// There is nothing to wait for: the query was refused, or the cache can answer after all.
+    Ready(Fetched),
+    Pending(Pending),
+}
+
+impl IntoFuture for Fetch {
+    type Output = Fetched;
+    type IntoFuture = Pending;
+
+    fn into_future(self) -> Pending {
+        match self {
+            Self::Ready(fetched) => Box::pin(std::future::ready(fetched)),
+            Self::Pending(pending) => pending,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Fetched(Outcome);
+
+#[derive(Clone, Debug)]
+enum Outcome {
+    Uncached(Arc<Packed>),
+    Cached(Arc<Entry>, Serving),
+    Failed(Failure),
+}
+
+impl Fetched {
+    pub(crate) fn uncached(packed: Packed) -> Self {
+        Self(Outcome::Uncached(Arc::new(packed)))
+    }
+
+    pub(crate) fn cached(entry: Arc<Entry>, serving: Serving) -> Self {
+        Self(Outcome::Cached(entry, serving))
+    }
+
+    /// Appends the records for the name that was `asked`, and sets the code, flags and error.
+    pub fn write(&self, asked: Name<'_>, answer: &mut Answer) {
+        match &self.0 {
+            Outcome::Uncached(packed) => packed.write(asked, None, answer),
+            Outcome::Cached(entry, serving) => entry.write(asked, *serving, answer),
+            Outcome::Failed(failure) => {
+                answer.rcode = failure.rcode();
+                answer.error = Some(failure.extended());
+                answer.recursion_available = true;
+                (answer.authoritative, answer.authentic_data) = (false, false);
+            }
+        }
+    }
+
+    pub fn is_stale(&self) -> bool {
+        matches!(self.0, Outcome::Cached(_, Serving { stale: true, .. }))
+    }
+
+    /// Why the client gets an error of our own, if it does.
+    pub fn failure(&self) -> Option<&Failure> {
+        match &self.0 {
+            Outcome::Failed(failure) => Some(failure),
+            _ => None,
+        }
+    }
+}
+
+impl From<Failure> for Fetched {
+    fn from(failure: Failure) -> Self {
+        Self(Outcome::Failed(failure))
+    }
+}

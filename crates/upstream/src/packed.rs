@@ -1,0 +1,92 @@
+//! An upstream's answer and its key, in one small allocation.
+
+use portolan_wire::{Answer, Class, Name, Rcode, Record, Section, Type};
+
+use crate::key::Key;
+
+/// Section, whether an owner follows, type, class, TTL and length.
+const HEAD: usize = 12;
+
+#[derive(Debug)]
+pub(crate) struct Packed {
+    /// The key, then each record: its head, its owner unless that is the last one's, its data.
+    bytes: Box<[u8]>,
+    key_len: u16,
+    pub rcode: Rcode,
+    authoritative: bool,
+    recursion_available: bool,
+    authentic_data: bool,
+}
+
+impl Packed {
+    pub fn new(key: &Key, answer: &Answer) -> Self {
+        let records = || {
+            answer.records().scan(key.name(), |last, record| {
+                let repeated = std::mem::replace(last, record.owner) == record.owner;
+                Some((record, if repeated { &[][..] } else { record.owner.as_bytes() }))
+            })
+        };
+        let len: usize = records().map(|(r, owner)| HEAD + owner.len() + r.data.len()).sum();
+        let mut bytes = Vec::with_capacity(key.as_bytes().len() + len);
+        bytes.extend_from_slice(key.as_bytes());
+        for (record, owner) in records() {
+            bytes.extend([record.section as u8, u8::from(!owner.is_empty())]);
+            bytes.extend(record.rtype.0.to_be_bytes());
+            bytes.extend(record.class.0.to_be_bytes());
+            bytes.extend(record.ttl.to_be_bytes());
+            bytes.extend((record.data.len() as u16).to_be_bytes());
+            bytes.extend_from_slice(owner);
+            bytes.extend_from_slice(record.data);
+        }
+        Self {
+            bytes: bytes.into(),
+            key_len: key.as_bytes().len() as u16,
+            rcode: answer.rcode,
+            authoritative: answer.authoritative,
+            recursion_available: answer.recursion_available,
+            authentic_data: answer.authentic_data,
+        }
+    }
+
+    #[inline]
+    pub fn key(&self) -> &[u8] {
+        &self.bytes[..self.key_len.into()]
+    }
+
+    pub fn heap_size(&self) -> usize {
+        self.bytes.len()
+    }
+
+    /// Appends the records, with `ttl` in place of their own if it is given.
+    #[inline]
+    pub fn write(&self, asked: Name<'_>, ttl: Option<u32>, answer: &mut Answer) {
+        answer.rcode = self.rcode;
+        answer.authoritative = self.authoritative;
+        answer.recursion_available = self.recursion_available;
+        answer.authentic_data = self.authentic_data;
+        let (mut rest, mut owner) = (&self.bytes[self.key_len.into()..], asked);
+        while let Some((record, after)) = split_record(rest, owner) {
+            if !answer.push(Record { ttl: ttl.unwrap_or(record.ttl), ..record }) {
+                break;
+            }
+            (rest, owner) = (after, record.owner);
+        }
+    }
+}
+
+#[inline]
+fn split_record<'a>(bytes: &'a [u8], last_owner: Name<'a>) -> Option<(Record<'a>, &'a [u8])> {
+    let (head, rest) = bytes.split_first_chunk::<HEAD>()?;
+    let word = |at: usize| u16::from_be_bytes([head[at], head[at + 1]]);
+    let (owner, rest) = if head[1] == 0 { (last_owner, rest) } else { Name::split_from(rest)? };
+    let (data, rest) = rest.split_at_checked(word(10).into())?;
+    let record = Record {
+        section: *Section::ALL.get(usize::from(head[0]))?,
+        owner,
+        rtype: Type(word(2)),
+        class: Class(word(4)),
+        ttl: u32::from(word(6)) << 16 | u32::from(word(8)),
+        data,
+    };
+    Some((record, rest))
+}

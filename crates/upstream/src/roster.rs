@@ -1,0 +1,186 @@
+//! The upstreams of one directive, as its addresses, files and host names give them now.
+
+mod hosts;
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use portolan_corefile::config::{self, Forward, Transport};
+use tokio::sync::{Notify, watch};
+use tokio::time::{Instant, timeout_at};
+
+use crate::transport::{TlsClient, tls_config};
+use crate::upstream::{Endpoint, ProbeZone, Upstream};
+use crate::{Error, Task, lock, read_text, resolv_conf};
+
+/// A file is read again by the first lookup after this long. An idle server does not poll.
+const REREAD_AFTER: Duration = Duration::from_secs(1);
+
+pub(crate) struct Roster {
+    shared: Arc<Shared>,
+    _host_lookups: Vec<Task>,
+}
+
+struct Shared {
+    config: Arc<Forward>,
+    probe_zone: ProbeZone,
+    state: Mutex<State>,
+    /// Host names that have not been looked up once yet.
+    unresolved: watch::Sender<usize>,
+    used: Notify,
+}
+
+struct State {
+    /// One for each of `config.to`.
+    sources: Vec<Source>,
+    files: Vec<File>,
+    files_read: Instant,
+    members: Vec<(Arc<Upstream>, Task)>,
+}
+
+struct Source {
+    addresses: Vec<SocketAddr>,
+    tls: Option<TlsClient>,
+}
+
+struct File {
+    source: usize,
+    path: PathBuf,
+    /// What was last read, so that each change is acted on and logged once.
+    text: Result<String, String>,
+}
+
+impl Roster {
+    pub fn new(config: &Arc<Forward>, probe_zone: ProbeZone) -> Result<Self, Error> {
+        let mut shared_tls = None;
+        let mut tls = |transport: &Transport, written: &str| {
+            let Transport::Tls { server_name } = transport else { return Ok(None) };
+            let settings = shared_tls.take().map_or_else(|| tls_config(&config.tls), Ok)?;
+            let settings = Arc::clone(shared_tls.insert(settings));
+            TlsClient::new(settings, server_name.as_deref().unwrap_or(written)).map(Some)
+        };
+        let (mut sources, mut files, mut names) = (Vec::new(), Vec::new(), Vec::new());
+        for (source, upstream) in config.to.iter().enumerate() {
+            sources.push(match upstream {
+                config::Upstream::Address { address, interface, transport } => Source {
+                    addresses: vec![resolv_conf::scoped(*address, interface.as_deref())?],
+                    tls: tls(transport, &address.ip().to_string())?,
+                },
+                config::Upstream::Host { name, port, transport } => {
+                    names.push(hosts::Host::new(source, name, *port)?);
+                    Source { addresses: Vec::new(), tls: tls(transport, name)? }
+                }
+                config::Upstream::File(path) => {
+                    let text = read_text(path)
+                        .map_err(|cause| Error::File { path: path.clone(), cause })?;
+                    let addresses = nameservers(path, &text);
+                    files.push(File { source, path: path.clone(), text: Ok(text) });
+                    Source { addresses, tls: None }
+                }
+            });
+        }
+        let state = State { sources, files, files_read: Instant::now(), members: Vec::new() };
+        let shared = Arc::new(Shared {
+            config: Arc::clone(config),
+            probe_zone,
+            state: Mutex::new(state),
+            unresolved: watch::Sender::new(names.len()),
+            used: Notify::new(),
+        });
+        shared.enrol(&mut lock(&shared.state));
+        let follow = |host: hosts::Host| Task(tokio::spawn(host.follow(Arc::clone(&shared))));
+        let lookups = names.into_iter().map(follow).collect();
+        Ok(Self { shared, _host_lookups: lookups })
+    }
+
+    pub fn current(&self) -> Vec<Arc<Upstream>> {
+        lock(&self.shared.state).members.iter().map(|(upstream, _)| Arc::clone(upstream)).collect()
+    }
+
+    /// The upstreams for a lookup. If only host names can give any, waits for their first lookup.
+    pub async fn ready(&self, deadline: Instant) -> Vec<Arc<Upstream>> {
+        self.shared.used.notify_waiters();
+        self.shared.reread_files();
+        let current = self.current();
+        if !current.is_empty() {
+            return current;
+        }
+        let mut unresolved = self.shared.unresolved.subscribe();
+        let first_lookups = unresolved.wait_for(|&count| count == 0);
+        drop(Box::pin(timeout_at(deadline, first_lookups)).await);
+        self.current()
+    }
+}
+
+impl Shared {
+    fn reread_files(&self) {
+        let state = &mut *lock(&self.state);
+        if state.files.is_empty() || state.files_read.elapsed() < REREAD_AFTER {
+            return;
+        }
+        state.files_read = Instant::now();
+        let mut changed = false;
+        for file in &mut state.files {
+            let text = read_text(&file.path).map_err(|error| error.to_string());
+            if text == file.text {
+                continue;
+            }
+            // A file that is half written, or gone, must not take working upstreams with it.
+            let (path, known) = (file.path.display(), &mut state.sources[file.source].addresses);
+            match text.as_ref().map(|text| nameservers(&file.path, text)) {
+                Ok(found) if found.is_empty() || found == *known => {}
+                Ok(found) => {
+                    tracing::info!("forward: {path} now names {found:?}");
+                    (*known, changed) = (found, true);
+                }
+                Err(error) => {
+                    tracing::warn!("forward: cannot read {path}, so its upstreams stay: {error}");
+                }
+            }
+            file.text = text;
+        }
+        if changed {
+            self.enrol(state);
+        }
+    }
+
+    /// Makes the members match the sources. One that stays keeps its sockets and its health.
+    fn enrol(&self, state: &mut State) {
+        let mut old = std::mem::take(&mut state.members);
+        for Source { addresses, tls } in &state.sources {
+            for &address in addresses {
+                let endpoint = Endpoint { address, tls: tls.clone() };
+                let same = |(upstream, _): &(Arc<Upstream>, Task)| upstream.endpoint == endpoint;
+                if state.members.iter().any(same) {
+                    continue;
+                }
+                if state.members.len() == Forward::MAX_UPSTREAMS {
+                    let limit = Forward::MAX_UPSTREAMS;
+                    return tracing::warn!("forward: only the first {limit} upstreams are used");
+                }
+                state.members.push(match old.iter().position(same) {
+                    Some(at) => old.swap_remove(at),
+                    None => {
+                        let upstream = Upstream::new(endpoint, &self.config);
+                        let monitor = upstream.monitor(self.probe_zone.clone());
+                        (upstream, monitor)
+                    }
+                });
+            }
+        }
+    }
+}
+
+fn nameservers(path: &Path, text: &str) -> Vec<SocketAddr> {
+    let (found, faults): (Vec<_>, Vec<_>) = resolv_conf::nameservers(text).partition(Result::is_ok);
+    let path = path.display();
+    if let Some(Err(fault)) = faults.first() {
+        tracing::warn!("forward: a nameserver line of {path} is skipped: {fault}");
+    }
+    if found.is_empty() {
+        tracing::warn!("forward: {path} names no upstream; it needs a `nameserver ADDRESS` line");
+    }
+    found.into_iter().flatten().collect()
+}

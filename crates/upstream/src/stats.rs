@@ -1,0 +1,87 @@
+//! Figures for metrics and `top`.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use portolan_wire::Rcode;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Stats {
+    /// Lookups that found every upstream down.
+    pub healthcheck_broken: u64,
+    /// Queries refused by a bound on work in flight.
+    pub max_concurrent_rejects: u64,
+    /// Queries that wait for upstreams now, background refreshes included.
+    pub in_flight: usize,
+    /// One for each address.
+    pub upstreams: Vec<UpstreamStats>,
+}
+
+impl Stats {
+    /// Adds another block's figures. An address in both is up only if both say so.
+    pub fn merge(&mut self, other: Self) {
+        self.healthcheck_broken += other.healthcheck_broken;
+        self.max_concurrent_rejects += other.max_concurrent_rejects;
+        self.in_flight += other.in_flight;
+        for theirs in other.upstreams {
+            let Some(ours) = self.upstreams.iter_mut().find(|ours| ours.to == theirs.to) else {
+                self.upstreams.push(theirs);
+                continue;
+            };
+            ours.up &= theirs.up;
+            ours.looping |= theirs.looping;
+            ours.healthcheck_failures += theirs.healthcheck_failures;
+            for (rcode, histogram) in theirs.durations {
+                ours.durations.entry(rcode).or_default().merge(&histogram);
+            }
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct UpstreamStats {
+    /// The address and port, as in CoreDNS's `to` label.
+    pub to: String,
+    /// Neither down nor looping.
+    pub up: bool,
+    pub looping: bool,
+    pub healthcheck_failures: u64,
+    /// How long the replies to forwarded queries took.
+    pub durations: BTreeMap<Rcode, Histogram>,
+}
+
+/// Durations, in CoreDNS's buckets.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Histogram {
+    /// Not cumulative. Bucket `n` ends at 0.25 ms × 2^n, and the last has no end.
+    pub buckets: [u64; 17],
+    pub sum: Duration,
+}
+
+impl Histogram {
+    pub fn count(&self) -> u64 {
+        self.buckets.iter().sum()
+    }
+
+    pub(crate) fn observe(&mut self, took: Duration) {
+        let bucket = (0..16).find(|n| took <= Duration::from_micros(250 << n)).unwrap_or(16);
+        self.buckets[bucket] += 1;
+        self.sum += took;
+    }
+
+    fn merge(&mut self, other: &Self) {
+        for (ours, theirs) in self.buckets.iter_mut().zip(other.buckets) {
+            *ours += theirs;
+        }
+        self.sum += other.sum;
+    }
+}
+
+/// The arrays are indexed by `Kind as usize`. Hits and misses are the caller's to count.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct CacheStats {
+    pub entries: [u64; 2],
+    pub evictions: [u64; 2],
+    pub prefetches: u64,
+    pub bytes: u64,
+}

@@ -1,0 +1,144 @@
+//! A rotating pool of source ports for one upstream.
+
+use std::cell::RefCell;
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
+
+use portolan_wire::MAX_MESSAGE;
+use socket2::{Domain, SockRef, Socket, Type};
+use tokio::io::Interest;
+use tokio::net::UdpSocket;
+
+use super::{Outcome, Style, Waiting};
+use crate::key::Key;
+use crate::{Task, lock};
+
+/// Each port is an entry in the node's conntrack table, so there is not one for every query.
+const POOL: usize = 256;
+
+/// Sockets for all upstreams together. Past it, no pool grows beyond [`LEAST_POOL`].
+const PROCESS_LIMIT: usize = 512;
+const LEAST_POOL: usize = 16;
+
+/// Seconds for which a port takes new queries. The spread keeps ports from changing all at once.
+const LIFE: Range<f32> = 20.0..40.0;
+
+static IN_PROCESS: AtomicUsize = AtomicUsize::new(0);
+
+thread_local! {
+    /// Takes a reply of any size, whatever we advertised, and is shared by every socket.
+    static DATAGRAM: RefCell<Vec<u8>> = RefCell::new(vec![0; MAX_MESSAGE]);
+}
+
+type Pool = Mutex<Vec<Arc<Port>>>;
+
+pub(crate) struct Ports {
+    upstream: SocketAddr,
+    source: Option<IpAddr>,
+    pool: Arc<Pool>,
+}
+
+/// Closes once it has left the pool and its last query is over.
+struct Port {
+    line: Arc<Line>,
+    _reader: Task,
+}
+
+/// The socket is connected, so the kernel drops other senders' datagrams and reports ICMP errors.
+struct Line {
+    socket: UdpSocket,
+    waiting: Waiting,
+}
+
+impl Ports {
+    pub fn new(upstream: SocketAddr, source: Option<IpAddr>) -> Self {
+        Self { upstream, source, pool: Arc::default() }
+    }
+
+    pub async fn exchange(&self, key: &Key, style: Style) -> Outcome {
+        let port = self.pick()?;
+        let mut ticket = {
+            let mut message = Vec::with_capacity(key.as_bytes().len() + 24);
+            let ticket = port.line.waiting.enter(key, style, &mut message)?;
+            match SockRef::from(&port.line.socket).send(&message) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Err(error.into()),
+                // It may have been meant for an earlier query.
+                Err(error) => port.line.waiting.fail_all(&error.into()),
+                Ok(_) => {}
+            }
+            ticket
+        };
+        ticket.outcome().await
+    }
+
+    fn pick(&self) -> io::Result<Arc<Port>> {
+        let mut pool = lock(&self.pool);
+        let room = pool.len() < LEAST_POOL || IN_PROCESS.load(Relaxed) < PROCESS_LIMIT;
+        if room && rand::random_range(0..POOL) >= pool.len() {
+            match self.open() {
+                Ok(port) => {
+                    pool.push(Arc::clone(&port));
+                    return Ok(port);
+                }
+                Err(error) if pool.is_empty() => return Err(error),
+                // Out of descriptors, most likely. The ports that we have will do.
+                Err(_) => {}
+            }
+        }
+        Ok(Arc::clone(&pool[rand::random_range(0..pool.len())]))
+    }
+
+    /// The kernel draws the port at random.
+    fn open(&self) -> io::Result<Arc<Port>> {
+        let socket =
+            Socket::new(Domain::for_address(self.upstream), Type::DGRAM.nonblocking(), None)?;
+        if let Some(source) = self.source {
+            socket.bind(&SocketAddr::new(source, 0).into())?;
+        }
+        socket.connect(&self.upstream.into())?;
+        let socket = UdpSocket::from_std(socket.into())?;
+        IN_PROCESS.fetch_add(1, Relaxed);
+        let line = Arc::new(Line { socket, waiting: Waiting::default() });
+        let reader = tokio::spawn(Arc::clone(&line).serve(Arc::downgrade(&self.pool)));
+        Ok(Arc::new(Port { line, _reader: Task(reader) }))
+    }
+}
+
+impl Line {
+    async fn serve(self: Arc<Self>, pool: Weak<Pool>) {
+        let retire = async {
+            tokio::time::sleep(Duration::from_secs_f32(rand::random_range(LIFE))).await;
+            if let Some(pool) = pool.upgrade() {
+                lock(&pool).retain(|port| !Arc::ptr_eq(&port.line, &self));
+            }
+        };
+        tokio::join!(self.read(), retire);
+    }
+
+    async fn read(&self) {
+        let receive = || {
+            DATAGRAM.with_borrow_mut(|datagram| {
+                let len = io::Read::read(&mut &*SockRef::from(&self.socket), datagram)?;
+                Ok(self.waiting.deliver(&datagram[..len]))
+            })
+        };
+        loop {
+            let received = self.socket.async_io(Interest::READABLE | Interest::ERROR, receive);
+            if let Err(error) = received.await {
+                self.waiting.fail_all(&error.into());
+                // A runtime that is shutting down fails every call at once.
+                tokio::task::yield_now().await;
+            }
+        }
+    }
+}
+
+impl Drop for Line {
+    fn drop(&mut self) {
+        IN_PROCESS.fetch_sub(1, Relaxed);
+    }
+}
