@@ -1,1 +1,17 @@
-fn main() {}
+use anyhow::Result;
+use clap::Parser;
+use xtask::e2e;
+
+/// Portolan's development tasks.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Run the end-to-end suites against real servers
+    E2e(e2e::Options),
+}
+
+fn main() -> Result<()> {
+    match Task::parse() {
+        Task::E2e(options) => e2e::run(&options),
+    }
+}

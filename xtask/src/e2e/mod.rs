@@ -1,0 +1,14 @@
+//! `cargo xtask e2e`: suites that run Portolan against real servers.
+
+mod harness;
+mod runner;
+mod suite;
+
+pub use runner::{Options, run};
+pub use suite::{Suite, Tests};
+
+/// Every suite, in the order in which they run.
+#[rustfmt::skip]
+const SUITES: &[Suite] = &[
+    harness::SUITE,
+];

@@ -1,0 +1,108 @@
+//! Chooses suites, runs each in a sandbox of its own, and adds up the results.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::suite::RESULTS;
+use super::{SUITES, Suite, Tests};
+use crate::{sandbox, server, tools, workspace};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// SUITE, SUITE/TEXT for its tests whose names hold TEXT, or TEXT for such tests in any suite
+    filters: Vec<String>,
+    /// Test this binary, and not a fresh debug build
+    #[arg(long, value_name = "BINARY")]
+    portolan: Option<PathBuf>,
+    /// Leave out a suite
+    #[arg(long, value_name = "SUITE")]
+    skip: Vec<String>,
+    /// Name the suites, and run none
+    #[arg(long)]
+    list: bool,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    if options.list {
+        SUITES.iter().for_each(|suite| println!("{}", suite.name));
+        return Ok(());
+    }
+    let chosen = choose(options)?;
+    let portolan = match &options.portolan {
+        Some(binary) => binary.canonicalize().with_context(|| binary.display().to_string())?,
+        None => workspace::build_portolan("dev")?,
+    };
+    if let (true, &[(suite, filter)]) = (sandbox::is_inside(), &chosen[..]) {
+        if suite.launcher.is_none() {
+            sandbox::furnish()?;
+        }
+        server::set_portolan_binary(portolan);
+        Tests::new(suite.name, filter)?.run(suite);
+        return Ok(());
+    }
+
+    let mut results = String::new();
+    for (suite, filter) in chosen {
+        println!("\nSuite {}", suite.name);
+        if let Err(error) = launch(suite, filter, &portolan, &mut results) {
+            println!("FAILED {}: {error:#}", suite.name);
+            results += &format!("FAILED {}\n", suite.name);
+        }
+    }
+    conclude(&results)
+}
+
+/// Prints the failures again and the closing line, and exits with 1 unless all is well.
+fn conclude(results: &str) -> Result<()> {
+    let (passed, failed): (Vec<_>, Vec<_>) =
+        results.lines().partition(|line| line.starts_with("ok "));
+    ensure!(!results.is_empty(), "no test has such a name; --list names the suites");
+    println!();
+    failed.iter().for_each(|line| println!("{line}"));
+    println!("{} passed, {} failed", passed.len(), failed.len());
+    if !failed.is_empty() {
+        std::process::exit(1);
+    }
+    Ok(())
+}
+
+/// Each suite to run, with the text that its tests' names must hold.
+fn choose(options: &Options) -> Result<Vec<(&'static Suite, &str)>> {
+    let named = |name: &str| {
+        let suite = SUITES.iter().find(|suite| suite.name == name);
+        suite.with_context(|| format!("there is no suite {name}; --list names them"))
+    };
+    let all = |filter| SUITES.iter().map(move |suite| (suite, filter));
+    let mut chosen = Vec::new();
+    if options.filters.is_empty() {
+        chosen.extend(all(""));
+    }
+    for filter in &options.filters {
+        match (filter.split_once('/'), named(filter)) {
+            (Some((suite, text)), _) => chosen.push((named(suite)?, text)),
+            (None, Ok(suite)) => chosen.push((suite, "")),
+            (None, Err(_)) => chosen.extend(all(filter)),
+        }
+    }
+    for name in &options.skip {
+        let skipped = named(name)?;
+        chosen.retain(|(suite, _)| suite.name != skipped.name);
+    }
+    Ok(chosen)
+}
+
+fn launch(suite: &Suite, filter: &str, portolan: &Path, results: &mut String) -> Result<()> {
+    tools::require(suite.needs)?;
+    let launcher = suite.launcher.unwrap_or(sandbox::launcher)()?;
+    let mut command = sandbox::this_program(launcher, suite.name)?;
+    command.args(["e2e", &format!("{}/{filter}", suite.name), "--portolan"]).arg(portolan);
+    let status = command.status().context("cannot start its sandbox")?;
+    let reported =
+        fs::read_to_string(sandbox::logs_of(suite.name).join(RESULTS)).unwrap_or_default();
+    *results += &reported;
+    ensure!(status.success(), "its sandbox ended with {status}");
+    ensure!(!reported.is_empty() || !filter.is_empty(), "it ran no test");
+    Ok(())
+}

@@ -1,0 +1,177 @@
+//! Starts Portolan and CoreDNS.
+
+use std::ffi::{OsStr, OsString};
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::OnceLock;
+
+use anyhow::{Context, Result};
+
+use crate::cluster::ControlPlane;
+use crate::dig::{self, Response};
+use crate::process::Process;
+use crate::volume::Volume;
+use crate::{http, sandbox, tools, workspace};
+
+static PORTOLAN: OnceLock<PathBuf> = OnceLock::new();
+
+/// The binary under test: the one that the task was given, or else the debug build.
+pub fn portolan_binary() -> PathBuf {
+    PORTOLAN.get().cloned().unwrap_or_else(|| workspace::target().join("debug/portolan"))
+}
+
+pub fn set_portolan_binary(binary: PathBuf) {
+    PORTOLAN.get_or_init(|| binary);
+}
+
+/// A server that is yet to start.
+///
+/// It gets a new port: by `-dns.port` with a Corefile, whose keys should then name none, and
+/// otherwise by `--listen`, unless the caller says where it listens with [`Self::at`].
+pub struct Launch {
+    name: String,
+    words: Vec<OsString>,
+    variables: Vec<(String, OsString)>,
+    files: Vec<(String, String)>,
+    address: Option<SocketAddr>,
+}
+
+pub struct Server {
+    pub process: Process,
+    pub address: SocketAddr,
+    /// Holds the `Corefile` and the files beside it, and is the working directory.
+    pub volume: Volume,
+}
+
+impl Launch {
+    pub fn portolan() -> Self {
+        Self::binary("portolan", portolan_binary())
+    }
+
+    pub fn coredns() -> Self {
+        Self::binary("coredns", tools::COREDNS.program)
+    }
+
+    pub fn binary(name: &str, program: impl AsRef<OsStr>) -> Self {
+        let words = vec![program.as_ref().to_owned()];
+        Self {
+            name: name.to_owned(),
+            words,
+            variables: Vec::new(),
+            files: Vec::new(),
+            address: None,
+        }
+    }
+
+    pub fn corefile(self, text: &str) -> Self {
+        self.file("Corefile", text)
+    }
+
+    /// Puts a file beside the Corefile.
+    pub fn file(mut self, name: &str, text: &str) -> Self {
+        self.files.push((name.to_owned(), text.to_owned()));
+        self
+    }
+
+    /// Gives the server a pod's service account, which may only list and watch.
+    pub fn in_pod(self, plane: &ControlPlane) -> Result<Self> {
+        let variables = plane.mount_service_account()?;
+        Ok(variables.into_iter().fold(self, |launch, (name, value)| launch.env(name, value)))
+    }
+
+    pub fn arg(self, argument: impl AsRef<OsStr>) -> Self {
+        self.args([argument])
+    }
+
+    pub fn args(mut self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Self {
+        self.words.extend(arguments.into_iter().map(|word| word.as_ref().to_owned()));
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.variables.push((name.to_owned(), value.as_ref().to_owned()));
+        self
+    }
+
+    /// Runs the server through a command that ends by executing it, such as `taskset -c 0`.
+    pub fn under(mut self, wrapper: &[&str]) -> Self {
+        self.words.splice(..0, wrapper.iter().map(OsString::from));
+        self
+    }
+
+    /// Says where the server's own flags or Corefile make it listen.
+    pub fn at(mut self, address: SocketAddr) -> Self {
+        self.address = Some(address);
+        self
+    }
+
+    /// Starts the server, and waits until it accepts connections.
+    pub fn start(self) -> Result<Server> {
+        let mut server = self.spawn()?;
+        server.wait_listening()?;
+        Ok(server)
+    }
+
+    /// Starts the server, and does not wait.
+    pub fn spawn(self) -> Result<Server> {
+        let volume = Volume::new()?;
+        let files: Vec<_> = self.files.iter().map(|(name, text)| (&**name, &**text)).collect();
+        volume.publish(&files)?;
+        let mut command = Command::new(&self.words[0]);
+        command.args(&self.words[1..]).envs(self.variables).current_dir(volume.path(""));
+
+        let corefile = volume.path("Corefile");
+        if corefile.exists() {
+            command.arg("-conf").arg(&corefile);
+        }
+        let address = self.address.unwrap_or_else(|| {
+            let address = SocketAddr::from((Ipv4Addr::LOCALHOST, sandbox::port()));
+            match corefile.exists() {
+                true => command.arg(format!("-dns.port={}", address.port())),
+                false => command.arg(format!("--listen={address}")),
+            };
+            address
+        });
+        Ok(Server { process: Process::spawn(&self.name, command)?, address, volume })
+    }
+}
+
+impl Server {
+    pub fn wait_listening(&mut self) -> Result<()> {
+        self.process.wait_ready(|| http::connect(self.address).map(drop))
+    }
+
+    /// Kills the server if it runs, starts it again, and waits until it accepts connections.
+    pub fn restart(&mut self) -> Result<()> {
+        self.process.restart()?;
+        self.wait_listening()
+    }
+
+    /// See [`dig::dig`].
+    pub fn dig(&self, question: &str) -> Result<Response> {
+        dig::dig(self.address, question)
+    }
+
+    /// See [`dig::expect`].
+    pub fn expect(&self, question: &str, expected: &str) -> Result<Response> {
+        dig::expect(self.address, question, expected)
+    }
+
+    /// See [`dig::eventually`].
+    pub fn eventually(&self, question: &str, expected: &str) -> Result<Response> {
+        dig::eventually(self.address, question, expected)
+    }
+}
+
+/// The sum of the series of metric `name` at `address` whose labels hold each of `labels`,
+/// written as `type="A"`. It is an error if there is none.
+pub fn metric(address: SocketAddr, name: &str, labels: &[&str]) -> Result<f64> {
+    let page = http::get(address, "/metrics")?.text()?;
+    page.lines()
+        .filter_map(|line| line.strip_prefix(name).filter(|rest| rest.starts_with(['{', ' '])))
+        .filter(|series| labels.iter().all(|label| series.contains(label)))
+        .filter_map(|series| series.rsplit(' ').next()?.parse::<f64>().ok())
+        .reduce(|sum, value| sum + value)
+        .with_context(|| format!("no series of {name} has {labels:?}"))
+}

@@ -1,0 +1,187 @@
+//! Finds the programs that tasks need on `PATH`, or fetches them into a cache folder.
+
+use std::env;
+use std::ffi::OsString;
+use std::fs::{self, File, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::process::output;
+
+pub const ETCD: Tool = Tool::debian("etcd", "etcd-server");
+pub const DIG: Tool = Tool::debian("dig", "bind9-dnsutils");
+pub const UNBOUND: Tool = Tool::debian("unbound", "unbound");
+pub const PROMETHEUS: Tool = Tool::debian("prometheus", "prometheus");
+pub const PROMTOOL: Tool = Tool::debian("promtool", "promtool");
+pub const IP: Tool = Tool::debian("ip", "iproute2");
+pub const KUBE_APISERVER: Tool = Tool::kubernetes("kube-apiserver");
+pub const KUBECTL: Tool = Tool::conda("kubectl", "kubernetes-client=1.34.3");
+pub const HELM: Tool = Tool::conda("helm", "kubernetes-helm");
+pub const COREDNS: Tool = Tool::conda("coredns", "coredns=1.8.4");
+
+/// A program, and the package that has it.
+#[derive(Clone, Copy, Debug)]
+pub struct Tool {
+    pub program: &'static str,
+    package: &'static str,
+    source: Source,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Source {
+    Debian,
+    System,
+    Conda,
+}
+
+impl Tool {
+    /// From a Debian package that is only unpacked, so that none of its services start.
+    pub const fn debian(program: &'static str, package: &'static str) -> Self {
+        Self { program, package, source: Source::Debian }
+    }
+
+    /// From a Debian package that works only when installed, which takes root, and that has no
+    /// service. `program` may be an absolute path.
+    pub const fn system(program: &'static str, package: &'static str) -> Self {
+        Self { program, package, source: Source::System }
+    }
+
+    /// From conda-forge, through micromamba.
+    pub const fn conda(program: &'static str, package: &'static str) -> Self {
+        Self { program, package, source: Source::Conda }
+    }
+
+    /// One of Kubernetes' server programs.
+    pub const fn kubernetes(program: &'static str) -> Self {
+        Self::conda(program, "kubernetes-server=1.34.3")
+    }
+
+    /// Where the program is, if it is present.
+    pub fn find(&self) -> Option<PathBuf> {
+        env::split_paths(&search_path())
+            .map(|dir| dir.join(self.program))
+            .find(|path| path.is_file())
+    }
+
+    /// A command that runs the program, which [`require`] has provided.
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(self.program);
+        command.env("PATH", search_path());
+        command
+    }
+
+    fn install(&self) -> Result<()> {
+        eprintln!("Fetching {} ({})", self.program, self.package);
+        match self.source {
+            Source::Debian => self.unpack_debian()?,
+            Source::Conda => self.create_conda_prefix()?,
+            Source::System => {
+                output(apt().arg("update"))?;
+                output(apt().args(["install", self.package]))?;
+            }
+        }
+        ensure!(self.find().is_some(), "the package has no such program");
+        Ok(())
+    }
+
+    fn create_conda_prefix(&self) -> Result<()> {
+        let prefix = cache().join("conda").join(self.package.replace('=', "-"));
+        let program = prefix.join("bin").join(self.program);
+        if !program.is_file() {
+            let mut micromamba = Command::new("micromamba");
+            micromamba.args(["create", "--yes", "--override-channels", "--channel", "conda-forge"]);
+            output(micromamba.arg("--prefix").arg(&prefix).arg(self.package))?;
+        }
+        self.write_launcher(&program, "")
+    }
+
+    /// Unpacks the package, with those of its dependencies that the machine lacks.
+    fn unpack_debian(&self) -> Result<()> {
+        let (lists, root) = (cache().join("apt-lists"), cache().join("debian").join(self.package));
+        let archives = tempfile::tempdir_in(cache())?;
+        for dir in [&lists.join("partial"), &archives.path().join("partial"), &root] {
+            fs::create_dir_all(dir)?;
+        }
+        let private = [
+            format!("-oDir::State::Lists={}", lists.display()),
+            format!("-oDir::Cache={}", archives.path().display()),
+            "-oDir::Cache::Archives=.".to_owned(),
+            "-oDebug::NoLocking=1".to_owned(),
+        ];
+        output(apt().args(&private).arg("update"))?;
+        output(apt().args(&private).args([
+            "install",
+            "--download-only",
+            "--reinstall",
+            self.package,
+        ]))?;
+        for entry in fs::read_dir(archives.path())? {
+            let path = entry?.path();
+            if path.extension().is_some_and(|extension| extension == "deb") {
+                output(Command::new("dpkg-deb").arg("--extract").arg(path).arg(&root))?;
+            }
+        }
+        let program = ["usr/bin", "usr/sbin", "bin", "sbin"]
+            .iter()
+            .map(|dir| root.join(dir).join(self.program))
+            .find(|path| path.is_file())
+            .context("the package has no such program")?;
+        let libraries = format!("lib/{}-linux-gnu", env::consts::ARCH);
+        let root = root.display();
+        let setting = format!("LD_LIBRARY_PATH='{root}/usr/{libraries}:{root}/{libraries}' ");
+        self.write_launcher(&program, &setting)
+    }
+
+    fn write_launcher(&self, program: &Path, setting: &str) -> Result<()> {
+        ensure!(program.is_file(), "the package has no such program");
+        let launcher = cache().join("bin").join(self.program);
+        fs::write(&launcher, format!("#!/bin/sh\n{setting}exec '{}' \"$@\"\n", program.display()))?;
+        Ok(fs::set_permissions(launcher, Permissions::from_mode(0o755))?)
+    }
+}
+
+/// Fetches those of `tools` that are missing. It needs the network, so call it outside a sandbox.
+pub fn require(tools: &[Tool]) -> Result<()> {
+    for tool in tools.iter().filter(|tool| tool.find().is_none()) {
+        fs::create_dir_all(cache().join("bin"))?;
+        let lock = File::create(cache().join("lock"))?;
+        lock.lock()?;
+        if tool.find().is_none() {
+            tool.install().with_context(|| {
+                let origin = match tool.source {
+                    Source::Debian | Source::System => "Debian",
+                    Source::Conda => "conda-forge",
+                };
+                let Tool { program, package, .. } = tool;
+                format!(
+                    "cannot fetch {program}: put it on PATH yourself ({origin} has it in {package})"
+                )
+            })?;
+        }
+    }
+    Ok(())
+}
+
+/// A folder that outlives the checkout: `$XDG_CACHE_HOME/portolan-xtask`.
+pub fn cache() -> PathBuf {
+    let home = || env::home_dir().unwrap_or_else(env::temp_dir).join(".cache");
+    env::var_os("XDG_CACHE_HOME").map_or_else(home, PathBuf::from).join("portolan-xtask")
+}
+
+/// `PATH`, followed by the system's administrative folders and the fetched programs.
+pub fn search_path() -> OsString {
+    let mut path = env::var_os("PATH").unwrap_or_default();
+    path.push(":/usr/sbin:/sbin:");
+    path.push(cache().join("bin"));
+    path
+}
+
+fn apt() -> Command {
+    let mut apt = Command::new("apt-get");
+    apt.args(["--yes", "--quiet", "--no-install-recommends"])
+        .env("DEBIAN_FRONTEND", "noninteractive");
+    apt
+}
