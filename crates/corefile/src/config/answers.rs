@@ -62,3 +62,8 @@ pub struct Chaos {
     pub version: String,
     pub authors: Vec<String>,
 }
+
+/// The first word of a line of a hosts file. An IPv6 scope is dropped, since DNS cannot carry it.
+pub fn hosts_address(word: &str) -> Option<IpAddr> {
+    crate::values::parse_address(word.split('%').next()?).ok()
+}

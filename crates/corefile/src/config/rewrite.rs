@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use portolan_wire::{Rcode, Type};
+use portolan_wire::{NameBuf, Rcode, Type};
 
 use super::Pattern;
 
@@ -15,16 +15,32 @@ pub struct Rewrite {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum RewriteRule {
-    Name { from: NameMatch, to: String, answers: Vec<AnswerRule> },
-    Type { from: Type, to: Type },
-    Ttl { name: NameMatch, range: RangeInclusive<u32> },
-    Rcode { name: NameMatch, from: Rcode, to: Rcode },
+    /// With `auto`, which an exact rule always has, the reply gets the client's name back.
+    Name {
+        from: NameMatch,
+        to: Replacement,
+        auto: bool,
+        answers: Vec<AnswerRule>,
+    },
+    Type {
+        from: Type,
+        to: Type,
+    },
+    Ttl {
+        name: NameMatch,
+        range: RangeInclusive<u32>,
+    },
+    Rcode {
+        name: NameMatch,
+        from: Rcode,
+        to: Rcode,
+    },
 }
 
-/// Compared with a name's text, in lower case and with its final dot.
+/// All but an exact one are compared with a name's text, in lower case and with its final dot.
 #[derive(Clone, Debug, PartialEq)]
 pub enum NameMatch {
-    Exact(String),
+    Exact(NameBuf),
     Prefix(String),
     Suffix(String),
     Substring(String),
@@ -32,16 +48,19 @@ pub enum NameMatch {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum AnswerRule {
-    Auto,
-    /// Rewrites the owners of records.
-    Name {
-        from: Pattern,
-        to: String,
-    },
-    /// Rewrites the names in their data.
-    Value {
-        from: Pattern,
-        to: String,
-    },
+pub struct AnswerRule {
+    /// Whether it rewrites the owners of records, or else the names in their data.
+    pub owners: bool,
+    pub from: Pattern,
+    pub to: Replacement,
+}
+
+/// Only a pattern's replacement has groups, and then only those that the pattern has.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Replacement(pub Vec<ReplacementPart>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ReplacementPart {
+    Text(String),
+    Group(usize),
 }

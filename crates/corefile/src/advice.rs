@@ -1,0 +1,88 @@
+//! What to say about a word that is not known.
+
+use crate::syntax::Word;
+
+/// The directive (or nothing, for a directive's own name), the word, and what to do about it.
+#[rustfmt::skip]
+const ADVICE: &[(&str, &str, &str)] = &[
+    ("", "proxy", "was removed from CoreDNS; write `forward` in its place"),
+    ("", "federation", "was removed from CoreDNS; delete it, or use `rewrite name`"),
+    ("", "reverse", "was removed from CoreDNS; write a `template` in its place"),
+    ("", "startup", "was removed from CoreDNS; run the command in an init container"),
+    ("", "shutdown", "was removed from CoreDNS; run the command in a preStop hook"),
+    ("", "metrics", "is not a directive; write `prometheus`"),
+    ("", "alternate", "is not supported; write `next` or `failover` in a `forward` block"),
+    ("", "file", "is not supported; write the records with `hosts` or `template`, or `forward` the zone to a server that has it"),
+    ("", "root", "is not supported; delete it and write whole paths"),
+    ("", "metadata", "is not supported; delete it, and any `{/label}` in a log format"),
+    ("", "whoami", "is not supported; a `template` can answer with `{{ .Remote }}`"),
+    ("kubernetes", "upstream", "was removed from CoreDNS; delete the line: aliases are followed through this server's own `forward`"),
+    ("kubernetes", "resyncperiod", "was removed from CoreDNS; delete the line: the watch needs no resync"),
+    ("kubernetes", "cidrs", "was removed from CoreDNS; list the reverse zones after `kubernetes`"),
+    ("kubernetes", "transfer", "was removed from CoreDNS; delete the line: Portolan serves no zone transfers"),
+    ("kubernetes", "apiserver_qps", UNTHROTTLED),
+    ("kubernetes", "apiserver_burst", UNTHROTTLED),
+    ("kubernetes", "apiserver_max_inflight", UNTHROTTLED),
+    ("kubernetes", "multicluster", "is not supported; `forward` those zones to a server that has them"),
+    ("kubernetes", "zonal", "is not supported: Portolan has no zone-scoped names"),
+    ("forward", "doh_method", "is not supported, nor is DNS over HTTPS; use a `tls://` upstream"),
+    ("forward", "max_age", "is not supported; delete the line: `expire` closes idle connections"),
+    ("forward", "protocol", "belonged to `proxy`; write `force_tcp` or a `tls://` upstream"),
+    ("forward", "fail_timeout", "belonged to `proxy`; write `health_check DURATION`"),
+    ("forward", "spray", "belonged to `proxy`; delete the line: it is the default"),
+    ("loadbalance", "prefer", "is not supported: `loadbalance` has only `round_robin`"),
+    ("loadbalance", "reload", "is not supported: `loadbalance` has only `round_robin`"),
+    ("template", "var", NO_EXPRESSIONS),
+    ("template", "expr", NO_EXPRESSIONS),
+];
+
+const UNTHROTTLED: &str =
+    "is not supported; delete the line: Portolan makes one list and one watch for each resource";
+
+const NO_EXPRESSIONS: &str = "is not supported; select names with `match`, and use its groups";
+
+/// CoreDNS's other directives. They are not misspellings.
+const UNSUPPORTED: &str = "auto azure cancel clouddns dnssec dnstap erratic etcd geoip grpc \
+    grpc_server header https https3 local minimal nomad nsid on proxyproto quic route53 secondary \
+    shed sign tls trace transfer tsig view";
+
+/// Why `word` is refused as an option of `parent`, or as a directive if `parent` is empty.
+pub(crate) fn unknown(parent: &str, word: &Word, known: &[&str]) -> String {
+    let text = word.text.as_str();
+    if let Some((.., advice)) = ADVICE.iter().find(|&&(p, name, _)| (p, name) == (parent, text)) {
+        return format!("{word} {advice}");
+    }
+    if parent.is_empty() && UNSUPPORTED.split(' ').any(|name| name == text) {
+        return format!("{word} is a CoreDNS directive that Portolan does not support");
+    }
+    let hint = match suggest(text, known.iter().copied()) {
+        Some(suggestion) => suggestion,
+        None if parent.is_empty() => "`portolan -plugins` lists the directives".into(),
+        None if known.is_empty() => "it takes none".into(),
+        None => format!("it takes {}", known.join(", ")),
+    };
+    match parent {
+        "" => format!("unknown directive {word}; {hint}"),
+        _ => format!("{word} is not an option of `{parent}`; {hint}"),
+    }
+}
+
+/// Asks about the known words that `text` is most likely a slip for.
+pub(crate) fn suggest<'a>(text: &str, known: impl Iterator<Item = &'a str>) -> Option<String> {
+    let text = text.get(..text.len().min(64))?.to_ascii_lowercase();
+    let near: Vec<_> = known
+        .map(|name| (strsim::osa_distance(&text, &name.to_ascii_lowercase()), name))
+        .filter(|(distance, name)| *distance <= name.len().div_ceil(3))
+        .collect();
+    let least = near.iter().map(|(distance, _)| distance).min()?;
+    let nearest = near.iter().filter(|(distance, _)| distance == least).map(|(_, name)| *name);
+    Some(format!("did you mean {}?", alternatives(nearest)))
+}
+
+pub(crate) fn alternatives<'a>(names: impl Iterator<Item = &'a str>) -> String {
+    let names: Vec<_> = names.map(|name| format!("`{name}`")).collect();
+    match names.split_last() {
+        Some((last, others @ [_, ..])) => format!("{} or {last}", others.join(", ")),
+        _ => names.concat(),
+    }
+}

@@ -1,0 +1,102 @@
+//! Server blocks and their keys.
+
+use std::collections::HashMap;
+
+use crate::config::{BindTarget, Block, Config, Key};
+use crate::directives;
+use crate::line::Context;
+use crate::problems::Report;
+use crate::syntax::{Node, Word};
+use crate::values::parse_zones;
+
+pub(crate) fn read(mut nodes: &[Node], default_port: u16, report: &mut Report) -> Config {
+    let mut context = Context::new(report);
+    let mut claims = Claims::default();
+    let mut config = Config::default();
+    while let Some(first) = nodes.first() {
+        // A comma carries the keys on to the next line.
+        let carries_on = |node: &&Node| {
+            node.block.is_none() && node.words().last().is_some_and(|w| w.text.ends_with(','))
+        };
+        let count = nodes.iter().take_while(carries_on).count().min(nodes.len() - 1) + 1;
+        let head;
+        (head, nodes) = nodes.split_at(count);
+        let is_directive = directives::names().any(|name| name == first.name.text);
+        let lines = match &head[count - 1].block {
+            Some(lines) => lines,
+            None if config.blocks.is_empty() && !is_directive => std::mem::take(&mut nodes),
+            None => {
+                let message = format!("{} is outside any server block", first.name);
+                context.report.problem(&first.name, message);
+                continue;
+            }
+        };
+        if is_directive {
+            let message = format!("{} is outside any server block, so it names a zone", first.name);
+            context.report.notice(&first.name, message);
+        }
+
+        let faults = context.report.faults;
+        let words = head.iter().flat_map(Node::words);
+        let keys: Vec<_> = words.flat_map(|word| keys(word, default_port, &mut context)).collect();
+        if keys.is_empty() && faults == context.report.faults {
+            context.report.problem(&first.name, "a server block needs a zone");
+        }
+        let mut block = Block::default();
+        block.keys.extend(keys.iter().map(|(key, _)| key.clone()));
+        context.block_zones = block.zones();
+        directives::read(lines, &mut block, &mut context);
+        claims.add(&keys, &block, &mut context);
+        config.blocks.push(block);
+    }
+    config
+}
+
+fn keys<'a>(word: &'a Word, default_port: u16, context: &mut Context<'_>) -> Vec<(Key, &'a Word)> {
+    let mut keys = Vec::new();
+    for text in word.text.split(',').filter(|text| !text.is_empty()) {
+        match parse_zones(text) {
+            Ok((zones, port)) if context.admit_zones(zones.len(), word) => {
+                let port = port.unwrap_or(default_port);
+                keys.extend(zones.into_iter().map(|zone| (Key { zone, port }, word)));
+            }
+            Ok(_) => break,
+            Err(reason) => context.report.problem(word, format!("{word} is not a zone: {reason}")),
+        }
+    }
+    keys
+}
+
+/// Who serves each zone on each port. Blocks may share both only if they bind different addresses.
+#[derive(Default)]
+struct Claims<'a>(HashMap<Key, HashMap<Option<BindTarget>, &'a Word>>);
+
+impl<'a> Claims<'a> {
+    fn add(&mut self, keys: &[(Key, &'a Word)], block: &Block, context: &mut Context<'_>) {
+        let mut targets: Vec<_> = (block.binds.iter())
+            .flat_map(|bind| bind.targets.iter().filter(|target| !bind.except.contains(target)))
+            .map(|target| Some(target.clone()))
+            .collect();
+        if block.binds.is_empty() {
+            targets.push(None);
+        }
+        for (key, word) in keys {
+            if !context.admit_zones(targets.len().saturating_sub(1), word) {
+                return;
+            }
+            let claimed = self.0.entry(key.clone()).or_default();
+            let earlier = targets.iter().find_map(|target| match target {
+                None => claimed.values().next(),
+                Some(_) => claimed.get(target).or(claimed.get(&None)),
+            });
+            if let Some(earlier) = earlier {
+                let (Key { zone, port }, place) = (key, earlier.place());
+                let message =
+                    format!("the zone {zone} on port {port} is already served at {place}");
+                context.report.problem(word, message);
+            } else {
+                claimed.extend(targets.iter().map(|target| (target.clone(), *word)));
+            }
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! What is wrong with a Corefile, and where.
+
+use std::fmt;
+use std::iter::successors;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+
+use crate::syntax::Word;
+
+/// Past this many, the file is most likely not a Corefile at all.
+const MAX_PROBLEMS: usize = 100;
+
+/// Displayed as a compiler would: the message, the place, and the line with the word marked.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Problem {
+    pub path: PathBuf,
+    /// From 1. It is 0 for a problem with the whole file.
+    pub line: usize,
+    pub message: String,
+    /// The `import` lines that led to the file, innermost first.
+    pub imported_from: Vec<String>,
+    text: String,
+    span: Range<usize>,
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let path = self.path.to_string_lossy();
+        if self.line == 0 {
+            return write!(f, "error: {path}: {}", self.message);
+        }
+        let snippet = Snippet::source(&self.text)
+            .line_start(self.line)
+            .path(path)
+            .annotation(AnnotationKind::Primary.span(self.span.clone()));
+        let imports = self.imported_from.iter();
+        let notes = imports.map(|place| Level::NOTE.message(format!("imported at {place}")));
+        let group = Level::ERROR.primary_title(&self.message).element(snippet).elements(notes);
+        f.write_str(&Renderer::plain().render(&[group]))
+    }
+}
+
+/// Every problem found. There is at least one.
+#[derive(Clone, Debug)]
+pub struct Problems {
+    pub list: Vec<Problem>,
+    /// Whether there were more than the list holds.
+    pub truncated: bool,
+}
+
+impl Problems {
+    pub(crate) fn whole_file(path: &Path, message: String) -> Self {
+        let (imported_from, text, span) = Default::default();
+        let problem = Problem { path: path.into(), line: 0, message, imported_from, text, span };
+        Self { list: vec![problem], truncated: false }
+    }
+}
+
+impl fmt::Display for Problems {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let shown: Vec<_> = self.list.iter().map(Problem::to_string).collect();
+        f.write_str(&shown.join("\n\n"))?;
+        if self.truncated {
+            write!(f, "\n\nerror: only the first {MAX_PROBLEMS} problems are shown")?;
+        }
+        Ok(())
+    }
+}
+
+impl std::error::Error for Problems {}
+
+#[derive(Default)]
+pub(crate) struct Report {
+    /// Each with the lines of the imports that lead to it, and then its own: the order of reading.
+    problems: Vec<(Vec<usize>, Problem)>,
+    truncated: bool,
+    /// Counts repeats too, so that a reader can tell whether its own part had a problem.
+    pub faults: usize,
+    notices: Vec<(String, String)>,
+}
+
+impl Report {
+    pub fn problem(&mut self, word: &Word, message: impl Into<String>) {
+        self.faults += 1;
+        if self.problems.len() == MAX_PROBLEMS {
+            self.truncated = true;
+            return;
+        }
+        let mut message = message.into();
+        if word.text.is_empty() && word.as_written().contains('{') {
+            message += "; the environment variable here is unset or empty";
+        }
+        // A snippet is read each time that it is imported.
+        let same = |(_, other): &(_, Problem)| {
+            (other.line, &other.message, &other.path) == (word.line, &message, &word.source.path)
+        };
+        if self.problems.iter().any(same) {
+            return;
+        }
+        let whole = &word.source.text;
+        let start = whole[..word.span.start].rfind('\n').map_or(0, |at| at + 1);
+        let text = whole[start..].lines().next().unwrap_or_default();
+        let chain: Vec<_> = successors(Some(word), |w| w.source.imported_at.as_ref()).collect();
+        let problem = Problem {
+            path: word.source.path.clone(),
+            line: word.line,
+            message,
+            imported_from: chain[1..].iter().map(|import| import.place()).collect(),
+            text: text.into(),
+            span: word.span.start - start..text.len().min(word.span.end - start),
+        };
+        self.problems.push((chain.iter().rev().map(|word| word.line).collect(), problem));
+    }
+
+    /// A message that was already given for another line is not repeated.
+    pub fn notice(&mut self, word: &Word, message: impl Into<String>) {
+        let message = message.into();
+        if self.notices.len() < MAX_PROBLEMS && self.notices.iter().all(|(_, m)| *m != message) {
+            self.notices.push((word.place(), message));
+        }
+    }
+
+    /// The notices, if there was no problem.
+    pub fn finish(mut self) -> Result<Vec<String>, Problems> {
+        if self.problems.is_empty() {
+            return Ok(self
+                .notices
+                .iter()
+                .map(|(at, message)| format!("{at}: {message}"))
+                .collect());
+        }
+        self.problems.sort_by(|a, b| a.0.cmp(&b.0));
+        let list = self.problems.into_iter().map(|(_, problem)| problem).collect();
+        Err(Problems { list, truncated: self.truncated })
+    }
+}

@@ -1,0 +1,95 @@
+//! The grammar, which knows nothing of any directive but `import`.
+
+mod imports;
+mod lexer;
+mod tree;
+
+use std::fmt;
+use std::fs::File;
+use std::io::{self, Read};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+pub(crate) use imports::Importer;
+
+/// For a Corefile with all its imports. A ConfigMap holds at most 1 MiB.
+pub(crate) const MAX_BYTES: usize = 4 << 20;
+
+/// Words, counted each time that they are imported. 1 MiB of inline hosts has about 70,000.
+const MAX_WORDS: usize = 250_000;
+
+/// Braces within braces, and imports within imports.
+const MAX_DEPTH: usize = 32;
+
+pub(crate) struct Source {
+    pub path: PathBuf,
+    pub text: String,
+    pub imported_at: Option<Word>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Word {
+    /// Without quotes, and with variables replaced.
+    pub text: String,
+    pub source: Rc<Source>,
+    pub span: Range<usize>,
+    pub line: usize,
+}
+
+impl Word {
+    pub fn as_written(&self) -> &str {
+        &self.source.text[self.span.clone()]
+    }
+
+    pub fn place(&self) -> String {
+        format!("{}:{}", self.source.path.display(), self.line)
+    }
+}
+
+/// In backticks, shortened, and safe for a terminal.
+impl fmt::Display for Word {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let shown = self.text.chars().take(80).map(|c| if c.is_control() { '\u{fffd}' } else { c });
+        let cut = if self.text.chars().nth(80).is_some() { "..." } else { "" };
+        write!(f, "`{}{cut}`", shown.collect::<String>())
+    }
+}
+
+/// A line, and the lines in the braces after it.
+#[derive(Clone)]
+pub(crate) struct Node {
+    pub name: Word,
+    pub arguments: Vec<Word>,
+    pub block: Option<Vec<Node>>,
+}
+
+impl Node {
+    pub fn words(&self) -> impl Iterator<Item = &Word> {
+        std::iter::once(&self.name).chain(&self.arguments)
+    }
+}
+
+/// Reads a file of at most `limit` bytes, without its byte-order mark and carriage returns.
+/// Bytes that are not UTF-8, as in a Latin-1 comment, become U+FFFD.
+pub fn read_text(path: &Path, limit: usize) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > limit {
+        return Err(io::Error::other(format!(
+            "it is larger than the limit of {} MiB",
+            limit >> 20
+        )));
+    }
+    if bytes.contains(&0) {
+        return Err(io::Error::other("it holds NUL bytes, as UTF-16 does; save it as UTF-8"));
+    }
+    if bytes.trim_ascii_end().contains(&b'\r') && !bytes.contains(&b'\n') {
+        return Err(io::Error::other("its lines end in CR alone; save it with LF or CRLF"));
+    }
+    Ok(clean(&String::from_utf8_lossy(&bytes)))
+}
+
+pub(crate) fn clean(text: &str) -> String {
+    text.trim_start_matches('\u{feff}').replace('\r', "")
+}

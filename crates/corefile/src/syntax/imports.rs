@@ -1,0 +1,216 @@
+//! Splices snippets and files in place of `import` lines.
+
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use super::lexer::Environment;
+use super::{MAX_BYTES, MAX_DEPTH, MAX_WORDS, Node, Source, Word, read_text, tree};
+use crate::problems::Report;
+
+/// CoreDNS's own limit. Here each file that a glob matches counts.
+const MAX_IMPORTS: usize = 10_000;
+
+#[derive(PartialEq)]
+enum Import {
+    Snippet(String),
+    File(PathBuf),
+}
+
+pub(crate) struct Importer<'a> {
+    environment: Environment<'a>,
+    report: &'a mut Report,
+    snippets: HashMap<String, Rc<Vec<Node>>>,
+    /// The imports that are being spliced, outermost first.
+    open: Vec<Import>,
+    digest: DefaultHasher,
+    bytes: usize,
+    words: usize,
+    imports: usize,
+    over_limit: bool,
+}
+
+impl<'a> Importer<'a> {
+    /// The tree with no imports or snippets left in it, and a digest of all the text read.
+    pub fn expand_root(
+        path: &Path,
+        text: String,
+        environment: Environment<'a>,
+        report: &'a mut Report,
+    ) -> (Vec<Node>, u64) {
+        let mut importer = Self {
+            environment,
+            report,
+            snippets: HashMap::new(),
+            open: vec![identify(path)],
+            digest: DefaultHasher::new(),
+            bytes: 0,
+            words: 0,
+            imports: 0,
+            over_limit: false,
+        };
+        let nodes = importer.parse(Source { path: path.into(), text, imported_at: None });
+        let mut expanded = Vec::new();
+        importer.expand(&nodes, 0, &mut expanded);
+        if importer.over_limit {
+            expanded.clear();
+        }
+        (expanded, importer.digest.finish())
+    }
+
+    fn parse(&mut self, source: Source) -> Vec<Node> {
+        (&source.path, &source.text).hash(&mut self.digest);
+        tree::parse(&Rc::new(source), self.environment, self.report)
+    }
+
+    fn expand(&mut self, nodes: &[Node], depth: usize, into: &mut Vec<Node>) {
+        for node in nodes {
+            self.words += node.words().count();
+            self.bytes += node.words().map(|word| word.text.len()).sum::<usize>();
+            if self.words > MAX_WORDS {
+                self.exceed(&node.name, format!("more than {MAX_WORDS} words"));
+            } else if self.bytes > MAX_BYTES {
+                self.exceed(&node.name, format!("more than {} MiB", MAX_BYTES >> 20));
+            } else if depth > MAX_DEPTH {
+                self.exceed(&node.name, format!("braces nested more than {MAX_DEPTH} deep"));
+            }
+            if self.over_limit {
+                return;
+            }
+            let snippet = node.name.text.strip_prefix('(').and_then(|name| name.strip_suffix(')'));
+            if node.name.text == "import" {
+                self.import(node, depth, into);
+            } else if let (Some(name), 0) = (snippet, depth) {
+                self.define(name, node);
+            } else {
+                let block = node.block.as_ref().map(|block| {
+                    let mut expanded = Vec::new();
+                    self.expand(block, depth + 1, &mut expanded);
+                    expanded
+                });
+                into.push(Node {
+                    name: node.name.clone(),
+                    arguments: node.arguments.clone(),
+                    block,
+                });
+            }
+        }
+    }
+
+    fn define(&mut self, name: &str, node: &Node) {
+        let (Some(block), []) = (&node.block, &node.arguments[..]) else {
+            return self.report.problem(&node.name, "write a snippet as `(name) { ... }`");
+        };
+        if self.snippets.insert(name.into(), Rc::new(block.clone())).is_some() {
+            self.report.problem(&node.name, format!("the snippet {} is defined twice", node.name));
+        }
+    }
+
+    fn import(&mut self, node: &Node, depth: usize, into: &mut Vec<Node>) {
+        let ([target], None) = (&node.arguments[..], &node.block) else {
+            return self.report.problem(&node.name, "`import` takes one snippet, file or glob");
+        };
+        if let Some(snippet) = self.snippets.get(&target.text).cloned() {
+            if self.enter(Import::Snippet(target.text.clone()), target) {
+                self.expand(&snippet, depth, into);
+                self.open.pop();
+            }
+            return;
+        }
+        let paths = matching_files(target).unwrap_or_else(|message| {
+            self.report.problem(target, message);
+            Vec::new()
+        });
+        self.imports += usize::from(paths.is_empty());
+        for path in paths {
+            if self.enter(identify(&path), target) {
+                self.splice_file(path, target, depth, into);
+                self.open.pop();
+            }
+        }
+        self.check_imports(target);
+    }
+
+    fn splice_file(&mut self, path: PathBuf, target: &Word, depth: usize, into: &mut Vec<Node>) {
+        match read_text(&path, MAX_BYTES) {
+            Ok(text) => {
+                // Its words are counted as they are expanded, which leaves comments and spaces.
+                let (before, len) = (self.bytes, text.len());
+                let nodes = self.parse(Source { path, text, imported_at: Some(target.clone()) });
+                self.expand(&nodes, depth, into);
+                self.bytes = self.bytes.max(before + len);
+                if self.bytes > MAX_BYTES {
+                    self.exceed(target, format!("more than {} MiB", MAX_BYTES >> 20));
+                }
+            }
+            Err(error) => {
+                self.bytes +=
+                    path.metadata().map_or(0, |file| file.len() as usize).min(MAX_BYTES / 2);
+                self.report.problem(target, format!("cannot read {}: {error}", path.display()));
+            }
+        }
+    }
+
+    fn enter(&mut self, import: Import, target: &Word) -> bool {
+        self.imports += 1;
+        self.check_imports(target);
+        if self.open.len() > MAX_DEPTH {
+            self.exceed(target, format!("imports nested more than {MAX_DEPTH} deep"));
+        }
+        if self.over_limit {
+            return false;
+        }
+        if self.open.contains(&import) {
+            self.report.problem(target, format!("import cycle: {target} leads back to this line"));
+            return false;
+        }
+        self.open.push(import);
+        true
+    }
+
+    fn check_imports(&mut self, target: &Word) {
+        if self.imports > MAX_IMPORTS {
+            self.exceed(target, format!("more than {MAX_IMPORTS} imports"));
+        }
+    }
+
+    fn exceed(&mut self, word: &Word, limit: String) {
+        if !std::mem::replace(&mut self.over_limit, true) {
+            self.report.problem(word, format!("with its imports, the Corefile has {limit}"));
+        }
+    }
+}
+
+/// One file has one identity, through whichever links it is reached.
+fn identify(path: &Path) -> Import {
+    Import::File(path.canonicalize().unwrap_or_else(|_| path.into()))
+}
+
+/// In order of name. Relative paths start at the importing file as it was named, not where a
+/// link leads, because a ConfigMap's files are links into a directory that each update replaces.
+fn matching_files(target: &Word) -> Result<Vec<PathBuf>, String> {
+    let directory = target.source.path.parent().unwrap_or(Path::new(""));
+    if !target.text.contains(['*', '?', '[']) {
+        let path = directory.join(&target.text);
+        return match path.metadata() {
+            Ok(file) if file.is_file() => Ok(vec![path]),
+            Ok(_) => Err(format!("{target} is not a file")),
+            Err(error) => Err(format!(
+                "{target} is neither a snippet defined above nor a file that can be read: {error}"
+            )),
+        };
+    }
+    if target.text.matches('*').count() > 1 {
+        return Err("a glob may hold only one `*`".into());
+    }
+    let directory = glob::Pattern::escape(&directory.to_string_lossy());
+    let pattern = Path::new(&directory).join(&target.text);
+    let matches = glob::glob(&pattern.to_string_lossy())
+        .map_err(|error| format!("{target} is not a valid glob: {}", error.msg))?;
+    matches
+        .filter(|found| found.as_ref().map_or(true, |path| path.is_file()))
+        .take(MAX_IMPORTS + 1)
+        .collect::<Result<_, _>>()
+        .map_err(|error| error.to_string())
+}
