@@ -14,4 +14,6 @@ pub use dashed::Dashed;
 pub use model::*;
 pub use state::{Counts, Reader, State};
 pub use store::{Keep, Store};
-pub use zones::{ExternalOptions, ExternalZones, Options, PodMode, Verdict, Zones};
+pub use zones::{
+    Duty, ExternalOptions, ExternalZones, Listed, Options, PodMode, RecordSet, Verdict, Zones,
+};

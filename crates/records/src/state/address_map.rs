@@ -43,6 +43,17 @@ impl<V: Clone + PartialEq> AddressMap<V> {
         }
     }
 
+    pub fn to_vec(&self) -> Vec<(IpAddr, V)> {
+        let mut all = Vec::new();
+        for family in [IpAddr::from([0; 4]), IpAddr::from([0u8; 16])] {
+            self.any_within(family, 0, |address, value| {
+                all.push((address, value.clone()));
+                false
+            });
+        }
+        all
+    }
+
     pub fn insert(&mut self, address: IpAddr, value: V) {
         match address {
             IpAddr::V4(v4) => self.v4.insert(v4.octets(), value),

@@ -79,6 +79,12 @@ impl<'a> Endpoints<'a> {
         })
     }
 
+    /// Whether an endpoint's `hostname` gave the host its name.
+    pub fn is_hostname(&self, host: &Host<'_>) -> bool {
+        let mut namesakes = host.addresses.iter().flat_map(|address| self.hosts_at(address));
+        namesakes.any(|(other, is_hostname)| is_hostname && other.name == host.name)
+    }
+
     pub fn all_ports(&self) -> Ports<'a> {
         self.list(0)
     }

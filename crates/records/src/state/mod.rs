@@ -97,6 +97,16 @@ impl State {
         self.services.get_hashed(hash).map(|bytes| Compiled::read(bytes))
     }
 
+    /// In no particular order.
+    pub(crate) fn services(&self) -> Vec<Compiled<'_>> {
+        let mut all = Vec::new();
+        self.services.any_within(&[0; 4], 0, &mut |(_, bytes)| {
+            all.push(Compiled::read(bytes));
+            false
+        });
+        all
+    }
+
     /// Each Service that has this address in any role. Rarely, one comes twice or does not have it.
     pub(crate) fn services_near(&self, address: IpAddr) -> impl Iterator<Item = Compiled<'_>> {
         self.owners.get(address).flat_map(|&hash| self.services_hashed(hash))

@@ -92,7 +92,7 @@ impl<'a> Compiled<'a> {
     }
 
     /// In order, each once.
-    pub(super) fn every_address(&self) -> Vec<IpAddr> {
+    pub fn every_address(&self) -> Vec<IpAddr> {
         let details = self.details();
         let lists = [self.addresses, details.endpoints.rows, details.external];
         let mut all: Vec<_> = lists.into_iter().flat_map(Addresses::iter).collect();

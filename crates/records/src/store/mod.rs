@@ -12,7 +12,9 @@ use shelf::{Put, Shelf};
 
 use crate::bytes::{Cursor, Pack};
 use crate::state::{Namespace, compile};
-use crate::{Change, Counts, Kind, Object, Pod, Reader, Service, Slice, State, fits_label};
+use crate::{
+    Change, Counts, Key, Kind, Object, Pod, Reader, Service, ServiceKind, Slice, State, fits_label,
+};
 
 /// What to keep of each object beyond the usual.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -91,15 +93,19 @@ impl Store {
         true
     }
 
-    /// Every object, published or not, unpacked one at a time.
-    pub fn objects(&self) -> impl Iterator<Item = Object> {
-        fn unpack(shelf: &Shelf, read: fn(&[u8], &[u8]) -> Object) -> impl Iterator<Item = Object> {
-            shelf.starting_with(&[]).map(move |(key, value)| read(key, value))
-        }
-        unpack(&self.namespaces, |key, _| Object::Namespace(Cursor(key).text()))
-            .chain(unpack(&self.services, |k, v| Object::Service(packed::read_service(k, v))))
-            .chain(unpack(&self.slices, |k, v| Object::Slice(packed::read_slice(k, v))))
-            .chain(unpack(&self.pods, |k, v| Object::Pod(packed::read_pod(k, v))))
+    /// Every object as it is now, published or not. Taking them is cheap, and they are unpacked
+    /// as they are read, which another thread may do while the store goes on changing.
+    pub fn objects(&self) -> impl Iterator<Item = Object> + Send + use<> {
+        (self.namespaces.frozen(|key, _| Object::Namespace(Cursor(key).text())))
+            .chain(self.services.frozen(|k, v| Object::Service(packed::read_service(k, v))))
+            .chain(self.slices.frozen(|k, v| Object::Slice(packed::read_slice(k, v))))
+            .chain(self.pods.frozen(|k, v| Object::Pod(packed::read_pod(k, v))))
+    }
+
+    /// `None` if there is no such Service.
+    pub fn is_headless(&self, service: &Key) -> Option<bool> {
+        let bytes = self.services.get(&packed::key(&[&service.namespace, &service.name]))?;
+        Some(packed::read_source(&[], bytes).kind == ServiceKind::Headless)
     }
 
     /// The shelf that has objects of this kind under their own keys.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Bound::{Included, Unbounded};
 use std::ops::Range;
+use std::sync::Arc;
 
 use crate::bytes::{Cursor, Pack};
 
@@ -13,7 +14,7 @@ const PAGE: usize = 1024;
 #[derive(Default)]
 pub(super) struct Shelf {
     /// Items in order of key, under a key that is no greater than the first of theirs.
-    pages: BTreeMap<Box<[u8]>, Vec<u8>>,
+    pages: BTreeMap<Box<[u8]>, Arc<[u8]>>,
     len: usize,
 }
 
@@ -60,6 +61,13 @@ impl Shelf {
             .map(|item| (item.key, item.value))
     }
 
+    /// Every item as it is now, read when it is reached. Only pages that change are copied.
+    pub fn frozen<T>(&self, read: fn(&[u8], &[u8]) -> T) -> impl Iterator<Item = T> + use<T> {
+        Vec::from_iter(self.pages.values().cloned()).into_iter().flat_map(move |page| {
+            Vec::from_iter(items(&page).map(|item| read(item.key, item.value)))
+        })
+    }
+
     pub fn put(&mut self, key: &[u8], value: &[u8]) -> Put {
         let page = match self.pages.range_mut::<[u8], _>((Unbounded, Included(key))).next_back() {
             Some((_, page)) => page,
@@ -70,7 +78,7 @@ impl Shelf {
             Some(old) if old.key != key => (old.place.start..old.place.start, Put::New),
             Some(old) if old.value != value => (old.place, Put::Replaced(old.value.to_vec())),
             Some(Item { place, .. }) => {
-                page[place.start] = true.into();
+                Arc::make_mut(page)[place.start] = true.into();
                 return Put::Unchanged;
             }
             None => (page.len()..page.len(), Put::New),
@@ -78,14 +86,14 @@ impl Shelf {
         let mut item = vec![true.into()];
         item.field(key);
         item.field(value);
-        *page = [&page[..place.start], &item, &page[place.end..]].concat();
+        *page = [&page[..place.start], &item, &page[place.end..]].concat().into();
         self.len += usize::from(matches!(outcome, Put::New));
 
         if page.len() > PAGE {
             let cuts = items(page).skip(1).map(|item| (item.place.start, item.key));
             if let Some((at, bound)) = cuts.min_by_key(|cut| cut.0.abs_diff(page.len() / 2)) {
-                let (bound, upper) = (bound.into(), page[at..].to_vec());
-                *page = page[..at].to_vec();
+                let (bound, upper) = (bound.into(), page[at..].into());
+                *page = page[..at].into();
                 self.pages.insert(bound, upper);
             }
         }
@@ -97,7 +105,7 @@ impl Shelf {
             self.pages.range_mut::<[u8], _>((Unbounded, Included(key))).next_back()?;
         let Item { place, value, .. } = items(page).find(|item| item.key == key)?;
         let value = value.to_vec();
-        *page = [&page[..place.start], &page[place.end..]].concat();
+        *page = [&page[..place.start], &page[place.end..]].concat().into();
         if page.is_empty() {
             let bound = bound.clone();
             self.pages.remove(&bound);
@@ -109,7 +117,7 @@ impl Shelf {
     pub fn clear_marks(&mut self) {
         for page in self.pages.values_mut() {
             let starts: Vec<_> = items(page).map(|item| item.place.start).collect();
-            starts.into_iter().for_each(|at| page[at] = false.into());
+            starts.into_iter().for_each(|at| Arc::make_mut(page)[at] = false.into());
         }
     }
 

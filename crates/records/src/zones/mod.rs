@@ -2,6 +2,7 @@
 
 mod exposure;
 mod external;
+mod listing;
 mod reply;
 mod reverse;
 mod service;
@@ -13,6 +14,7 @@ use portolan_wire::{Answer, Labels, Name, NameBuf, Question, Type};
 
 use exposure::Exposure;
 pub use external::{ExternalOptions, ExternalZones};
+pub use listing::{Duty, Listed, RecordSet};
 use reply::{Found, Out, Reply, join};
 use service::{Below, Site};
 use zone::{Server, Zone, ZoneList, is_reverse, spread};

@@ -1,0 +1,206 @@
+//! Lists every record, by asking for each name that the state could give rise to.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use portolan_wire::{Class, Name, NameBuf, Question, Record, Section, Type};
+
+use super::reply::{Out, Reply, address_type, join};
+use super::service::Below;
+use super::zone::Zone;
+use super::{PodMode, Zones};
+use crate::state::{Compiled, Form};
+use crate::{Dashed, State};
+
+const DATA_TYPES: [Type; 4] = [Type::CNAME, Type::A, Type::AAAA, Type::SRV];
+
+/// What the Kubernetes DNS specification says about a record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Duty {
+    Required,
+    /// An SRV or PTR record for an endpoint with no hostname. There must be one, but each server
+    /// chooses the first label of its target.
+    RequiredWithAnyHost,
+    /// Other servers need not have it.
+    Extra,
+}
+
+/// All records of one name and type. There is at least one.
+#[derive(Clone, Debug)]
+pub struct RecordSet {
+    pub name: NameBuf,
+    pub rtype: Type,
+    pub ttl: u32,
+    /// Of the Service or pod that gives the name. For PTR, of the first target.
+    pub namespace: Option<String>,
+    pub records: Vec<Listed>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Listed {
+    /// In wire form.
+    pub data: Vec<u8>,
+    pub duty: Duty,
+    /// For a headless Service's SRV record, the Service's own number for the port, which is
+    /// the other reading of the specification.
+    pub service_port: Option<u16>,
+}
+
+impl RecordSet {
+    pub fn iter(&self) -> impl Iterator<Item = (Record<'_>, &Listed)> {
+        let (owner, rtype, ttl) = (self.name.as_name(), self.rtype, self.ttl);
+        let (section, class) = (Section::Answer, Class::IN);
+        (self.records.iter())
+            .map(move |one| (Record { section, owner, rtype, class, ttl, data: &one.data }, one))
+    }
+
+    pub fn is_required(&self) -> bool {
+        self.records.iter().any(|record| record.duty != Duty::Extra)
+    }
+}
+
+impl Zones {
+    /// The records of `zone`, which is one of [`Options::zones`](super::Options::zones), in a
+    /// stable order with the SOA first. Two families of names are left out: ports written without
+    /// underscores, and the boundless names of `pods insecure`.
+    pub fn record_sets<'a>(
+        &'a self,
+        state: &'a State,
+        zone: Name<'_>,
+    ) -> impl Iterator<Item = RecordSet> + use<'a> {
+        let zone = self.zones.0.iter().find(|ours| ours.name() == zone);
+        zone.into_iter().flat_map(move |zone| Listing { zones: self, state, zone }.all())
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Listing<'a> {
+    zones: &'a Zones,
+    state: &'a State,
+    zone: &'a Zone,
+}
+
+impl Listing<'_> {
+    fn all(self) -> impl Iterator<Item = RecordSet> {
+        let mut services = self.state.services();
+        services.sort_by_key(|service| (service.labels()[1], service.labels()[0]));
+        let mut addresses = BTreeSet::new();
+        if self.zone.holds_reverse {
+            addresses.extend(services.iter().flat_map(Compiled::every_address));
+        }
+        let verified = self.zones.options.pods == PodMode::Verified;
+        let mut pods = if verified { self.state.pods.to_vec() } else { Vec::new() };
+        pods.sort_by(|a, b| (&a.1, a.0).cmp(&(&b.1, b.0)));
+        pods.dedup();
+        (self.own().into_iter())
+            .chain(services.into_iter().flat_map(move |service| self.service(service)))
+            .chain(pods.into_iter().filter_map(move |(address, home)| self.pod(address, &home)))
+            .chain(addresses.into_iter().filter_map(move |address| self.pointers(address)))
+    }
+
+    fn own(self) -> Vec<RecordSet> {
+        let (apex, server) = (self.zone.name(), self.zone.server.as_name());
+        let asked = [(apex, Type::SOA), (apex, Type::NS), (server, Type::A), (server, Type::AAAA)];
+        let mut sets: Vec<_> = asked.into_iter().filter_map(|(n, t)| self.ask(n, t)).collect();
+        let version = join(&[b"dns-version"], apex);
+        sets.extend(version.and_then(|name| self.ask(name.as_name(), Type::TXT)).map(required));
+        sets
+    }
+
+    fn service(self, service: Compiled<'_>) -> Vec<RecordSet> {
+        let (details, mut sets) = (service.details(), Vec::new());
+        let Some(own) = join(&service.labels(), self.zone.services()) else { return sets };
+        let ask = |labels: &[&[u8]]| {
+            let name = join(labels, own.as_name());
+            let types = &DATA_TYPES[..if service.form == Form::Alias { 1 } else { 4 }];
+            types.iter().filter_map(move |&rtype| self.ask(name.as_ref()?.as_name(), rtype))
+        };
+        let require_addresses = |set: RecordSet| match set.rtype {
+            Type::SRV => set,
+            _ => required(set),
+        };
+        sets.extend(ask(&[]).map(require_addresses));
+
+        let headless = service.form == Form::Headless;
+        let ports = if headless { details.endpoints.all_ports() } else { details.ports };
+        let named: BTreeSet<_> = ports.iter().map(|port| (port.name, port.protocol)).collect();
+        for (name, protocol) in named {
+            let labels = [name, protocol.label().as_bytes()].map(|word| [b"_", word].concat());
+            let labels = [&labels[0][..], &labels[1]];
+            let service_port = Below(&labels).numbers(details.ports).next().filter(|_| headless);
+            sets.extend(ask(&labels).map(|mut set| {
+                if set.rtype == Type::SRV {
+                    self.judge_targets(&mut set, self.zone.services());
+                    set.records.iter_mut().for_each(|record| record.service_port = service_port);
+                }
+                set
+            }));
+        }
+        for host in details.endpoints.hosts() {
+            let is_required = headless && details.endpoints.is_hostname(&host);
+            let judge = |set| if is_required { require_addresses(set) } else { set };
+            host.with_label(|label| sets.extend(ask(&[label]).map(judge)));
+        }
+        let namespace = String::from_utf8_lossy(service.labels()[1]);
+        sets.iter_mut().for_each(|set| set.namespace = Some(namespace.to_string()));
+        sets
+    }
+
+    fn pod(self, address: IpAddr, namespace: &str) -> Option<RecordSet> {
+        let label = Dashed::new(address);
+        let name = join(&[label.as_bytes(), namespace.as_bytes(), b"pod"], self.zone.name())?;
+        let set = self.ask(name.as_name(), address_type(address))?;
+        Some(RecordSet { namespace: Some(namespace.to_owned()), ..set })
+    }
+
+    fn pointers(self, address: IpAddr) -> Option<RecordSet> {
+        let mut set = self.ask(NameBuf::reverse(address).as_name(), Type::PTR)?;
+        let suffix = self.zones.pointer_suffix.as_ref()?.as_name();
+        self.judge_targets(&mut set, suffix);
+        let namespace = set.iter().next()?.0.target()?.strip_suffix(suffix)?.last()?;
+        set.namespace = Some(String::from_utf8_lossy(namespace).into_owned());
+        Some(set)
+    }
+
+    /// An SRV or PTR record is required if its target is a name of the specification.
+    fn judge_targets(self, set: &mut RecordSet, suffix: Name<'_>) {
+        let duty = |record: Record<'_>| {
+            let mut labels = record.target()?.strip_suffix(suffix)?;
+            if labels.clone().count() == 2 {
+                return Some(Duty::Required);
+            }
+            let label = labels.next()?;
+            let service = self.state.service(labels.as_bytes())?;
+            let endpoints = service.details().endpoints;
+            let is_hostname = endpoints.is_hostname(&endpoints.host(self.state.hasher, label)?);
+            let duty = if is_hostname { Duty::Required } else { Duty::RequiredWithAnyHost };
+            (service.form == Form::Headless).then_some(duty)
+        };
+        let duties: Vec<_> = set.iter().map(|(record, _)| duty(record)).collect();
+        for (record, duty) in set.records.iter_mut().zip(duties) {
+            record.duty = duty.unwrap_or(Duty::Extra);
+        }
+    }
+
+    fn ask(self, name: Name<'_>, qtype: Type) -> Option<RecordSet> {
+        self.zones.zone_of(name).filter(|&closest| closest == self.zone.name())?;
+        let (mut records, mut ttl) = (Vec::new(), 0);
+        let mut keep = |record: Record<'_>| {
+            if record.section == Section::Answer && record.rtype == qtype {
+                ttl = record.ttl;
+                let data = record.data.to_vec();
+                records.push(Listed { data, duty: Duty::Extra, service_port: None });
+            }
+        };
+        let question = Question { name, qtype, class: Class::IN };
+        let reply = Reply::new(question, self.zones.options.ttl, 0, Out::Each(&mut keep));
+        self.zones.reply(self.state, reply);
+        let set = RecordSet { name: name.to_buf(), rtype: qtype, ttl, namespace: None, records };
+        (!set.records.is_empty()).then_some(set)
+    }
+}
+
+fn required(mut set: RecordSet) -> RecordSet {
+    set.records.iter_mut().for_each(|record| record.duty = Duty::Required);
+    set
+}

@@ -1,0 +1,12 @@
+//! The rules of docs/records.md, as tables of questions and zone-file text.
+
+mod allocation;
+mod changes;
+mod external;
+mod listing;
+mod model;
+mod objects;
+mod reverse;
+mod services;
+mod table;
+mod zone;
