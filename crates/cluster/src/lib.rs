@@ -1,1 +1,26 @@
 //! Follows an API server, manifests or a snapshot for Portolan.
+//!
+//! A [`Cluster`] owns the one writer of the records, on a thread of its own. Sources apply each
+//! change to it as they decode it, so there is no queue to grow: a fast API server is held back
+//! by TCP.
+
+mod api;
+mod cluster;
+mod error;
+mod manifests;
+mod objects;
+pub mod protobuf;
+mod resource;
+mod selector;
+mod settings;
+mod sink;
+pub mod snapshot;
+mod stats;
+mod timing;
+
+pub use api::client;
+pub use cluster::{Cluster, load};
+pub use error::Error;
+pub use selector::Selector;
+pub use settings::{Connection, Origin, Settings, Tls};
+pub use stats::{Histogram, PROGRAMMING_BUCKETS, Progress, Stats, Watch};

@@ -1,0 +1,196 @@
+//! The API server's address, its CA and our credentials, read afresh for each new connection.
+
+use std::net::Ipv6Addr;
+use std::path::Path;
+
+use kube::client::ConfigExt;
+use kube::config::{self, AuthInfo, Kubeconfig};
+
+use crate::error::with_causes;
+use crate::snapshot::Identity;
+use crate::{Connection, Error};
+
+const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+
+pub(crate) struct Credentials {
+    pub(super) config: kube::Config,
+    /// Read for each request. `kube` would go on with a rotated token for a minute, and reject
+    /// a file that ends in a newline.
+    pub(super) token_file: Option<String>,
+}
+
+impl Credentials {
+    pub fn read(connection: &Connection) -> Result<Self, Error> {
+        let kubeconfig = kubeconfig(connection)?;
+        let names_a_proxy = kubeconfig
+            .clusters
+            .iter()
+            .flat_map(|named| &named.cluster)
+            .any(|at| at.proxy_url.is_some());
+        let mut config = kube::Config::try_from(kubeconfig).map_err(unusable)?;
+        if config.cluster_url.host().is_none()
+            || !matches!(config.cluster_url.scheme_str(), Some("http" | "https"))
+        {
+            let address = config.cluster_url;
+            return Err(Error::Connection(format!(
+                "the API server's address, {address}, must start with https:// or http://"
+            )));
+        }
+        if config.cluster_url.scheme_str() == Some("http") {
+            // Keeps `kube` from looking for the system's CAs, which an image may not have.
+            config.root_cert = Some(Vec::new());
+        }
+        if !names_a_proxy {
+            // A pod's HTTPS_PROXY is for the outside world.
+            config.proxy_url = None;
+        }
+        config.default_retry = false;
+        let token_file = config.auth_info.token_file.take();
+        Ok(Self { config, token_file })
+    }
+
+    /// Finds the mistakes that no retry would mend.
+    pub fn check(&self) -> Result<(), Error> {
+        if let Some(proxy) = &self.config.proxy_url {
+            let host = proxy.host().unwrap_or_default();
+            return Err(Error::Connection(format!(
+                "cannot reach the API server through the proxy {host}; remove proxy-url"
+            )));
+        }
+        self.token_file.as_deref().map(token).transpose()?;
+        self.config.rustls_client_config().map(drop).map_err(unusable)
+    }
+
+    pub fn identity(&self) -> Identity {
+        Identity {
+            address: self.config.cluster_url.to_string().trim_end_matches('/').to_owned(),
+            authorities: self.config.root_cert.clone().unwrap_or_default(),
+        }
+    }
+
+    /// A client that sends no token from `token_file`.
+    pub(super) fn into_client(self) -> Result<kube::Client, Error> {
+        kube::Client::try_from(self.config).map_err(unusable)
+    }
+
+    pub(super) fn into_standalone_client(mut self) -> Result<kube::Client, Error> {
+        self.check()?;
+        if let Some(path) = &self.token_file {
+            self.config.auth_info.token = Some(token(path)?.into());
+        }
+        self.into_client()
+    }
+}
+
+pub(super) fn token(path: &str) -> Result<String, Error> {
+    match std::fs::read_to_string(path) {
+        Ok(text) => Ok(text.trim().to_owned()),
+        Err(error) => Err(Error::Connection(format!("cannot read the token in {path}: {error}"))),
+    }
+}
+
+fn kubeconfig(connection: &Connection) -> Result<Kubeconfig, Error> {
+    match connection {
+        Connection::Default if has_usual_kubeconfig() => Kubeconfig::read().map_err(unusable),
+        Connection::Default | Connection::InCluster => in_cluster(),
+        Connection::Kubeconfig { path, context } => {
+            let mut kubeconfig = match path {
+                Some(path) => Kubeconfig::read_from(path).map_err(|error| {
+                    Error::Connection(format!(
+                        "cannot use {}: {}",
+                        path.display(),
+                        with_causes(&error)
+                    ))
+                })?,
+                None => Kubeconfig::read().map_err(unusable)?,
+            };
+            kubeconfig.current_context = context.clone().or(kubeconfig.current_context);
+            Ok(kubeconfig)
+        }
+        Connection::Endpoint { url, tls } => {
+            let text = |path: &Path| path.to_string_lossy().into_owned();
+            let user = AuthInfo {
+                client_certificate: tls.as_ref().map(|tls| text(&tls.cert)),
+                client_key: tls.as_ref().map(|tls| text(&tls.key)),
+                ..Default::default()
+            };
+            // As in client-go, an address with no scheme is HTTPS if there are certificates.
+            let url = match (url.contains("://"), tls) {
+                (true, _) => url.clone(),
+                (false, Some(_)) => format!("https://{url}"),
+                (false, None) => format!("http://{url}"),
+            };
+            Ok(lone_context(url, tls.as_ref().map(|tls| text(&tls.ca)), user))
+        }
+    }
+}
+
+fn has_usual_kubeconfig() -> bool {
+    std::env::var_os("KUBECONFIG").is_some_and(|paths| !paths.is_empty())
+        || std::env::home_dir().is_some_and(|home| home.join(".kube/config").exists())
+}
+
+fn in_cluster() -> Result<Kubeconfig, Error> {
+    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+    let (Some(host), Some(port)) =
+        (variable("KUBERNETES_SERVICE_HOST"), variable("KUBERNETES_SERVICE_PORT"))
+    else {
+        return Err(Error::Connection(
+            "no cluster to follow: this is not a pod (KUBERNETES_SERVICE_HOST or KUBERNETES_SERVICE_PORT is unset); \
+             name one with --kubeconfig FILE, or serve files with --manifests PATH"
+                .to_owned(),
+        ));
+    };
+    let user =
+        AuthInfo { token_file: Some(format!("{SERVICE_ACCOUNT}/token")), ..Default::default() };
+    Ok(lone_context(service_url(&host, &port), Some(format!("{SERVICE_ACCOUNT}/ca.crt")), user))
+}
+
+fn service_url(host: &str, port: &str) -> String {
+    match host.parse::<Ipv6Addr>() {
+        Ok(address) => format!("https://[{address}]:{port}"),
+        Err(_) => format!("https://{host}:{port}"),
+    }
+}
+
+fn lone_context(url: String, ca_file: Option<String>, user: AuthInfo) -> Kubeconfig {
+    let name = || "portolan".to_owned();
+    let cluster =
+        config::Cluster { server: Some(url), certificate_authority: ca_file, ..Default::default() };
+    let context = config::Context { cluster: name(), user: Some(name()), ..Default::default() };
+    Kubeconfig {
+        clusters: vec![config::NamedCluster {
+            name: name(),
+            cluster: Some(cluster),
+            ..Default::default()
+        }],
+        auth_infos: vec![config::NamedAuthInfo {
+            name: name(),
+            auth_info: Some(user),
+            ..Default::default()
+        }],
+        contexts: vec![config::NamedContext {
+            name: name(),
+            context: Some(context),
+            ..Default::default()
+        }],
+        current_context: Some(name()),
+        ..Default::default()
+    }
+}
+
+fn unusable(error: impl std::error::Error) -> Error {
+    Error::Connection(format!("cannot use the API server's settings: {}", with_causes(&error)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_service_host_may_be_a_name_or_either_family() {
+        assert_eq!(service_url("10.96.0.1", "443"), "https://10.96.0.1:443");
+        assert_eq!(service_url("fd00:10:96::1", "443"), "https://[fd00:10:96::1]:443");
+        assert_eq!(service_url("api.example", "6443"), "https://api.example:6443");
+    }
+}

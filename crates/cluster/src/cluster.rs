@@ -1,0 +1,137 @@
+//! The handle to a followed cluster, and the thread behind it.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use futures_util::future::join_all;
+use portolan_records::{Keep, Object, Reader, Store};
+use tokio::sync::oneshot;
+
+use crate::api::{self, Credentials, Watcher};
+use crate::manifests::Manifests;
+use crate::resource::Resource;
+use crate::sink::Sink;
+use crate::snapshot::Keeper;
+use crate::stats::Shared;
+use crate::timing::Timing;
+use crate::{Error, Origin, Progress, Settings, Stats};
+
+/// Keeps the records current until it is dropped.
+pub struct Cluster {
+    reader: Reader,
+    shared: Arc<Shared>,
+    _stop: oneshot::Sender<()>,
+}
+
+impl Cluster {
+    /// Manifests are loaded when this returns. An API server need not be reachable yet, but the
+    /// settings for it must make sense.
+    pub fn start(settings: Settings) -> Result<Self, Error> {
+        Self::start_with(settings, Timing::default())
+    }
+
+    pub(crate) fn start_with(settings: Settings, timing: Timing) -> Result<Self, Error> {
+        let resources = Resource::all_of(&settings)?;
+        let mut store = Store::new(Keep { pod_names: settings.pod_names });
+        let reader = store.reader();
+        match settings.origin.clone() {
+            Origin::Manifests(paths) => {
+                let mut manifests = Manifests::new(paths, resources);
+                manifests.load_into(&mut store)?;
+                let shared = Arc::new(Shared::new(&[]));
+                shared.advance(Progress::Synced);
+                Self::spawn(reader, shared, async move || {
+                    manifests.follow(&mut store, timing.manifest_poll).await
+                })
+            }
+            Origin::Api(connection) => {
+                let credentials = Credentials::read(&connection)?;
+                credentials.check()?;
+                let shared = Arc::new(Shared::new(&resources));
+                let sink = Sink::new(store, shared.clone(), &resources, credentials.identity());
+                Self::spawn(reader, shared, async move || {
+                    let watchers = resources
+                        .iter()
+                        .map(|resource| Watcher::new(resource, &connection, &timing, &sink).run());
+                    let keeper = settings
+                        .state_dir
+                        .as_ref()
+                        .map(|dir| Keeper::new(dir, &settings, &timing, &sink).run());
+                    tokio::join!(biased; join_all(watchers), sink.keep_publishing(), join_all(keeper));
+                })
+            }
+        }
+    }
+
+    fn spawn(
+        reader: Reader,
+        shared: Arc<Shared>,
+        work: impl AsyncFnOnce() + Send + 'static,
+    ) -> Result<Self, Error> {
+        let (stop, stopped) = oneshot::channel();
+        let (started, has_started) = std::sync::mpsc::channel();
+        let life = Life(shared.clone());
+        let log = tracing::dispatcher::get_default(Clone::clone);
+        let run = move || {
+            let (_life, _log) = (life, tracing::dispatcher::set_default(&log));
+            let runtime = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+                Ok(runtime) => runtime,
+                Err(error) => return drop(started.send(error)),
+            };
+            drop(started);
+            runtime.block_on(async {
+                tokio::select! {
+                    () = work() => {}
+                    _ = stopped => {}
+                }
+            });
+        };
+        let spawned = std::thread::Builder::new().name("cluster".to_owned()).spawn(run);
+        match spawned.err().or_else(|| has_started.recv().ok()) {
+            Some(error) => Err(Error::Thread(error.to_string())),
+            None => Ok(Self { reader, shared, _stop: stop }),
+        }
+    }
+
+    pub fn reader(&self) -> Reader {
+        self.reader.clone()
+    }
+
+    /// A state that is loaded after this call has come at least this far.
+    #[inline]
+    pub fn progress(&self) -> Progress {
+        self.shared.progress()
+    }
+
+    /// Waits until there is something to serve: the cluster, or its snapshot.
+    pub async fn usable(&self) {
+        self.shared.reached(Progress::Restored).await;
+    }
+
+    /// False once the thread has ended, which only a panic does. A lost connection leaves it true.
+    pub fn is_alive(&self) -> bool {
+        self.shared.alive.load(Ordering::Relaxed)
+    }
+
+    pub fn stats(&self) -> Stats {
+        self.shared.stats()
+    }
+}
+
+/// Marks the cluster dead when its thread ends, however it ends.
+struct Life(Arc<Shared>);
+
+impl Drop for Life {
+    fn drop(&mut self) {
+        self.0.alive.store(false, Ordering::Relaxed);
+    }
+}
+
+/// Reads the cluster once, with its unready endpoints and pod names, for commands that inspect it.
+pub async fn load(settings: &Settings) -> Result<Vec<Object>, Error> {
+    let resources = Resource::all_of(settings)?;
+    match &settings.origin {
+        Origin::Manifests(paths) => Manifests::new(paths.clone(), resources).objects(),
+        Origin::Api(connection) => api::load(connection, &resources).await,
+    }
+}

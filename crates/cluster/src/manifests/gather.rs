@@ -1,0 +1,147 @@
+//! The objects of all manifests, as an API server would hold them after `kubectl apply`.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use portolan_records::{Change, Key, Kind, Object, ServiceKind};
+
+use super::document::{self, Mistake, Syntax};
+use super::files::has_extension;
+use super::outline::{Found, Outline, Reading, kind_name};
+use crate::Error;
+use crate::resource::Resource;
+
+/// The API server gives every Namespace this label.
+const NAME_LABEL: &str = "kubernetes.io/metadata.name";
+const MOST_WARNINGS: usize = 50;
+
+pub(super) struct Gathered {
+    resources: Vec<Resource>,
+    /// `None` for an object that gives no record or is not selected.
+    objects: BTreeMap<(Kind, Key), Option<Object>>,
+    warnings: Vec<String>,
+    files: usize,
+    other_kinds: usize,
+}
+
+impl Gathered {
+    pub fn new(resources: Vec<Resource>) -> Self {
+        Self { resources, objects: BTreeMap::new(), warnings: Vec::new(), files: 0, other_kinds: 0 }
+    }
+
+    pub fn add_file(&mut self, path: &Path, text: &str) -> Result<(), Error> {
+        self.files += 1;
+        let syntax = if has_extension(path, "json") { Syntax::Json } else { Syntax::Yaml };
+        let located = |Mistake { line, problem }| Error::Manifest {
+            path: path.to_owned(),
+            line: Some(line),
+            problem,
+        };
+        for document in document::split(text, syntax) {
+            let Some(outline) = &document.parse::<Option<Outline>>().map_err(located)? else {
+                continue;
+            };
+            let place = format!("{}:{}", path.display(), document.first_line());
+            let each = &mut |found| match found {
+                Some(found) => self.add(found, &place),
+                None => self.other_kinds += 1,
+            };
+            document.visit(Reading { outline, list: None, each }).map_err(located)?;
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, Found { kind, metadata, change, odd }: Found, place: &str) {
+        if !self.resources.iter().any(|resource| resource.kind == kind) {
+            self.other_kinds += 1;
+            return;
+        }
+        let key = metadata.key(kind);
+        let mut labels = metadata.label_map();
+        if kind == Kind::Namespace {
+            labels.insert(NAME_LABEL.to_owned(), key.name.clone());
+        } else {
+            self.imply_namespace(&key.namespace);
+        }
+        let name = format!("{}/{}", key.namespace, key.name);
+        let subject =
+            format!("{place}: {} {}", kind_name(kind), name.trim_start_matches('/').escape_debug());
+        let is_selected = self.selects(kind, &labels);
+        let mut warn = |text: &str| self.warnings.push(format!("{subject} {text}"));
+
+        if is_selected {
+            odd.iter().for_each(|odd| warn(&format!("is served only in part: {odd}")));
+            match &change {
+                Change::Put(Object::Service(service))
+                    if service.kind == ServiceKind::ClusterIp(Vec::new()) =>
+                {
+                    warn(
+                        "has no cluster IP yet, so it has no record; set spec.clusterIP to an address, or to None",
+                    );
+                }
+                Change::Delete(Kind::Slice, _) => {
+                    warn("gives no record; label it with kubernetes.io/service-name")
+                }
+                _ => {}
+            }
+        }
+        let object = match change {
+            Change::Put(object) if is_selected => Some(object),
+            _ => None,
+        };
+        if kind != Kind::Namespace
+            && self.objects.get(&(kind, key.clone())).is_some_and(|earlier| *earlier != object)
+        {
+            warn("replaces an earlier one of that name");
+        }
+        self.objects.insert((kind, key), object);
+    }
+
+    /// Manifests seldom declare their namespaces, yet could not be applied without them.
+    fn imply_namespace(&mut self, name: &str) {
+        let is_selected =
+            self.selects(Kind::Namespace, &[(NAME_LABEL.to_owned(), name.to_owned())].into());
+        let key = Key { namespace: String::new(), name: name.to_owned() };
+        self.objects
+            .entry((Kind::Namespace, key))
+            .or_insert_with(|| is_selected.then(|| Object::Namespace(name.to_owned())));
+    }
+
+    fn selects(&self, kind: Kind, labels: &BTreeMap<String, String>) -> bool {
+        let selectors = self.resources.iter().filter(|resource| resource.kind == kind);
+        selectors.flat_map(|resource| &resource.selector).all(|selector| selector.matches(labels))
+    }
+
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        let mut warnings = std::mem::take(&mut self.warnings);
+        if let Some(more @ 1..) = warnings.len().checked_sub(MOST_WARNINGS) {
+            warnings.truncate(MOST_WARNINGS);
+            warnings.push(format!("and {} about the manifests", count(more, "more warning")));
+        }
+        warnings
+    }
+
+    pub fn summary(&self) -> String {
+        let counted = |resource: &Resource| {
+            let of_kind = self
+                .objects
+                .iter()
+                .filter(|((kind, _), object)| *kind == resource.kind && object.is_some());
+            count(of_kind.count(), kind_name(resource.kind))
+        };
+        let kinds: Vec<_> = self.resources.iter().map(counted).collect();
+        let skipped = match self.other_kinds {
+            0 => String::new(),
+            number => format!(", and skipped {} of other kinds", count(number, "object")),
+        };
+        format!("loaded {} from {}{skipped}", kinds.join(", "), count(self.files, "file"))
+    }
+
+    pub fn into_objects(self) -> impl Iterator<Item = Object> {
+        self.objects.into_values().flatten()
+    }
+}
+
+fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

@@ -1,0 +1,213 @@
+//! From Kubernetes' shapes to the records' model.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::time::SystemTime;
+
+use k8s_openapi::jiff::Timestamp;
+use portolan_records::{self as model, Address, Change, Key, Kind, Object, Protocol, ServiceKind};
+
+use super::{EndpointSlice, Entry, Metadata, Namespace, Pod, Port, Service};
+
+const SERVICE_LABEL: &str = "kubernetes.io/service-name";
+const TOLERATE_UNREADY: &str = "service.alpha.kubernetes.io/tolerate-unready-endpoints";
+const TRIGGER_TIME: &str = "endpoints.kubernetes.io/last-change-trigger-time";
+
+pub(crate) trait KubernetesObject: Sized {
+    const KIND: Kind;
+
+    fn metadata(&self) -> &Metadata;
+
+    /// `None` if it can give no record. A value that makes no sense is left out, and described in `odd`.
+    fn convert(self, key: Key, odd: &mut Vec<String>) -> Option<Object>;
+
+    /// An object that gives no record may have given some before, so it becomes a deletion.
+    fn into_change(self, odd: &mut Vec<String>) -> Change {
+        let key = self.metadata().key(Self::KIND);
+        self.convert(key.clone(), odd).map_or(Change::Delete(Self::KIND, key), Change::Put)
+    }
+}
+
+impl Metadata {
+    pub fn key(&self, kind: Kind) -> Key {
+        let namespace = match kind {
+            Kind::Namespace => "",
+            _ => present(self.namespace.as_deref()).unwrap_or("default"),
+        };
+        Key { namespace: namespace.to_owned(), name: self.name.clone().unwrap_or_default() }
+    }
+
+    pub fn label_map(&self) -> BTreeMap<String, String> {
+        self.labels
+            .iter()
+            .map(|label| (label.key.clone(), String::from_utf8_lossy(&label.value).into()))
+            .collect()
+    }
+
+    /// When the change that led to this EndpointSlice happened, as its controller says.
+    pub fn trigger_time(&self) -> Option<SystemTime> {
+        find(&self.annotations, TRIGGER_TIME)?.parse::<Timestamp>().ok().map(SystemTime::from)
+    }
+}
+
+impl KubernetesObject for Namespace {
+    const KIND: Kind = Kind::Namespace;
+
+    fn metadata(&self) -> &Metadata {
+        &self.metadata
+    }
+
+    fn convert(self, key: Key, _: &mut Vec<String>) -> Option<Object> {
+        Some(Object::Namespace(key.name))
+    }
+}
+
+impl KubernetesObject for Service {
+    const KIND: Kind = Kind::Service;
+
+    fn metadata(&self) -> &Metadata {
+        &self.metadata
+    }
+
+    fn convert(self, key: Key, odd: &mut Vec<String>) -> Option<Object> {
+        let mut spec = self.spec.unwrap_or_default();
+        if spec.cluster_ips.is_empty() {
+            spec.cluster_ips.extend(present(spec.cluster_ip));
+        }
+        let kind = if spec.r#type.as_deref() == Some("ExternalName") {
+            let Some(target) = present(spec.external_name) else {
+                odd.push("its externalName is missing".to_owned());
+                return None;
+            };
+            ServiceKind::ExternalName(target)
+        } else if spec.cluster_ips.first().is_some_and(|first| first == "None") {
+            ServiceKind::Headless
+        } else {
+            ServiceKind::ClusterIp(
+                spec.cluster_ips.iter().filter_map(|text| ip(text, odd)).collect(),
+            )
+        };
+
+        let mut external: Vec<_> =
+            spec.external_ips.iter().filter_map(|text| ip(text, odd)).map(Address::Ip).collect();
+        for host in self.status.and_then(|status| status.load_balancer).unwrap_or_default().ingress
+        {
+            external.extend(match present(host.ip) {
+                Some(text) => ip(&text, odd).map(Address::Ip),
+                None => present(host.hostname).map(Address::Fqdn),
+            });
+        }
+        let tolerate_unready = find(&self.metadata.annotations, TOLERATE_UNREADY) == Some("true");
+        Some(Object::Service(model::Service {
+            key,
+            kind,
+            ports: ports(spec.ports, odd),
+            tolerate_unready,
+            external,
+        }))
+    }
+}
+
+impl KubernetesObject for EndpointSlice {
+    const KIND: Kind = Kind::Slice;
+
+    fn metadata(&self) -> &Metadata {
+        &self.metadata
+    }
+
+    fn convert(self, key: Key, odd: &mut Vec<String>) -> Option<Object> {
+        let service = present(find(&self.metadata.labels, SERVICE_LABEL))?.to_owned();
+        let has_names = self.address_type.as_deref() == Some("FQDN");
+        let mut endpoints = Vec::with_capacity(self.endpoints.len());
+        for endpoint in self.endpoints {
+            let ready = endpoint.conditions.and_then(|conditions| conditions.ready).unwrap_or(true);
+            let names = (
+                present(endpoint.hostname),
+                present(endpoint.target_ref.and_then(|target| target.name)),
+            );
+            // `repeat_n` moves its last copy, so the usual lone address clones nothing.
+            let names = std::iter::repeat_n(names, endpoint.addresses.len());
+            for (text, (hostname, pod)) in endpoint.addresses.into_iter().zip(names) {
+                let address = if has_names {
+                    Some(Address::Fqdn(text))
+                } else {
+                    ip(&text, odd).map(Address::Ip)
+                };
+                endpoints.extend(address.map(|address| model::Endpoint {
+                    address,
+                    hostname,
+                    pod,
+                    ready,
+                }));
+            }
+        }
+        Some(Object::Slice(model::Slice { key, service, ports: ports(self.ports, odd), endpoints }))
+    }
+}
+
+impl KubernetesObject for Pod {
+    const KIND: Kind = Kind::Pod;
+
+    fn metadata(&self) -> &Metadata {
+        &self.metadata
+    }
+
+    fn convert(self, key: Key, odd: &mut Vec<String>) -> Option<Object> {
+        let status = self
+            .status
+            .filter(|status| !matches!(status.phase.as_deref(), Some("Succeeded" | "Failed")))?;
+        let mut texts: Vec<_> =
+            status.pod_ips.into_iter().filter_map(|host| present(host.ip)).collect();
+        if texts.is_empty() {
+            texts.push(present(status.pod_ip)?);
+        }
+        Some(Object::Pod(model::Pod {
+            key,
+            addresses: texts.iter().filter_map(|text| ip(text, odd)).collect(),
+        }))
+    }
+}
+
+fn ports(ports: Vec<Port>, odd: &mut Vec<String>) -> Vec<model::Port> {
+    let convert = |port: Port| {
+        let protocol = match present(port.protocol.as_deref()).unwrap_or("TCP") {
+            "TCP" => Protocol::Tcp,
+            "UDP" => Protocol::Udp,
+            "SCTP" => Protocol::Sctp,
+            other => {
+                odd.push(format!("the protocol {other:?} is not TCP, UDP or SCTP"));
+                return None;
+            }
+        };
+        let number = port.port.filter(|number| *number != 0)?;
+        let number = u16::try_from(number)
+            .map_err(|_| odd.push(format!("{number} is not a port number")))
+            .ok()?;
+        Some(model::Port { name: port.name.unwrap_or_default(), protocol, number })
+    };
+    ports.into_iter().filter_map(convert).collect()
+}
+
+fn ip(text: &str, odd: &mut Vec<String>) -> Option<IpAddr> {
+    let address = text.parse().ok().or_else(|| with_leading_zeros(text));
+    if address.is_none() {
+        odd.push(format!("{text:?} is not an IP address"));
+    }
+    address.as_ref().map(IpAddr::to_canonical)
+}
+
+/// Kubernetes accepts `010.000.000.001`, and reads it as decimal.
+fn with_leading_zeros(text: &str) -> Option<IpAddr> {
+    let octet = |part: &str| part.parse().ok().filter(|_| !part.starts_with('+'));
+    let octets: Vec<u8> = text.split('.').map(octet).collect::<Option<_>>()?;
+    <[u8; 4]>::try_from(octets).ok().map(IpAddr::from)
+}
+
+fn find<'a>(entries: &'a [Entry], key: &str) -> Option<&'a str> {
+    str::from_utf8(&entries.iter().find(|entry| entry.key == key)?.value).ok()
+}
+
+/// Kubernetes' protobuf writes an unset string as an empty one.
+fn present<T: AsRef<str>>(text: Option<T>) -> Option<T> {
+    text.filter(|text| !text.as_ref().is_empty())
+}

@@ -1,0 +1,58 @@
+//! The Kubernetes resources that the settings ask for.
+
+use portolan_records::Kind;
+
+use crate::{Error, Selector, Settings};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Resource {
+    pub kind: Kind,
+    pub selector: Option<Selector>,
+}
+
+impl Resource {
+    pub fn all_of(settings: &Settings) -> Result<Vec<Self>, Error> {
+        [
+            (Kind::Namespace, true, &settings.namespace_labels),
+            (Kind::Service, true, &settings.labels),
+            (Kind::Slice, settings.slices, &settings.labels),
+            (Kind::Pod, settings.pods, &settings.labels),
+        ]
+        .into_iter()
+        .filter(|(_, wanted, _)| *wanted)
+        .map(|(kind, _, labels)| {
+            Ok(Self { kind, selector: labels.as_deref().map(str::parse).transpose()? })
+        })
+        .collect()
+    }
+
+    /// Its name in paths and RBAC rules.
+    pub fn name(&self) -> &'static str {
+        match self.kind {
+            Kind::Namespace => "namespaces",
+            Kind::Service => "services",
+            Kind::Slice => "endpointslices",
+            Kind::Pod => "pods",
+        }
+    }
+
+    pub fn group(&self) -> &'static str {
+        if self.kind == Kind::Slice { "discovery.k8s.io" } else { "" }
+    }
+
+    pub fn path(&self) -> String {
+        match self.group() {
+            "" => format!("/api/v1/{}", self.name()),
+            group => format!("/apis/{group}/v1/{}", self.name()),
+        }
+    }
+
+    pub fn label_selector(&self) -> Option<String> {
+        self.selector.as_ref().map(Selector::to_string)
+    }
+
+    /// Finished Jobs can outnumber running pods, so the server leaves them out.
+    pub fn field_selector(&self) -> Option<String> {
+        (self.kind == Kind::Pod).then(|| "status.phase!=Succeeded,status.phase!=Failed".to_owned())
+    }
+}

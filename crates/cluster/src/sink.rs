@@ -1,0 +1,153 @@
+//! Where every source's changes go: the store, and when to publish it.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use portolan_records::{Change, Key, Kind, Object, Store};
+use tokio::sync::Notify;
+
+use crate::protobuf::Item;
+use crate::resource::Resource;
+use crate::snapshot::Identity;
+use crate::stats::{Progress, Shared};
+
+/// The longest that a burst may hold back a change.
+const LONGEST_REST: Duration = Duration::from_millis(20);
+
+/// Shared by the tasks of the cluster's one thread.
+pub(crate) struct Sink {
+    pub shared: Arc<Shared>,
+    /// When a first list last delivered something.
+    pub heard: Cell<Instant>,
+    /// The API server that gave the last list.
+    pub identity: RefCell<Identity>,
+    /// How many different states have been published.
+    pub revision: Cell<u64>,
+    store: RefCell<Store>,
+    changed: Notify,
+    unlisted: RefCell<BTreeSet<Kind>>,
+    /// Changes to time once they are published: the Service, and when they were triggered.
+    programming: RefCell<Vec<(Key, SystemTime)>>,
+    restored: Cell<bool>,
+}
+
+/// A list in progress.
+pub(crate) struct List {
+    kind: Kind,
+    began_restored: bool,
+}
+
+impl Sink {
+    pub fn new(
+        store: Store,
+        shared: Arc<Shared>,
+        watched: &[Resource],
+        identity: Identity,
+    ) -> Self {
+        Self {
+            shared,
+            store: store.into(),
+            heard: Instant::now().into(),
+            identity: identity.into(),
+            revision: Cell::new(0),
+            changed: Notify::new(),
+            unlisted: RefCell::new(watched.iter().map(|resource| resource.kind).collect()),
+            programming: RefCell::default(),
+            restored: Cell::new(false),
+        }
+    }
+
+    pub fn apply(&self, change: Change) {
+        self.store.borrow_mut().apply(change);
+        self.changed.notify_one();
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = Object> + Send + use<> {
+        self.store.borrow().objects()
+    }
+
+    pub fn begin_list(&self, kind: Kind) -> List {
+        self.apply(Change::ListBegan(kind));
+        List { kind, began_restored: self.restored.get() }
+    }
+
+    /// False if the snapshot overwrote part of this list, which must then be read again.
+    pub fn end_list(&self, list: List, identity: &Identity) -> bool {
+        let mut unlisted = self.unlisted.borrow_mut();
+        if list.began_restored != self.restored.get() && unlisted.contains(&list.kind) {
+            return false;
+        }
+        self.apply(Change::ListEnded(list.kind));
+        self.identity.replace(identity.clone());
+        if unlisted.remove(&list.kind) && unlisted.is_empty() {
+            self.publish();
+            self.shared.advance(Progress::Synced);
+            tracing::info!("synced with the API server at {}", identity.address);
+        }
+        true
+    }
+
+    /// Fills in, from a snapshot of this age, the kinds that the API server has not listed.
+    pub fn restore(&self, objects: impl Iterator<Item = Object>, age: Duration) {
+        let unlisted = self.unlisted.borrow();
+        unlisted.iter().for_each(|kind| self.apply(Change::ListBegan(*kind)));
+        for object in objects.filter(|object| unlisted.contains(&kind_of(object))) {
+            self.apply(Change::Put(object));
+        }
+        for kind in unlisted.iter().copied() {
+            self.apply(Change::ListEnded(kind));
+            self.shared.set_age(kind, age);
+        }
+        self.restored.set(true);
+        self.publish();
+        self.shared.advance(Progress::Restored);
+    }
+
+    pub fn time_programming(&self, item: &Item) {
+        if let (Some(Change::Put(Object::Slice(slice))), Some(triggered)) =
+            (&item.change, item.triggered)
+        {
+            let service =
+                Key { namespace: slice.key.namespace.clone(), name: slice.service.clone() };
+            self.programming.borrow_mut().push((service, triggered));
+        }
+    }
+
+    /// Publishes a lone change at once. In a burst it rests for a few times as long as the last
+    /// publication took, so that changes to a large Service share the work of rebuilding it.
+    pub async fn keep_publishing(&self) {
+        let mut rested = Instant::now();
+        loop {
+            self.changed.notified().await;
+            if Instant::now() < rested {
+                tokio::time::sleep_until(rested.into()).await;
+            }
+            let began = Instant::now();
+            self.publish();
+            rested = Instant::now() + (3 * began.elapsed()).min(LONGEST_REST);
+        }
+    }
+
+    fn publish(&self) {
+        let mut store = self.store.borrow_mut();
+        if store.publish() {
+            self.revision.update(|revision| revision + 1);
+        }
+        for (service, triggered) in self.programming.take() {
+            if let Some(headless) = store.is_headless(&service) {
+                self.shared.programmed(headless, triggered.elapsed().unwrap_or_default());
+            }
+        }
+    }
+}
+
+pub(crate) fn kind_of(object: &Object) -> Kind {
+    match object {
+        Object::Namespace(_) => Kind::Namespace,
+        Object::Service(_) => Kind::Service,
+        Object::Slice(_) => Kind::Slice,
+        Object::Pod(_) => Kind::Pod,
+    }
+}

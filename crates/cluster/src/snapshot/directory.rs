@@ -1,0 +1,159 @@
+//! The files of a state directory, which several clusters and processes may share.
+
+use std::fs::{self, File};
+use std::io::{self, BufReader, BufWriter, Seek};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use portolan_records::Object;
+use tracing::warn;
+
+use super::{Header, Identity, Reader, Unreadable};
+
+/// Past this, too many addresses have gone to other pods for the snapshot to beat SERVFAIL.
+const OLDEST: Duration = Duration::from_secs(24 * 60 * 60);
+const EXTENSIONS: [&str; 3] = ["snapshot", "partial", "rejected"];
+
+#[derive(Clone)]
+pub(super) struct Directory {
+    pub path: PathBuf,
+    pub scope: String,
+}
+
+/// A snapshot that has passed every check.
+pub(super) struct Accepted {
+    pub age: Duration,
+    pub objects: Reader<BufReader<File>>,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Rejection {
+    #[error(transparent)]
+    Unreadable(#[from] Unreadable),
+    #[error("it is from another cluster, at {0:?}")]
+    OtherAddress(String),
+    #[error("it is from another cluster, with another CA")]
+    OtherAuthority,
+    #[error("it was written with other settings")]
+    OtherScope,
+    #[error("it was last known to be current {} hours ago, which is over a day", .0.as_secs() / 3600)]
+    Old(Duration),
+}
+
+impl Directory {
+    pub fn file_for(&self, identity: &Identity) -> PathBuf {
+        self.path.join(format!(
+            "{}{:08x}.snapshot",
+            self.prefix(),
+            crc32fast::hash(identity.address.as_bytes())
+        ))
+    }
+
+    fn prefix(&self) -> String {
+        format!("{:08x}-", crc32fast::hash(self.scope.as_bytes()))
+    }
+
+    /// This cluster's snapshot, or else a log line that says why there is none.
+    pub fn open(&self, identity: &Identity) -> Option<Accepted> {
+        let path = self.file_for(identity);
+        match self.check(&path, identity) {
+            Ok(accepted) => return Some(accepted),
+            Err(Rejection::Unreadable(Unreadable::Io(error)))
+                if error.kind() == io::ErrorKind::NotFound =>
+            {
+                self.explain_absence(identity);
+            }
+            // It may be sound, and readable next time.
+            Err(Rejection::Unreadable(error @ Unreadable::Io(_))) => {
+                warn!("not using the snapshot {}: {error}", path.display())
+            }
+            Err(rejection) => {
+                warn!("set aside the snapshot {}: {rejection}", path.display());
+                // On a read-only disk it stays, and is rejected again.
+                let _ = fs::rename(&path, path.with_extension("rejected"));
+            }
+        }
+        None
+    }
+
+    /// Reads the file twice, so that nothing of a damaged one is served and none is held in memory.
+    fn check(&self, path: &Path, identity: &Identity) -> Result<Accepted, Rejection> {
+        let mut file = BufReader::new(File::open(path).map_err(Unreadable::from)?);
+        let (header, mut objects) = Reader::new(&mut file)?;
+        objects.try_for_each(|object| object.map(drop))?;
+        // A date in the future means that the clock is not set yet, as just after a node's boot.
+        let age = header.current_at.elapsed().unwrap_or_default();
+        if header.identity.address != identity.address {
+            return Err(Rejection::OtherAddress(header.identity.address));
+        } else if !header.identity.has_authorities_of(identity) {
+            return Err(Rejection::OtherAuthority);
+        } else if header.scope != self.scope {
+            return Err(Rejection::OtherScope);
+        } else if age > OLDEST {
+            return Err(Rejection::Old(age));
+        }
+        file.rewind().map_err(Unreadable::from)?;
+        Ok(Accepted { age, objects: Reader::new(file)?.1 })
+    }
+
+    /// Other snapshots keep their names, as another `kubernetes` directive may be using them.
+    fn explain_absence(&self, identity: &Identity) {
+        for path in
+            self.files().filter(|path| path.extension().is_some_and(|found| found == "snapshot"))
+        {
+            if let Err(rejection) = self.check(&path, identity) {
+                warn!("set aside the snapshot {}: {rejection}", path.display());
+            }
+        }
+        warn!(
+            "the API server has not answered, and {} has no snapshot of this cluster",
+            self.path.display()
+        );
+    }
+
+    /// Replaces this cluster's snapshot in one step, or leaves the old one as it is.
+    pub fn save(&self, header: &Header, objects: impl Iterator<Item = Object>) -> io::Result<()> {
+        fs::create_dir_all(&self.path)?;
+        // An old and a new process overlap. Where locks do not work, the checksum catches a clash.
+        let directory = File::open(&self.path)?;
+        let _ = directory.lock();
+
+        let path = self.file_for(&header.identity);
+        let partial = path.with_extension("partial");
+        let _ = fs::remove_file(&partial);
+        let file = File::options().write(true).create_new(true).mode(0o600).open(&partial)?;
+        let saved = super::write(BufWriter::with_capacity(32 << 10, &file), header, objects)
+            .and_then(|()| file.sync_data())
+            .and_then(|()| fs::rename(&partial, &path));
+        if saved.is_err() {
+            let _ = fs::remove_file(&partial);
+        }
+        saved
+    }
+
+    /// Removes what earlier settings left behind, once it is too old for anyone to use.
+    pub fn tidy(&self) {
+        let is_old = |path: &PathBuf| {
+            fs::metadata(path)
+                .and_then(|file| file.modified())
+                .is_ok_and(|at| at.elapsed().unwrap_or_default() > OLDEST)
+        };
+        for path in self.files().filter(is_old) {
+            let _ = fs::remove_file(path);
+        }
+    }
+
+    /// The files whose names are of our making.
+    fn files(&self) -> impl Iterator<Item = PathBuf> {
+        let is_hash =
+            |text: &str| text.len() == 8 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        fs::read_dir(&self.path).into_iter().flatten().flatten().filter_map(move |entry| {
+            let name = entry.file_name();
+            let (stem, extension) = name.to_str()?.split_once('.')?;
+            let (scope, address) = stem.split_once('-')?;
+            (is_hash(scope) && is_hash(address) && EXTENSIONS.contains(&extension))
+                .then(|| entry.path())
+        })
+    }
+}

@@ -1,0 +1,122 @@
+//! When a snapshot is served, and when one is written.
+
+use std::io;
+use std::path::Path;
+use std::time::{Duration, Instant, SystemTime};
+
+use tokio::time::{sleep, timeout_at};
+use tracing::{info, warn};
+
+use super::Header;
+use super::directory::Directory;
+use crate::sink::Sink;
+use crate::timing::Timing;
+use crate::{Progress, Settings};
+
+/// However slow the disk, a change is written this soon after the last snapshot.
+const LONGEST_REST: Duration = Duration::from_secs(60);
+
+pub(crate) struct Keeper<'a> {
+    directory: Directory,
+    timing: &'a Timing,
+    sink: &'a Sink,
+}
+
+impl<'a> Keeper<'a> {
+    pub fn new(path: &Path, settings: &Settings, timing: &'a Timing, sink: &'a Sink) -> Self {
+        let Settings { labels, namespace_labels, slices, pods, pod_names, origin: _, state_dir: _ } =
+            settings;
+        let scope = format!(
+            "slices={slices};pods={pods};pod_names={pod_names};labels={};namespace_labels={}",
+            labels.as_deref().unwrap_or_default(),
+            namespace_labels.as_deref().unwrap_or_default()
+        );
+        Self { directory: Directory { path: path.to_owned(), scope }, timing, sink }
+    }
+
+    /// Never returns.
+    pub async fn run(self) {
+        if !self.api_server_delivers().await {
+            self.restore();
+        }
+        self.sink.shared.reached(Progress::Synced).await;
+        self.keep_saving().await;
+    }
+
+    /// Waits for the first sync for as long as its lists keep arriving.
+    async fn api_server_delivers(&self) -> bool {
+        loop {
+            let heard = self.sink.heard.get();
+            let deadline = (heard + self.timing.restore_after).into();
+            if timeout_at(deadline, self.sink.shared.reached(Progress::Synced)).await.is_ok() {
+                return true;
+            } else if self.sink.heard.get() == heard {
+                return false;
+            }
+        }
+    }
+
+    fn restore(&self) {
+        let identity = self.sink.identity.borrow().clone();
+        let Some(snapshot) = self.directory.open(&identity) else { return };
+        self.sink.restore(snapshot.objects.map_while(Result::ok), snapshot.age);
+        warn!(
+            "the API server has not answered; serving the snapshot {}, which was current {} s ago",
+            self.directory.file_for(&identity).display(),
+            snapshot.age.as_secs()
+        );
+    }
+
+    async fn keep_saving(&self) {
+        // The revision on disk, the date that it bears, and when it was written.
+        let mut saved: Option<(u64, SystemTime, Instant)> = None;
+        let mut failing = false;
+        loop {
+            let (revision, began) = (self.sink.revision.get(), Instant::now());
+            let current_at = SystemTime::now()
+                .checked_sub(self.sink.shared.age())
+                .unwrap_or(SystemTime::UNIX_EPOCH);
+            let is_due = saved.is_none_or(|(saved_revision, date, written)| {
+                let has_newer_date = current_at
+                    .duration_since(date)
+                    .is_ok_and(|gain| gain >= Duration::from_secs(1));
+                revision != saved_revision
+                    || (has_newer_date && written.elapsed() >= self.timing.snapshot_renewal)
+            });
+            if is_due {
+                let outcome = self.save(current_at, saved.is_none()).await;
+                let path = self.directory.path.display();
+                match &outcome {
+                    Err(error) if !failing => warn!(
+                        "cannot write a snapshot in {path}: {error}; answers are not affected, \
+                         but a restart will need the API server unless that directory is writable and has room"
+                    ),
+                    Ok(()) if failing => info!("writing snapshots in {path} again"),
+                    _ => {}
+                }
+                failing = outcome.is_err();
+                saved = outcome.map(|()| (revision, current_at, began)).ok().or(saved);
+            }
+            // However large the cluster, snapshots get about a fiftieth of the time.
+            sleep((50 * began.elapsed()).min(LONGEST_REST).max(self.timing.snapshot_every)).await;
+        }
+    }
+
+    /// Writes on another thread, from an immutable view, while changes go on.
+    async fn save(&self, current_at: SystemTime, is_first: bool) -> io::Result<()> {
+        let directory = self.directory.clone();
+        let header = Header {
+            identity: self.sink.identity.borrow().clone(),
+            scope: directory.scope.clone(),
+            current_at,
+        };
+        let objects = self.sink.objects();
+        let save = move || {
+            if is_first {
+                directory.tidy();
+            }
+            directory.save(&header, objects)
+        };
+        tokio::task::spawn_blocking(save).await?
+    }
+}

@@ -1,0 +1,42 @@
+//! The cluster on disk, for a start without the API server. docs/snapshot.md has the format.
+
+mod directory;
+mod file;
+mod keeper;
+mod record;
+
+use std::time::SystemTime;
+
+pub use file::{Reader, Unreadable, VERSION, read, write};
+pub(crate) use keeper::Keeper;
+
+/// What a snapshot is of.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Header {
+    pub identity: Identity,
+    /// The settings that decide which objects it holds.
+    pub scope: String,
+    /// When its content was last known to be current, to the second.
+    pub current_at: SystemTime,
+}
+
+/// Tells one cluster from another.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Identity {
+    /// The API server's URL.
+    pub address: String,
+    /// The CA certificates that vouch for it, in DER.
+    pub authorities: Vec<Vec<u8>>,
+}
+
+impl Identity {
+    /// A rotation adds the new CA to the bundle and later drops the old, so one bundle may extend
+    /// the other. A certificate in common is not enough: it may be a company's root.
+    fn has_authorities_of(&self, other: &Self) -> bool {
+        let within = |a: &[Vec<u8>], b: &[Vec<u8>]| {
+            !a.is_empty() && a.iter().all(|certificate| b.contains(certificate))
+        };
+        let (ours, theirs) = (&self.authorities, &other.authorities);
+        ours == theirs || within(ours, theirs) || within(theirs, ours)
+    }
+}

@@ -1,0 +1,226 @@
+//! The protobuf messages of a snapshot. Tags and codes are part of the format: never reuse one.
+
+use std::net::IpAddr;
+use std::time::{Duration, UNIX_EPOCH};
+
+use portolan_records::{
+    Address, Endpoint, Key, Object, Pod, Port, Protocol, Service, ServiceKind, Slice,
+};
+use prost::Message;
+
+use super::{Header, Identity};
+
+const NAMESPACE: u32 = 1;
+const CLUSTER_IP_SERVICE: u32 = 2;
+const HEADLESS_SERVICE: u32 = 3;
+const EXTERNAL_NAME_SERVICE: u32 = 4;
+const SLICE: u32 = 5;
+const POD: u32 = 6;
+
+/// IANA's numbers.
+const PROTOCOLS: [(Protocol, u32); 3] =
+    [(Protocol::Tcp, 6), (Protocol::Udp, 17), (Protocol::Sctp, 132)];
+
+#[derive(Message)]
+pub(super) struct HeaderRecord {
+    #[prost(string, tag = "1")]
+    address: String,
+    #[prost(bytes = "vec", repeated, tag = "2")]
+    authorities: Vec<Vec<u8>>,
+    #[prost(string, tag = "3")]
+    scope: String,
+    #[prost(uint64, tag = "4")]
+    current_at: u64,
+}
+
+#[derive(Message)]
+pub(super) struct ObjectRecord {
+    #[prost(uint32, tag = "1")]
+    kind: u32,
+    #[prost(string, tag = "2")]
+    namespace: String,
+    #[prost(string, tag = "3")]
+    name: String,
+    /// A slice's Service, or an ExternalName's target.
+    #[prost(string, tag = "4")]
+    target: String,
+    #[prost(message, repeated, tag = "5")]
+    ports: Vec<PortRecord>,
+    /// Cluster IPs, a slice's endpoints or a pod's addresses.
+    #[prost(message, repeated, tag = "6")]
+    addresses: Vec<AddressRecord>,
+    #[prost(message, repeated, tag = "7")]
+    external: Vec<AddressRecord>,
+    #[prost(bool, tag = "8")]
+    tolerate_unready: bool,
+}
+
+#[derive(Message)]
+struct PortRecord {
+    #[prost(string, tag = "1")]
+    name: String,
+    #[prost(uint32, tag = "2")]
+    protocol: u32,
+    #[prost(uint32, tag = "3")]
+    number: u32,
+}
+
+#[derive(Message)]
+struct AddressRecord {
+    #[prost(fixed32, optional, tag = "1")]
+    ipv4: Option<u32>,
+    #[prost(bytes = "vec", optional, tag = "2")]
+    ipv6: Option<Vec<u8>>,
+    #[prost(string, optional, tag = "3")]
+    fqdn: Option<String>,
+    #[prost(string, optional, tag = "4")]
+    hostname: Option<String>,
+    #[prost(string, optional, tag = "5")]
+    pod: Option<String>,
+    #[prost(bool, tag = "6")]
+    unready: bool,
+}
+
+impl From<&Header> for HeaderRecord {
+    fn from(header: &Header) -> Self {
+        let Identity { address, authorities } = header.identity.clone();
+        let current_at = header.current_at.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+        Self { address, authorities, scope: header.scope.clone(), current_at }
+    }
+}
+
+impl HeaderRecord {
+    pub fn into_header(self) -> Option<Header> {
+        let Self { address, authorities, scope, current_at } = self;
+        let current_at = UNIX_EPOCH.checked_add(Duration::from_secs(current_at))?;
+        Some(Header { identity: Identity { address, authorities }, scope, current_at })
+    }
+}
+
+impl From<Object> for ObjectRecord {
+    fn from(object: Object) -> Self {
+        let named =
+            |kind, Key { namespace, name }| Self { kind, namespace, name, ..Self::default() };
+        let ips = |ips: Vec<IpAddr>| records(ips.into_iter().map(Address::Ip));
+        match object {
+            Object::Namespace(name) => Self { kind: NAMESPACE, name, ..Self::default() },
+            Object::Service(Service { key, kind, ports, tolerate_unready, external }) => {
+                let record = match kind {
+                    ServiceKind::ClusterIp(addresses) => {
+                        Self { addresses: ips(addresses), ..named(CLUSTER_IP_SERVICE, key) }
+                    }
+                    ServiceKind::Headless => named(HEADLESS_SERVICE, key),
+                    ServiceKind::ExternalName(target) => {
+                        Self { target, ..named(EXTERNAL_NAME_SERVICE, key) }
+                    }
+                };
+                Self {
+                    ports: records(ports),
+                    external: records(external),
+                    tolerate_unready,
+                    ..record
+                }
+            }
+            Object::Slice(Slice { key, service, ports, endpoints }) => Self {
+                target: service,
+                ports: records(ports),
+                addresses: records(endpoints),
+                ..named(SLICE, key)
+            },
+            Object::Pod(Pod { key, addresses }) => {
+                Self { addresses: ips(addresses), ..named(POD, key) }
+            }
+        }
+    }
+}
+
+impl ObjectRecord {
+    pub fn into_object(self) -> Option<Object> {
+        let key = Key { namespace: self.namespace, name: self.name };
+        let ports = all(self.ports, PortRecord::into_port)?;
+        let kind = match self.kind {
+            NAMESPACE => return Some(Object::Namespace(key.name)),
+            CLUSTER_IP_SERVICE => {
+                ServiceKind::ClusterIp(all(self.addresses, |record| record.ip())?)
+            }
+            HEADLESS_SERVICE => ServiceKind::Headless,
+            EXTERNAL_NAME_SERVICE => ServiceKind::ExternalName(self.target),
+            SLICE => {
+                let endpoints = all(self.addresses, AddressRecord::into_endpoint)?;
+                return Some(Object::Slice(Slice { key, service: self.target, ports, endpoints }));
+            }
+            POD => {
+                return Some(Object::Pod(Pod {
+                    key,
+                    addresses: all(self.addresses, |record| record.ip())?,
+                }));
+            }
+            _ => return None,
+        };
+        let external = all(self.external, |record| Some(record.into_endpoint()?.address))?;
+        Some(Object::Service(Service {
+            key,
+            kind,
+            ports,
+            tolerate_unready: self.tolerate_unready,
+            external,
+        }))
+    }
+}
+
+impl From<Port> for PortRecord {
+    fn from(port: Port) -> Self {
+        let protocol = PROTOCOLS
+            .iter()
+            .find(|(known, _)| *known == port.protocol)
+            .map_or(0, |(_, code)| *code);
+        Self { name: port.name, protocol, number: port.number.into() }
+    }
+}
+
+impl PortRecord {
+    fn into_port(self) -> Option<Port> {
+        let (protocol, _) = PROTOCOLS.into_iter().find(|(_, code)| *code == self.protocol)?;
+        Some(Port { name: self.name, protocol, number: self.number.try_into().ok()? })
+    }
+}
+
+impl From<Address> for AddressRecord {
+    fn from(address: Address) -> Self {
+        match address {
+            Address::Ip(IpAddr::V4(ip)) => Self { ipv4: Some(ip.to_bits()), ..Self::default() },
+            Address::Ip(IpAddr::V6(ip)) => {
+                Self { ipv6: Some(ip.octets().into()), ..Self::default() }
+            }
+            Address::Fqdn(name) => Self { fqdn: Some(name), ..Self::default() },
+        }
+    }
+}
+
+impl From<Endpoint> for AddressRecord {
+    fn from(Endpoint { address, hostname, pod, ready }: Endpoint) -> Self {
+        Self { hostname, pod, unready: !ready, ..address.into() }
+    }
+}
+
+impl AddressRecord {
+    fn ip(&self) -> Option<IpAddr> {
+        match self.ipv4 {
+            Some(bits) => Some(IpAddr::V4(bits.into())),
+            None => <[u8; 16]>::try_from(self.ipv6.as_deref()?).ok().map(IpAddr::from),
+        }
+    }
+
+    fn into_endpoint(self) -> Option<Endpoint> {
+        let address = self.ip().map(Address::Ip).or(self.fqdn.map(Address::Fqdn))?;
+        Some(Endpoint { address, hostname: self.hostname, pod: self.pod, ready: !self.unready })
+    }
+}
+
+fn records<T, R: From<T>>(values: impl IntoIterator<Item = T>) -> Vec<R> {
+    values.into_iter().map(R::from).collect()
+}
+
+fn all<R, T>(records: Vec<R>, convert: impl FnMut(R) -> Option<T>) -> Option<Vec<T>> {
+    records.into_iter().map(convert).collect()
+}

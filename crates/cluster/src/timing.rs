@@ -1,0 +1,50 @@
+//! Every wait in one place, so that the promises they add up to can be checked.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Timing {
+    /// How many seconds the server is asked to keep a watch open. It then ends the watch, which
+    /// proves that the connection works: an idle watch otherwise carries a bookmark a minute.
+    pub watch_seconds: RangeInclusive<u32>,
+    /// How late that end may be. With the longest watch and the first pause this leaves 7 of the
+    /// promised 30 seconds for a new list.
+    pub grace: Duration,
+    /// For TCP and TLS together.
+    pub connect: Duration,
+    /// How long a list may carry nothing. It doubles, twice at most, while lists time out.
+    pub list_silence: Duration,
+    /// The bounds of the pause after the first failure and after many. A returning API server
+    /// often refuses one more attempt, so two of the longest must fit well into 10 seconds.
+    pub first_pause: Duration,
+    pub longest_pause: Duration,
+    /// The most of a `Retry-After` that is honoured, for the same 10 seconds.
+    pub longest_retry_after: Duration,
+    /// How long the API server gets to deliver before the snapshot is served in its place.
+    pub restore_after: Duration,
+    /// The least time between two snapshots.
+    pub snapshot_every: Duration,
+    /// How often the snapshot of an unchanged cluster is written again, to renew its date.
+    pub snapshot_renewal: Duration,
+    /// How often manifests are checked for edits.
+    pub manifest_poll: Duration,
+}
+
+impl Default for Timing {
+    fn default() -> Self {
+        Self {
+            watch_seconds: 14..=18,
+            grace: Duration::from_secs(4),
+            connect: Duration::from_secs(5),
+            list_silence: Duration::from_secs(15),
+            first_pause: Duration::from_millis(500),
+            longest_pause: Duration::from_secs(3),
+            longest_retry_after: Duration::from_secs(6),
+            restore_after: Duration::from_secs(3),
+            snapshot_every: Duration::from_secs(5),
+            snapshot_renewal: Duration::from_secs(600),
+            manifest_poll: Duration::from_millis(250),
+        }
+    }
+}
