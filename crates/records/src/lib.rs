@@ -12,7 +12,7 @@ mod zones;
 
 pub use dashed::Dashed;
 pub use model::*;
-pub use state::{Counts, Reader, State};
+pub use state::{Counts, Pinned, Reader, State};
 pub use store::{Keep, Store};
 pub use zones::{
     Duty, ExternalOptions, ExternalZones, Listed, Options, PodMode, RecordSet, Verdict, Zones,

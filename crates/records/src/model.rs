@@ -2,6 +2,8 @@
 
 use std::net::IpAddr;
 
+use crate::{Dashed, Keep};
+
 /// One step from a source to the records.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Change {
@@ -118,6 +120,16 @@ impl Protocol {
 pub struct Pod {
     pub key: Key,
     pub addresses: Vec<IpAddr>,
+}
+
+impl Endpoint {
+    /// The label that it has below its Service while it is ready. An FQDN has none.
+    pub fn label(&self, keep: Keep) -> Option<String> {
+        let Address::Ip(address) = self.address else { return None };
+        let pod = self.pod.as_ref().filter(|_| keep.pod_names);
+        let name = self.hostname.iter().chain(pod).find(|name| fits_label(name.as_bytes()));
+        Some(name.cloned().unwrap_or_else(|| Dashed::new(address).to_string()))
+    }
 }
 
 /// Whether a name from an object can stand as one label of a domain name.

@@ -11,8 +11,9 @@ use std::net::IpAddr;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use arc_swap::ArcSwap;
+use arc_swap::{ArcSwap, Guard};
 
+use crate::Key;
 use address_map::AddressMap;
 pub(crate) use compile::{Source, compile};
 pub(crate) use endpoints::{Endpoints, Host};
@@ -25,14 +26,31 @@ use trie::Trie;
 pub struct Reader(Arc<ArcSwap<State>>);
 
 impl Reader {
-    /// Never waits. Hold the result for a batch of queries, not for good.
+    /// Never waits.
+    pub fn load(&self) -> Arc<State> {
+        self.0.load_full()
+    }
+
+    /// Like [`Self::load`], but writes to no counter that other threads share.
     #[inline]
-    pub fn load(&self) -> impl Deref<Target = Arc<State>> + Send + use<> {
-        self.0.load()
+    pub fn pin(&self) -> Pinned {
+        Pinned(self.0.load())
     }
 
     pub(crate) fn publish(&self, state: State) {
         self.0.store(Arc::new(state));
+    }
+}
+
+/// A state that is held for a batch of queries, not for good.
+pub struct Pinned(Guard<Arc<State>>);
+
+impl Deref for Pinned {
+    type Target = State;
+
+    #[inline]
+    fn deref(&self) -> &State {
+        &self.0
     }
 }
 
@@ -71,6 +89,14 @@ pub(crate) struct Namespace {
 impl State {
     pub fn counts(&self) -> Counts {
         self.counts
+    }
+
+    /// The first Service, by name, that has an IPv4 address.
+    pub fn example(&self) -> Option<Key> {
+        let services = self.services().into_iter().filter(|found| !found.addresses.v4.is_empty());
+        let labels = services.map(|service| service.labels()).min()?;
+        let [name, namespace] = labels.map(|label| String::from_utf8_lossy(label).into_owned());
+        Some(Key { namespace, name })
     }
 
     /// The namespace of the pod with this address. There is none if pods of several namespaces

@@ -63,13 +63,14 @@ fn readers_and_snapshots_keep_the_moment_that_they_took() {
                 slice a.shop a :80/udp 10.0.0.1=host !fd00::1 name.example
                 pod a.shop 10.0.0.1 fd00::1";
     let mut store = cluster(text).store;
-    let (before, snapshot) = (store.reader().load(), store.objects());
+    let (before, snapshot) = (store.reader().pin(), store.objects());
     store.apply(Change::Put(object("service c.shop headless")));
     assert_eq!(store.reader().load().counts().services, 2);
     store.publish();
     assert_eq!(store.reader().load().counts().services, 3);
     let counts = Counts { namespaces: 1, services: 2, slices: 1, endpoints: 3, pods: 1 };
     assert_eq!(before.counts(), counts);
+    assert_eq!(before.example(), Some(key("a.shop")));
     assert_eq!(Vec::from_iter(snapshot), objects(text));
     let headless = ["a.shop", "c.shop", "d.shop"].map(|name| store.is_headless(&key(name)));
     assert_eq!(headless, [Some(false), Some(true), None]);
