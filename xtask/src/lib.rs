@@ -5,6 +5,7 @@ pub mod compare;
 pub mod dig;
 pub mod e2e;
 pub mod http;
+pub mod image;
 pub mod process;
 pub mod sandbox;
 pub mod server;

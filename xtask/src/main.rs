@@ -8,10 +8,13 @@ use xtask::e2e;
 enum Task {
     /// Run the end-to-end suites against real servers
     E2e(e2e::Options),
+    /// Build the container image, target/portolan-image.tar
+    Image(xtask::image::Options),
 }
 
 fn main() -> Result<()> {
     match Task::parse() {
         Task::E2e(options) => e2e::run(&options),
+        Task::Image(options) => xtask::image::run(&options),
     }
 }

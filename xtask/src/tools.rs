@@ -66,6 +66,13 @@ impl Tool {
             .find(|path| path.is_file())
     }
 
+    /// The program's own file, to copy: for one from conda-forge, [`Self::find`] gives a script.
+    pub fn executable(&self) -> Result<PathBuf> {
+        let fetched = Some(self.conda_prefix().join("bin").join(self.program));
+        let path = fetched.filter(|path| path.is_file()).or_else(|| self.find());
+        path.with_context(|| format!("cannot find {}", self.program))
+    }
+
     /// A command that runs the program, which [`require`] has provided.
     pub fn command(&self) -> Command {
         let mut command = Command::new(self.program);
@@ -87,8 +94,12 @@ impl Tool {
         Ok(())
     }
 
+    fn conda_prefix(&self) -> PathBuf {
+        cache().join("conda").join(self.package.replace('=', "-"))
+    }
+
     fn create_conda_prefix(&self) -> Result<()> {
-        let prefix = cache().join("conda").join(self.package.replace('=', "-"));
+        let prefix = self.conda_prefix();
         let program = prefix.join("bin").join(self.program);
         if !program.is_file() {
             let mut micromamba = Command::new("micromamba");

@@ -25,9 +25,15 @@ pub fn target() -> PathBuf {
 
 /// Builds Portolan with a Cargo profile (`dev` or `release`), and returns the binary.
 pub fn build_portolan(profile: &str) -> Result<PathBuf> {
+    build_portolan_with(profile, |_| ())
+}
+
+/// Like [`build_portolan`], after `adjust` has added to Cargo's command.
+pub fn build_portolan_with(profile: &str, adjust: impl FnOnce(&mut Command)) -> Result<PathBuf> {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
     cargo.args(["build", "--package", "portolan", "--profile", profile]);
     cargo.arg("--message-format=json-render-diagnostics");
+    adjust(&mut cargo);
     // Build scripts watch the variables that `cargo run` set for this program, and would rerun.
     for (name, _) in env::vars_os() {
         if name.to_str().is_some_and(describes_this_package) {

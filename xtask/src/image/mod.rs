@@ -1,0 +1,87 @@
+//! `cargo xtask image`: the container image, built with no registry or container engine.
+
+mod archive;
+mod layer;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use flate2::Compression;
+use pem::{EncodeConfig, LineEnding, Pem};
+use serde_json::json;
+
+pub use self::archive::pack;
+pub use self::layer::Layer;
+use crate::workspace;
+
+pub const NAME: &str = "localhost/portolan:dev";
+
+const LARGEST_ARCHIVE: usize = 10_000_000;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Pack this static binary, and build none
+    #[arg(long, value_name = "FILE")]
+    binary: Option<PathBuf>,
+    /// Write the image's files into a folder, in place of the archive (takes root)
+    #[arg(long, value_name = "FOLDER")]
+    unpack: Option<PathBuf>,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let binary = options.binary.clone().map_or_else(build_static_binary, Ok)?;
+    let Some(folder) = &options.unpack else {
+        return write_archive(&binary).map(drop);
+    };
+    let files = file_system(&binary)?.finish()?;
+    let mut files = tar::Archive::new(files.as_slice());
+    files.set_unpack_xattrs(true);
+    files.unpack(folder).with_context(|| format!("cannot unpack into {}", folder.display()))
+}
+
+/// Builds the binary that goes into the image, apart from that of `cargo build --release`.
+pub fn build_static_binary() -> Result<PathBuf> {
+    workspace::build_portolan_with("release", |cargo| {
+        // Naming the target keeps the flag from build scripts and macros, which cannot be static.
+        cargo.args(["--target", "host-tuple"]).env("RUSTFLAGS", "-C target-feature=+crt-static");
+    })
+}
+
+/// Packs `binary` as the image [`NAME`], and returns the archive's path.
+pub fn write_archive(binary: &Path) -> Result<PathBuf> {
+    // The Dockerfile says the same.
+    let config = json!({
+        "Env": ["PATH=/usr/bin"],
+        "User": "65532:65532",
+        "WorkingDir": "/",
+        "ExposedPorts": {"53/udp": {}, "53/tcp": {}, "9153/tcp": {}},
+        "Entrypoint": ["/usr/bin/portolan"],
+    });
+    let archive = pack(NAME, config, file_system(binary)?, Compression::default())?;
+    let megabytes = archive.len() as f64 / 1e6;
+    ensure!(archive.len() < LARGEST_ARCHIVE, "the image takes {megabytes:.1} MB; the limit is 10");
+    let path = workspace::target().join("portolan-image.tar");
+    fs::write(&path, archive).with_context(|| format!("cannot write {}", path.display()))?;
+    println!("Wrote {NAME} to {} ({megabytes:.1} MB)", path.display());
+    Ok(path)
+}
+
+fn file_system(binary: &Path) -> Result<Layer> {
+    // Mozilla's roots, not this machine's, which may hold its owner's private ones.
+    let roots = webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter();
+    let roots: Vec<_> = roots.map(|root| Pem::new("CERTIFICATE", root.to_vec())).collect();
+    let roots =
+        pem::encode_many_config(&roots, EncodeConfig::new().set_line_ending(LineEnding::LF));
+
+    let mut root = Layer::new();
+    root.server("usr/bin/portolan", binary)?;
+    root.symlink("usr/bin/coredns", "portolan")?;
+    root.symlink("coredns", "usr/bin/portolan")?;
+    root.file("etc/ssl/certs/ca-certificates.crt", roots.as_bytes())?;
+    root.file("etc/nsswitch.conf", b"hosts: files dns\n")?;
+    root.file("etc/passwd", b"root:x:0:0::/:\nnonroot:x:65532:65532::/:\n")?;
+    root.file("etc/group", b"root:x:0:\nnonroot:x:65532:\n")?;
+    root.file("usr/share/doc/portolan/LICENSE", include_bytes!("../../../LICENSE"))?;
+    Ok(root)
+}
