@@ -50,7 +50,12 @@ pub(crate) fn tls_config(tls: &config::Tls) -> Result<Arc<ClientConfig>, Error> 
         let invalid = |path| unusable(path, "it holds no valid certificate");
         return Err(tls.ca.as_deref().map_or(Error::NoAuthorities, invalid));
     }
-    let builder = ClientConfig::builder().with_root_certificates(roots);
+    #[allow(deprecated, reason = "ring is the one provider here, shared with the API client")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let builder = ClientConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .expect("ring has cipher suites for TLS 1.2 and 1.3")
+        .with_root_certificates(roots);
     let Some(config::KeyPair { cert, key }) = &tls.client else {
         return Ok(Arc::new(builder.with_no_client_auth()));
     };

@@ -84,11 +84,11 @@ impl Upstream {
         }
     }
 
-    /// An upstream that is down gets longer, or one that has become slow could never return.
+    /// An upstream that is down gets longer, in case it has only become slow.
     fn check_time(&self) -> Duration {
         let usual = lock(&self.timings).round_trip.map_or(Duration::ZERO, |(mean, _)| mean);
-        let most = self.config.read_timeout;
-        if self.health.is_down() { most } else { CHECK_TIMEOUT.max(2 * usual).min(most) }
+        let least = if self.health.is_down() { 2 * CHECK_TIMEOUT } else { CHECK_TIMEOUT };
+        least.max(2 * usual)
     }
 
     fn mark_down(&self, fault: &Fault) {

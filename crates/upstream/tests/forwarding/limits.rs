@@ -1,0 +1,73 @@
+//! Work in flight: shared, bounded, and finished.
+
+use crate::*;
+
+fn refused(fetch: Fetch) -> String {
+    let Fetch::Ready(fetched) = fetch else { panic!("it was taken on") };
+    assert_eq!(written(&fetched).rcode, Rcode::REFUSED);
+    fetched.failure().unwrap().to_string()
+}
+
+#[tokio::test]
+async fn identical_questions_share_one_query_up_to_a_limit() {
+    let upstream = Script::answering(1).await;
+    let resolver = resolver(&[forward(&[&upstream])]);
+    let spellings = ["web.example", "WEB.example"].into_iter().cycle();
+    let mut fetches: Vec<_> = spellings.take(1024).map(|name| start(&resolver, name)).collect();
+    assert!(refused(start(&resolver, "web.example")).contains("this question"));
+    // The client that began the lookup leaves.
+    fetches.swap_remove(0);
+    for fetch in fetches {
+        assert_eq!(summary(&finish(fetch).await), "192.0.2.1");
+    }
+    assert_eq!((upstream.lookups(), resolver.stats().in_flight), (1, 0));
+}
+
+#[tokio::test]
+async fn max_concurrent_refuses_at_once_and_then_recovers() {
+    let upstream = Script::answering(1).await;
+    let resolver = resolver(&[Forward { max_concurrent: Some(2), ..forward(&[&upstream]) }]);
+    let taken = [start(&resolver, "a"), start(&resolver, "b")];
+    assert!(refused(start(&resolver, "c")).contains("max_concurrent"));
+    assert_eq!((resolver.stats().max_concurrent_rejects, resolver.stats().in_flight), (1, 2));
+    for fetch in taken {
+        finish(fetch).await;
+    }
+    assert_eq!(lookup(&resolver, "c").await, "192.0.2.1");
+}
+
+#[tokio::test]
+async fn a_flood_on_a_dead_stub_domain_is_bounded_and_spares_other_names() {
+    let (silent, good) = (Script::silent().await, Script::answering(2).await);
+    let stub = Forward { from: name("dead"), ..forward(&[&silent]) };
+    let resolver = resolver(&[stub, forward(&[&good])]);
+    for n in 0..3000 {
+        start(&resolver, &format!("n{n}.dead"));
+    }
+    assert_eq!((resolver.stats().in_flight, resolver.stats().max_concurrent_rejects), (2048, 952));
+    assert_eq!(lookup(&resolver, "web.example").await, "192.0.2.2");
+}
+
+#[tokio::test]
+async fn a_thread_with_no_runtime_can_start_a_lookup() {
+    let upstream = Script::answering(1).await;
+    let resolver = resolver(&[forward(&[&upstream])]);
+    let fetch = std::thread::spawn(move || start(&resolver, "web")).join().unwrap();
+    assert_eq!(summary(&finish(fetch).await), "192.0.2.1");
+}
+
+#[tokio::test]
+async fn a_dropped_resolver_finishes_its_lookups_and_leaves_no_task() {
+    let upstream = Script::answering(1).await;
+    let tasks = || Handle::current().metrics().num_alive_tasks();
+    let before = tasks();
+    let resolver = resolver(&[forward(&[&upstream])]);
+    resolver.detect_loops(Name::ROOT);
+    let over_tcp = resolver.fetch(Request::new(name("tcp").as_name(), Type::A), true);
+    let fetches = [over_tcp, start(&resolver, "udp")];
+    drop(resolver);
+    for fetch in fetches {
+        assert_eq!(summary(&finish(fetch).await), "192.0.2.1");
+    }
+    eventually("its tasks end", async || tasks() == before).await;
+}

@@ -1,0 +1,79 @@
+//! The resolver against scripted upstreams on loopback.
+//!
+//! No test times anything. To show that something happens before a timeout, a test makes that
+//! timeout longer than it will wait itself.
+
+mod caching;
+mod choice;
+mod exchange;
+mod limits;
+mod loops;
+mod script;
+mod sources;
+mod streams;
+mod tls;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use portolan_corefile::config::{self, Forward, Policy};
+use portolan_upstream::{Cache, Failure, Fault, Fetch, Fetched, Request, Resolver};
+use portolan_wire::{Answer, Name, NameBuf, Query, Rcode, Section, Type};
+use tokio::runtime::Handle;
+
+use crate::script::{Asked, Script};
+
+const TEST_TIME: Duration = Duration::from_secs(60);
+const NEVER: Duration = Duration::from_secs(600);
+
+fn name(text: &str) -> NameBuf {
+    text.parse().unwrap()
+}
+
+/// Asks each upstream once and waits for ever, so that a slow machine changes no count.
+fn forward(upstreams: &[&Script]) -> Forward {
+    let to = upstreams.iter().map(|script| config::Upstream::plain(script.address)).collect();
+    Forward {
+        read_timeout: NEVER,
+        max_connect_attempts: Some(upstreams.len().max(1) as u32),
+        ..Forward::new(NameBuf::ROOT, to)
+    }
+}
+
+fn resolver(forwards: &[Forward]) -> Arc<Resolver> {
+    Resolver::new(forwards, None, Handle::current()).unwrap()
+}
+
+fn start(resolver: &Arc<Resolver>, text: &str) -> Fetch {
+    resolver.fetch(Request::new(name(text).as_name(), Type::A), false)
+}
+
+async fn finish(fetch: Fetch) -> Fetched {
+    tokio::time::timeout(TEST_TIME, fetch).await.expect("the lookup should end")
+}
+
+fn written(fetched: &Fetched) -> Answer {
+    let mut answer = Answer::default();
+    fetched.write(name("asked.example").as_name(), &mut answer);
+    answer
+}
+
+/// The first record's data, or else the response code.
+fn summary(fetched: &Fetched) -> String {
+    let answer = written(fetched);
+    let first = answer.section(Section::Answer).next();
+    first.map_or(answer.rcode.to_string(), |record| record.data_text())
+}
+
+async fn lookup(resolver: &Arc<Resolver>, text: &str) -> String {
+    summary(&finish(start(resolver, text)).await)
+}
+
+async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    let wait = async {
+        while !holds().await {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    tokio::time::timeout(TEST_TIME, wait).await.unwrap_or_else(|_| panic!("never: {what}"));
+}
