@@ -93,8 +93,8 @@ impl Cluster {
         }
     }
 
-    pub fn reader(&self) -> Reader {
-        self.reader.clone()
+    pub fn reader(&self) -> &Reader {
+        &self.reader
     }
 
     /// A state that is loaded after this call has come at least this far.

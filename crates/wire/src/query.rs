@@ -94,6 +94,19 @@ impl<'a> Query<'a> {
         }
     }
 
+    /// The same query for another name.
+    pub fn with_name<'b>(&self, name: Name<'b>) -> Query<'b> {
+        Query {
+            id: self.id,
+            opcode: self.opcode,
+            recursion_desired: self.recursion_desired,
+            authentic_data: self.authentic_data,
+            checking_disabled: self.checking_disabled,
+            question: Question { name, qtype: self.question.qtype, class: self.question.class },
+            edns: self.edns,
+        }
+    }
+
     #[inline]
     pub fn dnssec_ok(&self) -> bool {
         self.edns.is_some_and(|edns| edns.dnssec_ok)

@@ -1,0 +1,38 @@
+//! The command line. Each subcommand has its own file.
+
+mod serve;
+mod settings;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// CoreDNS's flags, which take one dash as well as two.
+const GO_FLAGS: [&str; 7] = ["conf", "dns.port", "pidfile", "quiet", "version", "plugins", "help"];
+
+/// The DNS server for Kubernetes.
+#[derive(Parser)]
+#[command(name = "portolan", bin_name = "portolan", version, after_help = serve::EXAMPLES)]
+#[command(args_conflicts_with_subcommands = true)]
+struct Cli {
+    #[command(flatten)]
+    serve: serve::Serve,
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse_from(std::env::args_os().map(double_dash));
+    let result = cli.serve.run();
+    result.unwrap_or_else(|error| {
+        eprintln!("portolan: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+fn double_dash(argument: OsString) -> OsString {
+    let Some(flag) = argument.to_str().and_then(|text| text.strip_prefix('-')) else {
+        return argument;
+    };
+    let name = flag.split_once('=').map_or(flag, |(name, _)| name);
+    if GO_FLAGS.contains(&name) { format!("--{flag}").into() } else { argument }
+}

@@ -1,0 +1,144 @@
+//! `portolan` with no subcommand: the server.
+
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use clap::Args;
+use portolan_cluster::{Connection, Origin};
+use portolan_corefile::config::Forward;
+use portolan_records::{self as records, Zones};
+use portolan_wire::{NameBuf, Type};
+use tracing::info;
+
+use super::settings::Settings;
+use crate::output;
+use crate::pipeline::Overrides;
+use crate::server::{self, Corefile, Options, Status};
+
+pub const EXAMPLES: &str = "\
+Examples:
+  portolan --manifests examples/cluster        Serve files on 127.0.0.1:1053
+  portolan --context staging                   Serve a cluster from your kubeconfig
+  portolan -conf /etc/coredns/Corefile         Take CoreDNS's place
+  portolan                                     Read ./Corefile if there is one";
+
+/// For a Corefile's keys.
+const DNS_PORT: u16 = 53;
+
+/// With flags alone: it needs no privilege.
+const LOCAL_PORT: u16 = 1053;
+
+#[derive(Args)]
+pub struct Serve {
+    #[command(flatten)]
+    settings: Settings,
+
+    /// Listen on IP[:PORT] or :PORT, over UDP and TCP [default: 127.0.0.1:1053]
+    #[arg(long, value_name = "ADDRESS", conflicts_with = "conf", value_parser = listen_address)]
+    listen: Vec<(IpAddr, Option<u16>)>,
+
+    /// The port where none is written [default: 53 in a Corefile, otherwise 1053]
+    #[arg(long = "dns.port", short = 'p', alias = "p", value_name = "PORT")]
+    port: Option<u16>,
+
+    /// Keep a snapshot of the cluster here, to start from when the API server is away
+    #[arg(long, value_name = "DIR", env = "PORTOLAN_STATE_DIR")]
+    state_dir: Option<std::ffi::OsString>,
+
+    /// Threads that answer UDP on each address [default: the CPUs available, up to 4]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    workers: Option<u16>,
+
+    /// Write the process id to this file
+    #[arg(long, value_name = "FILE")]
+    pidfile: Option<PathBuf>,
+
+    /// Leave out informational messages
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(value_name = "BOOL", hide_possible_values = true)]
+    quiet: Option<bool>,
+
+    /// List the Corefile directives that are supported
+    #[arg(long)]
+    plugins: bool,
+}
+
+fn listen_address(text: &str) -> Result<(IpAddr, Option<u16>), &'static str> {
+    let whole = if text.starts_with(':') { format!("0.0.0.0{text}") } else { text.to_owned() };
+    let with_port = whole.parse().map(|address: SocketAddr| (address.ip(), Some(address.port())));
+    let address = with_port.or_else(|_| text.parse().map(|ip| (ip, None)));
+    address.map_err(|_| "write an IP address and a port, such as 127.0.0.1:1053 or [::1]:1053")
+}
+
+impl Serve {
+    pub fn run(self) -> Result<ExitCode> {
+        if self.plugins {
+            println!("{}", portolan_corefile::directive_names().collect::<Vec<_>>().join("\n"));
+            return Ok(ExitCode::SUCCESS);
+        }
+        output::install(self.quiet == Some(true));
+        info!("Portolan {}", env!("CARGO_PKG_VERSION"));
+        let result = self.serve();
+        output::flush();
+        result.map(|()| ExitCode::SUCCESS)
+    }
+
+    fn serve(self) -> Result<()> {
+        let most = Forward::MAX_UPSTREAMS;
+        ensure!(self.settings.upstream.len() <= most, "give --upstream at most {most} times");
+        let mut origin = self.settings.origin();
+        let (corefile, config) = match self.corefile() {
+            Some(path) => {
+                let (corefile, config) = Corefile::load(path, self.port.unwrap_or(DNS_PORT))?;
+                (Some(corefile), config)
+            }
+            None => {
+                origin.get_or_insert(Origin::Api(Connection::Default));
+                (None, self.settings.config(&self.addresses()))
+            }
+        };
+        let zone = corefile.is_none().then(|| self.settings.zone());
+        let state_dir = self.state_dir.filter(|dir| !dir.is_empty()).map(PathBuf::from);
+        let overrides = Overrides { origin, state_dir };
+        let workers = self.workers.map(usize::from);
+        let options = Options { config, corefile, overrides, workers, pidfile: self.pidfile };
+        server::run(options, |status| {
+            zone.into_iter().for_each(|zone| suggest_query(status, &zone))
+        })
+    }
+
+    /// ./Corefile counts only if no flag describes the server instead.
+    fn corefile(&self) -> Option<PathBuf> {
+        let Settings { conf, zone, pods, upstream, .. } = &self.settings;
+        let described = self.settings.origin().is_some()
+            || zone.is_some()
+            || pods.is_some()
+            || !upstream.is_empty()
+            || !self.listen.is_empty();
+        conf.clone()
+            .or_else(|| Some(PathBuf::from("Corefile")).filter(|path| !described && path.exists()))
+    }
+
+    fn addresses(&self) -> Vec<SocketAddr> {
+        let default = [(Ipv4Addr::LOCALHOST.into(), None)];
+        let listen = if self.listen.is_empty() { &default[..] } else { &self.listen };
+        let port = |written: Option<u16>| written.or(self.port).unwrap_or(LOCAL_PORT);
+        listen.iter().map(|&(ip, written)| SocketAddr::new(ip, port(written))).collect()
+    }
+}
+
+fn suggest_query(status: &Status, zone: &NameBuf) {
+    let Some(address) = status.listeners.first().map(|listener| listener.address()) else { return };
+    let ip = if address.ip().is_unspecified() { Ipv4Addr::LOCALHOST.into() } else { address.ip() };
+    let Some((_, cluster)) = status.clusters.first() else { return };
+    let zones = Zones::new(records::Options { zones: vec![zone.clone()], ..Default::default() });
+    let state = cluster.reader().load();
+    let mut sets = zones.record_sets(&state, zone.as_name());
+    let question = match sets.find(|set| set.rtype == Type::A && set.is_required()) {
+        Some(set) => set.name.to_string(),
+        None => format!("dns-version.{zone} TXT"),
+    };
+    info!("Try: dig @{ip} -p {} {}", address.port(), question.trim_end_matches('.'));
+}

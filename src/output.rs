@@ -1,0 +1,98 @@
+//! The server's log. One thread writes it, so that a slow reader of standard output holds up no
+//! query: lines that do not fit the queue are dropped and counted.
+
+use std::fmt::{self, Write as _};
+use std::io::{self, BufWriter, Write as _};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::time::{Duration, Instant};
+
+use tracing::field::Field;
+use tracing::{Event, Level, Metadata, Subscriber};
+use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
+
+/// About a megabyte of query log.
+const QUEUED_LINES: usize = 8192;
+
+/// How long the process waits at exit for a stuck reader.
+const FLUSH_PATIENCE: Duration = Duration::from_secs(1);
+
+enum Message {
+    Line(String),
+    Flushed(SyncSender<()>),
+}
+
+static DROPPED: AtomicU64 = AtomicU64::new(0);
+
+static QUEUE: LazyLock<SyncSender<Message>> = LazyLock::new(|| {
+    let (sender, receiver) = mpsc::sync_channel(QUEUED_LINES);
+    // Without its thread the queue is closed, and every line counts as dropped.
+    _ = std::thread::Builder::new().name("log".into()).spawn(move || write_out(&receiver));
+    sender
+});
+
+pub fn line(text: String) {
+    if QUEUE.try_send(Message::Line(text)).is_err() {
+        DROPPED.fetch_add(1, Ordering::Relaxed);
+    }
+}
+
+pub fn dropped_lines() -> u64 {
+    DROPPED.load(Ordering::Relaxed)
+}
+
+pub fn flush() {
+    let deadline = Instant::now() + FLUSH_PATIENCE;
+    let (done, wait) = mpsc::sync_channel(1);
+    while QUEUE.try_send(Message::Flushed(done.clone())).is_err() && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    _ = wait.recv_timeout(deadline.saturating_duration_since(Instant::now()));
+}
+
+fn write_out(queue: &Receiver<Message>) {
+    let mut out = BufWriter::new(io::stdout());
+    while let Ok(first) = queue.recv() {
+        for message in std::iter::once(first).chain(queue.try_iter()) {
+            match message {
+                Message::Line(text) => _ = writeln!(out, "{text}"),
+                Message::Flushed(done) => _ = (out.flush(), done.send(())),
+            }
+        }
+        _ = out.flush();
+    }
+}
+
+/// Sends `tracing` events and panics here, in CoreDNS's form: `[INFO] message`.
+pub fn install(quiet: bool) {
+    let least = if quiet { Level::WARN } else { Level::INFO };
+    _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(Lines(least)));
+    std::panic::set_hook(Box::new(|panic| {
+        let trace = std::backtrace::Backtrace::capture();
+        tracing::error!("{panic}. This is a fault in Portolan: please report it.\n{trace}");
+    }));
+}
+
+struct Lines(Level);
+
+impl<S: Subscriber> Layer<S> for Lines {
+    /// Libraries log what our own messages already say, and say it on every retry.
+    fn enabled(&self, metadata: &Metadata<'_>, _: Context<'_, S>) -> bool {
+        metadata.is_event()
+            && *metadata.level() <= self.0
+            && metadata.target().starts_with("portolan")
+    }
+
+    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
+        let mut text = match *event.metadata().level() {
+            Level::WARN => "[WARNING]".to_owned(),
+            level => format!("[{level}]"),
+        };
+        event.record(&mut |field: &Field, value: &dyn fmt::Debug| match field.name() {
+            "message" => _ = write!(text, " {value:?}"),
+            name => _ = write!(text, " {name}={value:?}"),
+        });
+        line(text);
+    }
+}

@@ -1,0 +1,106 @@
+//! `kubernetes`: the cluster's names, always from current state.
+
+use portolan_cluster::Progress;
+use portolan_corefile::config::{self, Bind, Pods};
+use portolan_records::{Options, PodMode, Verdict, Zones};
+use portolan_wire::{Class, ExtendedError, Mark, Question, Rcode, Section, Type};
+
+use super::lookup::{Flow, Lookup, Next, SourceId, Step};
+use crate::addresses;
+use crate::metrics::Plugin;
+
+/// HINFO data: what ANY gets in place of every record (RFC 8482, 4.2).
+pub const MINIMAL_ANY: &[u8] = b"\x07RFC8482\x00";
+
+/// The record logic of a directive in a block with these `bind`s.
+pub fn cluster_zones(directive: &config::Kubernetes, binds: &[Bind]) -> Zones {
+    Zones::new(Options {
+        zones: directive.zones.0.clone(),
+        ttl: directive.ttl,
+        pods: match directive.pods {
+            Pods::Disabled => PodMode::Disabled,
+            Pods::Insecure => PodMode::Insecure,
+            Pods::Verified => PodMode::Verified,
+        },
+        namespaces: directive.namespaces.clone(),
+        known_namespaces_only: directive.namespace_labels.is_some(),
+        ignore_empty_service: directive.ignore_empty_service,
+        own_addresses: addresses::own(binds),
+    })
+}
+
+pub struct Kubernetes {
+    zones: Zones,
+    fallthrough: config::Zones,
+    source: SourceId,
+}
+
+impl Kubernetes {
+    pub fn new(directive: &config::Kubernetes, source: SourceId, binds: &[Bind]) -> Self {
+        let fallthrough = directive.fallthrough.clone();
+        Self { zones: cluster_zones(directive, binds), fallthrough, source }
+    }
+}
+
+impl Step for Kubernetes {
+    fn answer(&self, question: Question<'_>, lookup: &mut Lookup<'_>, next: Next<'_>) -> Flow {
+        let (state, progress) = lookup.cluster(self.source);
+        let mark = lookup.answer.mark();
+        let any = question.qtype == Type::ANY;
+        // No name has an HINFO record, so asking for one tells just whether the name exists.
+        let asked = if any { Question { qtype: Type::HINFO, ..question } } else { question };
+        let verdict =
+            self.zones.answer(state, asked, lookup.notes.turn.unwrap_or(0), lookup.answer);
+        if matches!(verdict, Verdict::NotOurs) {
+            return next.answer(question, lookup);
+        }
+        lookup.notes.plugin = Plugin::Kubernetes;
+        if !matches!(question.class, Class::IN | Class::ANY) {
+            lookup.undo(mark);
+            lookup.refuse_class();
+            return Ok(());
+        }
+        let pass_on = |lookup: &mut Lookup<'_>| next.answer(question, lookup);
+        match &verdict {
+            // Half a cluster gives wrong answers too, such as a Service with half its pods.
+            _ if progress == Progress::Waiting => {}
+            Verdict::NotOurs | Verdict::Missing => {}
+            Verdict::Alias(target) => return lookup.follow(target.as_name(), question),
+            Verdict::Answered if any => {
+                lookup.undo(mark);
+                let (answer, ttl) = (&mut *lookup.answer, self.zones.options().ttl);
+                answer.push_data(Section::Answer, question.name, Type::HINFO, ttl, &[MINIMAL_ANY]);
+                answer.authoritative = true;
+                return Ok(());
+            }
+            Verdict::Answered => {
+                lookup.notes.turn = None;
+                return Ok(());
+            }
+        }
+        missing(self.fallthrough.covers(question.name).then_some(pass_on), progress, mark, lookup)
+    }
+}
+
+/// For a name that the state lacks, whose denial was added after `mark`. `pass_on` is present if
+/// `fallthrough` covers it. Until the sync the cluster may yet have it, so no one may deny it.
+#[inline]
+pub fn missing(
+    pass_on: Option<impl FnOnce(&mut Lookup<'_>) -> Flow>,
+    progress: Progress,
+    mark: Mark,
+    lookup: &mut Lookup<'_>,
+) -> Flow {
+    let mut denied = true;
+    if let Some(pass_on) = pass_on {
+        lookup.undo(mark);
+        pass_on(lookup)?;
+        denied = lookup.answer.rcode == Rcode::NXDOMAIN;
+    }
+    if denied && progress != Progress::Synced {
+        lookup.undo(mark);
+        let text = "the cluster is not synced yet; see the server's log";
+        lookup.fail(Rcode::SERVFAIL, ExtendedError::NOT_READY, text);
+    }
+    Ok(())
+}

@@ -1,0 +1,174 @@
+//! One run of a query through the steps, and what a step may do with it.
+
+use std::time::Instant;
+
+use portolan_cluster::Progress;
+use portolan_records::State;
+use portolan_upstream::Pending;
+use portolan_wire::{Answer, Class, ExtendedError, Mark, Name, Query, Question, Rcode, Type};
+
+use super::batch::View;
+use super::forward::{FetchKey, Fetches};
+use super::{Client, Pipeline, Route};
+use crate::metrics::{CacheUse, Plugin};
+
+/// Aliases in one chain. Resolvers give up at about this length too.
+const MAX_DEPTH: u8 = 12;
+
+/// Sub-lookups in one run, since a search path and `dns64` multiply a chain of aliases.
+const MAX_LOOKUPS: u8 = 64;
+
+/// One directive's part in answering.
+///
+/// A step either fills `lookup.answer` or calls `next`, perhaps with another question, perhaps more
+/// than once. Records of an outer lookup may already be in the answer, so a step that edits records
+/// takes a [`Mark`] first. It may be run again for the same query after a fetch, so it must have no
+/// other effect.
+pub trait Step: Send + Sync {
+    fn answer(&self, question: Question<'_>, lookup: &mut Lookup<'_>, next: Next<'_>) -> Flow;
+}
+
+/// Steps hand an interruption on with `?`.
+pub type Flow = Result<(), Interrupt>;
+
+pub enum Interrupt {
+    /// Send no reply.
+    Drop,
+    /// Run again when this has been fetched.
+    Fetch(Box<(FetchKey, Pending)>),
+}
+
+/// The steps that remain.
+#[derive(Clone, Copy)]
+pub struct Next<'a>(&'a [Box<dyn Step>]);
+
+impl Next<'_> {
+    #[inline]
+    pub fn answer(self, question: Question<'_>, lookup: &mut Lookup<'_>) -> Flow {
+        match self.0.split_first() {
+            Some((step, rest)) => step.answer(question, lookup, Next(rest)),
+            None => {
+                let text = "no directive answers this name, and none forwards it";
+                lookup.fail(Rcode::SERVFAIL, ExtendedError::NOT_AUTHORITATIVE, text);
+                lookup.notes.unserved = true;
+                Ok(())
+            }
+        }
+    }
+}
+
+/// Names one of a pipeline's clusters.
+#[derive(Clone, Copy)]
+pub struct SourceId(pub(super) usize);
+
+pub struct Lookup<'a> {
+    pub query: &'a Query<'a>,
+    pub client: &'a Client,
+    pub now: Instant,
+    pub answer: &'a mut Answer,
+    /// Working space for [`Answer::edit`].
+    pub spare: &'a mut Answer,
+    /// A fresh random number for each query.
+    pub random: usize,
+    pub notes: Notes,
+    pub(super) pipeline: &'a Pipeline,
+    pub(super) views: &'a [View],
+    pub(super) fetches: &'a Fetches,
+}
+
+/// What steps tell each other, the log and the counters.
+#[derive(Default)]
+pub struct Notes {
+    /// The directive that answered. A step that answers sets it.
+    pub plugin: Plugin,
+    /// Why the answer is an error, for the `errors` directive.
+    pub cause: Option<std::borrow::Cow<'static, str>>,
+    pub(super) cache: CacheUse,
+    /// Which address should lead, until a step that has seen to it takes the number.
+    pub(super) turn: Option<usize>,
+    /// The last lookup found nothing that could answer it.
+    unserved: bool,
+    depth: u8,
+    lookups: u8,
+}
+
+impl<'a> Lookup<'a> {
+    /// The cluster's state, which is the same for the whole run.
+    #[inline]
+    pub fn cluster(&self, source: SourceId) -> (&'a State, Progress) {
+        let view = &self.views[source.0];
+        (&view.state, view.progress)
+    }
+
+    /// Makes the answer an error with no records. `code` is one of [`ExtendedError`]'s.
+    pub fn fail(&mut self, rcode: Rcode, code: u16, text: &'static str) {
+        self.answer.rcode = rcode;
+        self.answer.error = Some(ExtendedError { code, text });
+        self.notes.cause = (rcode == Rcode::SERVFAIL).then_some(text.into());
+    }
+
+    /// Asks this server a new question, from the choice of block on. Its records are appended, and
+    /// its code and flags replace those of the answer.
+    pub fn resolve(&mut self, question: Question<'_>) -> Flow {
+        if self.notes.depth == MAX_DEPTH || self.notes.lookups == MAX_LOOKUPS {
+            let text = "the aliases form a cycle, or too long a chain";
+            self.fail(Rcode::SERVFAIL, ExtendedError::OTHER, text);
+            return Ok(());
+        }
+        let (plugin, turn) = (self.notes.plugin, self.notes.turn.take());
+        self.notes.lookups += 1;
+        self.notes.depth += 1;
+        self.notes.unserved = false;
+        self.answer.rewind(self.answer.mark());
+        self.enter(self.pipeline.route(question), question)?;
+        self.notes.depth -= 1;
+        (self.notes.plugin, self.notes.turn) = (plugin, turn);
+        Ok(())
+    }
+
+    /// Adds the records of `target`, to which the answer's last record is an alias. The code is the
+    /// target's (RFC 6604), and AA the alias's own.
+    pub fn follow(&mut self, target: Name<'_>, question: Question<'_>) -> Flow {
+        if matches!(question.qtype, Type::CNAME | Type::ANY) {
+            return Ok(());
+        }
+        let (mark, authoritative) = (self.answer.mark(), self.answer.authoritative);
+        self.resolve(Question { name: target, ..question })?;
+        if std::mem::take(&mut self.notes.unserved) {
+            self.undo(mark);
+        }
+        if !matches!(self.answer.rcode, Rcode::NOERROR | Rcode::NXDOMAIN) {
+            self.answer.rcode = Rcode::SERVFAIL;
+        }
+        self.answer.authoritative = authoritative;
+        self.answer.authentic_data = false;
+        Ok(())
+    }
+
+    /// Forgets a lookup that began at `mark`, and any error that it ended in.
+    pub fn undo(&mut self, mark: Mark) {
+        self.answer.rewind(mark);
+        self.notes.cause = None;
+        self.notes.unserved = false;
+    }
+
+    #[inline]
+    pub(super) fn enter(&mut self, route: Option<&Route>, question: Question<'_>) -> Flow {
+        match route {
+            Some(route) if question.class == Class::IN || route.block.takes_any_class() => {
+                return Next(&route.block.steps).answer(question, self);
+            }
+            Some(_) => self.refuse_class(),
+            None => {
+                let text = "the name is in none of this server's zones";
+                self.fail(Rcode::REFUSED, ExtendedError::NOT_AUTHORITATIVE, text);
+                self.notes.unserved = true;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn refuse_class(&mut self) {
+        self.fail(Rcode::REFUSED, ExtendedError::NOT_SUPPORTED, "only class IN is served here");
+    }
+}

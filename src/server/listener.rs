@@ -1,0 +1,130 @@
+//! One DNS address: its UDP workers and its TCP socket.
+
+use std::io;
+use std::net::{SocketAddr, TcpListener, UdpSocket};
+use std::sync::Arc;
+use std::thread;
+
+use anyhow::Result;
+use arc_swap::ArcSwap;
+use portolan_corefile::config::Timeouts;
+use portolan_udp::Socket;
+use tokio::runtime::Handle;
+use tokio::sync::watch;
+
+use super::connections::{self, Connections};
+use super::drain::Drain;
+use super::{tcp, udp};
+use crate::addresses;
+use crate::pipeline::Pipeline;
+
+/// What a reload can change without touching the sockets.
+#[derive(Clone)]
+pub struct Service {
+    pub pipeline: Arc<Pipeline>,
+    pub timeouts: Timeouts,
+}
+
+/// What all listeners share.
+#[derive(Clone)]
+pub struct Shell {
+    pub runtime: Handle,
+    pub connections: Connections,
+    pub work: Drain,
+}
+
+/// What one listener's threads and tasks share.
+pub struct Shared {
+    pub address: SocketAddr,
+    pub service: ArcSwap<Service>,
+    pub retired: watch::Sender<bool>,
+    pub shell: Shell,
+}
+
+/// It retires when it is dropped.
+pub struct Listener {
+    /// As configured. The port may be 0.
+    wanted: SocketAddr,
+    shared: Arc<Shared>,
+    workers: Vec<(Arc<Socket>, thread::JoinHandle<()>)>,
+    acceptor: tokio::task::JoinHandle<()>,
+}
+
+impl Listener {
+    pub(super) fn open(
+        wanted: SocketAddr,
+        workers: usize,
+        service: Service,
+        shell: &Shell,
+    ) -> Result<Self> {
+        Self::bind(wanted, workers, service, shell)
+            .map_err(|error| addresses::explain(wanted, error))
+    }
+
+    fn bind(
+        wanted: SocketAddr,
+        workers: usize,
+        service: Service,
+        shell: &Shell,
+    ) -> io::Result<Self> {
+        let address = if wanted.port() == 0 { free_port(wanted)? } else { wanted };
+        let _entered = shell.runtime.enter();
+        let socket = connections::listen(address)?;
+        let (service, retired) = (ArcSwap::from_pointee(service), watch::Sender::new(false));
+        let shared = Arc::new(Shared { address, service, retired, shell: shell.clone() });
+        let acceptor = tokio::spawn(tcp::accept(socket, shared.clone(), shell.work.begin()));
+        let mut listener = Self { wanted, shared, workers: Vec::new(), acceptor };
+        for _ in 0..workers {
+            let socket = Arc::new(Socket::bind(address)?);
+            let thread = udp::spawn(socket.clone(), listener.shared.clone())?;
+            listener.workers.push((socket, thread));
+        }
+        Ok(listener)
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.shared.address
+    }
+
+    pub fn pipeline(&self) -> Arc<Pipeline> {
+        self.shared.service.load().pipeline.clone()
+    }
+
+    /// Queries that the kernel dropped because a worker's buffer was full.
+    pub fn receive_drops(&self) -> u64 {
+        self.workers.iter().map(|(socket, _)| u64::from(socket.drops().unwrap_or(0))).sum()
+    }
+
+    pub(super) fn is(&self, address: SocketAddr, workers: usize) -> bool {
+        self.wanted == address && self.workers.len() == workers
+    }
+
+    pub(super) fn is_alive(&self) -> bool {
+        !self.acceptor.is_finished() && self.workers.iter().all(|(_, thread)| !thread.is_finished())
+    }
+
+    pub(super) fn serve(&self, service: Service) {
+        self.shared.service.store(Arc::new(service));
+    }
+
+    /// Takes no new queries. Those that have arrived are still answered.
+    pub(super) fn retire(&self) {
+        self.shared.retired.send_replace(true);
+        self.workers.iter().for_each(|(socket, _)| socket.retire());
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        self.retire();
+    }
+}
+
+/// With `SO_REUSEPORT`, port 0 could land on a port that another server already shares.
+fn free_port(wanted: SocketAddr) -> io::Result<SocketAddr> {
+    let attempt = || {
+        let address = TcpListener::bind(wanted)?.local_addr()?;
+        UdpSocket::bind(address).map(|_| address)
+    };
+    (0..10).fold(attempt(), |last, _| last.or_else(|_| attempt()))
+}

@@ -1,0 +1,120 @@
+//! The shell around the pipeline: listeners, probes, reload and shutdown.
+//!
+//! UDP has a thread for each socket. TCP and upstream queries share one asynchronous runtime.
+//! Signals, reloads and probes run on the main thread, so that load never delays them.
+
+mod connections;
+mod deploy;
+mod drain;
+mod http;
+mod listener;
+mod reload;
+mod status;
+mod tcp;
+mod udp;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use portolan_corefile::config::Config;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::runtime::Builder;
+use tokio::signal::unix::{SignalKind, signal};
+use tracing::info;
+
+use self::deploy::Server;
+use crate::pipeline::Overrides;
+
+pub use listener::Listener;
+pub use reload::Corefile;
+pub use status::Status;
+
+/// kubeadm sets no CPU limit and nodes have many cores, but four workers already answer over a
+/// million queries a second. `multisocket` and `--workers` may ask for more.
+const MAX_DEFAULT_WORKERS: usize = 4;
+
+/// Longer than any upstream query may take.
+const DRAIN_PATIENCE: Duration = Duration::from_secs(5);
+
+pub struct Options {
+    pub config: Config,
+    /// Where `config` came from, unless from flags.
+    pub corefile: Option<Corefile>,
+    pub overrides: Overrides,
+    pub workers: Option<usize>,
+    pub pidfile: Option<PathBuf>,
+}
+
+/// Serves until a signal says to stop. `started` is called once the listeners are up.
+pub fn run(options: Options, started: impl FnOnce(&Status)) -> Result<()> {
+    let Options { config, corefile, overrides, workers, pidfile } = options;
+    let files = getrlimit(Resource::Nofile).maximum;
+    _ = setrlimit(Resource::Nofile, Rlimit { current: files, maximum: files });
+
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let workers = workers.unwrap_or(cores.min(MAX_DEFAULT_WORKERS));
+    let control = Builder::new_current_thread().enable_all().build()?;
+    let data = Builder::new_multi_thread()
+        .worker_threads(workers.min(cores))
+        .thread_name("async")
+        .enable_all()
+        .build()?;
+    let server = Server::new(overrides, workers, data.handle().clone());
+    let result = control.block_on(serve(server, config, corefile, pidfile.as_ref(), started));
+    data.shutdown_background();
+    control.shutdown_background();
+    result
+}
+
+async fn serve(
+    mut server: Server,
+    config: Config,
+    corefile: Option<Corefile>,
+    pidfile: Option<&PathBuf>,
+    started: impl FnOnce(&Status),
+) -> Result<()> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut quit = signal(SignalKind::quit())?;
+    let reload = signal(SignalKind::user_defined1())?;
+    let _ignored = (signal(SignalKind::hangup())?, signal(SignalKind::user_defined2())?);
+    let _pidfile = pidfile.map(PidFile::write).transpose()?;
+
+    let life = async {
+        server.deploy(&config).await?;
+        started(&server.status());
+        reload::follow(&mut server, corefile, reload).await
+    };
+    let lameduck = tokio::select! {
+        result = life => return result,
+        _ = quit.recv() => return Ok(()),
+        _ = interrupt.recv() => Duration::ZERO,
+        _ = terminate.recv() => server.status().lameduck(),
+    };
+
+    server.stop_being_ready();
+    if !lameduck.is_zero() {
+        info!("plugin/health: Going into lameduck mode for {lameduck:?}");
+        _ = tokio::time::timeout(lameduck, interrupt.recv()).await;
+    }
+    info!("Shutting down");
+    _ = tokio::time::timeout(DRAIN_PATIENCE, server.drain()).await;
+    Ok(())
+}
+
+struct PidFile<'a>(&'a PathBuf);
+
+impl<'a> PidFile<'a> {
+    fn write(path: &'a PathBuf) -> Result<Self> {
+        std::fs::write(path, format!("{}\n", std::process::id()))
+            .with_context(|| format!("cannot write the pid file {}", path.display()))?;
+        Ok(Self(path))
+    }
+}
+
+impl Drop for PidFile<'_> {
+    fn drop(&mut self) {
+        _ = std::fs::remove_file(self.0);
+    }
+}

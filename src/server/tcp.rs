@@ -1,0 +1,249 @@
+//! DNS over TCP. Queries are pipelined, and answered as each is ready (RFC 7766).
+//!
+//! An idle connection holds no buffer, so thousands cost little.
+
+use std::future::poll_fn;
+use std::io;
+use std::mem::MaybeUninit;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::task::{Poll, ready};
+use std::time::{Duration, Instant};
+
+use futures_util::StreamExt;
+use futures_util::future::{BoxFuture, FutureExt};
+use futures_util::stream::FuturesUnordered;
+use rustix::process::{Resource, getrlimit};
+use tokio::io::{AsyncRead, AsyncWriteExt, ReadBuf};
+use tokio::net::{TcpListener, TcpStream, tcp::ReadHalf};
+
+use super::connections::Seat;
+use super::drain::Busy;
+use super::listener::Shared;
+use crate::pipeline::{Batch, Client, Transport, Worker};
+
+/// Two for each node of the largest cluster that Kubernetes supports.
+const MAX_CONNECTIONS: u64 = 10_000;
+
+/// Bytes read at a time, and unsent bytes past which a connection's queries wait.
+const CHUNK: usize = 16 * 1024;
+
+/// What stalled connections may hold together, in half-sent queries and unread replies. Past it, a
+/// connection that stalls with more than [`SMALL_HOLDING`] is closed.
+const MAX_HELD: usize = 8 << 20;
+const SMALL_HOLDING: usize = 512;
+
+/// How long a retired listener still reads, for queries that were already on their way.
+const LAST_CALL: Duration = Duration::from_millis(100);
+
+static HELD: AtomicUsize = AtomicUsize::new(0);
+
+/// Half of the descriptors stay free for upstreams, probes and the API server.
+pub fn max_connections() -> usize {
+    let files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+    MAX_CONNECTIONS.min(files / 2) as usize
+}
+
+pub async fn accept(socket: TcpListener, shared: Arc<Shared>, _busy: Busy) {
+    let mut retired = shared.retired.subscribe();
+    loop {
+        let (stream, peer, seat) = tokio::select! {
+            biased;
+            accepted = shared.shell.connections.accept(&socket) => accepted,
+            _ = retired.wait_for(|&retired| retired) => return,
+        };
+        let local = stream.local_addr().unwrap_or(shared.address).ip();
+        let client = Client::new(peer, local, Transport::Tcp);
+        tokio::spawn(serve(stream, client, seat, shared.clone(), shared.shell.work.begin()));
+    }
+}
+
+async fn serve(
+    mut stream: TcpStream,
+    client: Client,
+    seat: Seat,
+    shared: Arc<Shared>,
+    _busy: Busy,
+) {
+    let (mut reader, mut writer) = stream.split();
+    let mut connection = Connection::new(client);
+    let mut retired = shared.retired.subscribe();
+    let mut retired = pin!(retired.wait_for(|&retired| retired).map(drop));
+    let mut evicted = pin!(seat.evicted());
+    let mut timer = pin!(tokio::time::sleep(Duration::ZERO));
+    let mut last_call = None;
+
+    while connection.has_work() {
+        let timeouts = shared.service.load().timeouts;
+        let (can_read, can_write) = (connection.can_read(), !connection.output.is_empty());
+        let has_query = connection.has_query();
+        let patience = match connection.answered {
+            _ if can_write => Some(timeouts.write),
+            _ if !connection.waiting.is_empty() => None,
+            0 => Some(timeouts.read),
+            _ => Some(timeouts.idle),
+        };
+        let give_up = patience.and_then(|patience| connection.progressed.checked_add(patience));
+        let wake = give_up.into_iter().chain(last_call.filter(|_| connection.open)).min();
+        wake.inspect(|&wake| timer.as_mut().reset(wake.into()));
+
+        tokio::select! {
+            biased;
+            written = writer.write(&connection.output), if can_write => match written {
+                Ok(len) => connection.sent(len),
+                Err(_) => return,
+            },
+            () = tokio::task::yield_now(), if has_query && !can_write => {}
+            Some(reply) = connection.waiting.next() => connection.finish(&reply),
+            () = &mut retired, if last_call.is_none() => last_call = Some(Instant::now() + LAST_CALL),
+            () = &mut timer, if wake.is_some() => match wake == give_up {
+                true => return,
+                false => connection.open = false,
+            },
+            read = read_some(&mut reader, &mut connection.input), if can_read => match read {
+                Ok(len) => connection.open = len > 0,
+                Err(_) => return,
+            },
+            () = &mut evicted => return,
+        }
+        connection.answer_buffered(&shared, timeouts.max_tcp_queries);
+        if !connection.output.is_empty()
+            && let Ok(len) = writer.try_write(&connection.output)
+        {
+            connection.sent(len);
+        }
+        seat.touch(connection.progressed);
+        if !connection.account() {
+            return;
+        }
+    }
+}
+
+async fn read_some(reader: &mut ReadHalf<'_>, input: &mut Vec<u8>) -> io::Result<usize> {
+    poll_fn(|context| {
+        let mut space = [MaybeUninit::uninit(); CHUNK];
+        let mut buffer = ReadBuf::uninit(&mut space);
+        ready!(Pin::new(&mut *reader).poll_read(context, &mut buffer))?;
+        input.extend_from_slice(buffer.filled());
+        Poll::Ready(Ok(buffer.filled().len()))
+    })
+    .await
+}
+
+struct Connection {
+    client: Client,
+    input: Vec<u8>,
+    output: Vec<u8>,
+    /// Bounded by the resolvers' own limit on work in flight.
+    waiting: FuturesUnordered<BoxFuture<'static, Vec<u8>>>,
+    /// Whether more queries may come.
+    open: bool,
+    answered: u64,
+    /// When a whole query last came or all replies had left. A trickle of bytes does not count.
+    progressed: Instant,
+    /// Our part of [`HELD`].
+    held: usize,
+}
+
+impl Connection {
+    fn new(client: Client) -> Self {
+        let (input, output, waiting) = Default::default();
+        Self {
+            client,
+            input,
+            output,
+            waiting,
+            open: true,
+            answered: 0,
+            progressed: Instant::now(),
+            held: 0,
+        }
+    }
+
+    fn has_work(&self) -> bool {
+        self.open || !self.output.is_empty() || !self.waiting.is_empty() || self.has_query()
+    }
+
+    fn has_query(&self) -> bool {
+        split_message(&self.input).is_some()
+    }
+
+    fn can_read(&self) -> bool {
+        self.open && self.output.len() < CHUNK && !self.has_query()
+    }
+
+    fn answer_buffered(&mut self, shared: &Shared, max_queries: Option<u64>) {
+        if !self.has_query() || self.output.len() >= CHUNK {
+            return;
+        }
+        self.progressed = Instant::now();
+        let service = shared.service.load();
+        let mut rest = &self.input[..];
+        Worker::with_local(|worker| {
+            let mut batch = Batch::new(&service.pipeline, worker, self.progressed);
+            while self.output.len() < CHUNK
+                && let Some((message, after)) = split_message(rest)
+            {
+                let waiting =
+                    frame(&mut self.output, |out| batch.handle(message, &self.client, out));
+                self.waiting.extend(waiting.map(|query| query.reply().boxed()));
+                self.answered += 1;
+                rest = after;
+                if max_queries.is_some_and(|max| self.answered >= max) {
+                    (self.open, rest) = (false, &[]);
+                }
+            }
+        });
+        self.input = rest.to_vec();
+    }
+
+    fn finish(&mut self, reply: &[u8]) {
+        if self.output.is_empty() {
+            self.progressed = Instant::now();
+        }
+        frame(&mut self.output, |out| out.extend_from_slice(reply));
+    }
+
+    fn sent(&mut self, len: usize) {
+        self.output = self.output[len..].to_vec();
+        if self.output.is_empty() {
+            self.progressed = Instant::now();
+        }
+    }
+
+    /// Whether there is room for what this connection holds.
+    fn account(&mut self) -> bool {
+        let held = self.input.capacity() + self.output.capacity();
+        let before = std::mem::replace(&mut self.held, held);
+        if held < before {
+            HELD.fetch_sub(before - held, Ordering::Relaxed);
+        }
+        held <= before
+            || HELD.fetch_add(held - before, Ordering::Relaxed) < MAX_HELD
+            || held <= SMALL_HOLDING
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        HELD.fetch_sub(self.held, Ordering::Relaxed);
+    }
+}
+
+fn split_message(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
+    let (len, rest) = bytes.split_first_chunk()?;
+    rest.split_at_checked(u16::from_be_bytes(*len).into())
+}
+
+/// Puts a length before what `write` appends, if it appends anything.
+fn frame<T>(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>) -> T) -> T {
+    let start = out.len();
+    out.extend_from_slice(&[0; 2]);
+    let result = write(out);
+    match out.len() - start - 2 {
+        0 => out.truncate(start),
+        len => out[start..start + 2].copy_from_slice(&(len as u16).to_be_bytes()),
+    }
+    result
+}

@@ -1,0 +1,101 @@
+//! Start, reload and shutdown.
+
+use std::net::TcpListener;
+use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use portolan_wire::Type;
+use rustix::process::Signal;
+
+use crate::support::*;
+
+#[test]
+fn the_suggested_query_has_an_answer() {
+    let server = Server::with_flags(&[]);
+    let name = server.word_after(&format!("Try: dig @127.0.0.1 -p {} ", server.address.port()));
+    assert!(!server.ask(&name, Type::A).data().is_empty());
+}
+
+#[test]
+fn a_port_in_use_is_an_error_with_its_cure() {
+    let taken = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = taken.local_addr().unwrap().to_string();
+    let output = Command::new(env!("CARGO_BIN_EXE_portolan"))
+        .args(["--manifests", "examples/cluster", "--listen", &address])
+        .output()
+        .unwrap();
+    let message = String::from_utf8_lossy(&output.stderr);
+    assert_eq!(output.status.code(), Some(1));
+    assert!(message.contains(&address) && message.contains("choose another port"), "{message}");
+}
+
+#[test]
+fn a_reload_loses_no_query_and_keeps_the_cache_and_the_connections() {
+    let upstream = Upstream::start();
+    let server = Server::with_directives(&format!("cache\n{}", upstream.forward()));
+    let mut connection = server.connect();
+    let outside = query(1, "www.example.org", Type::A, None);
+    assert_eq!(connection.send(&outside).receive().summary(), "NOERROR 192.0.2.1");
+
+    let done = AtomicBool::new(false);
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            for _ in (0..200_000).take_while(|_| !done.load(Ordering::Relaxed)) {
+                assert_eq!(server.ask("web", Type::A).summary(), "NOERROR 10.96.0.7");
+                assert_eq!(connection.send(&outside).receive().summary(), "NOERROR 192.0.2.1");
+            }
+        });
+        for size in 600..620 {
+            server.reload(&format!("cache\nbufsize {size}\n{}", upstream.forward()));
+        }
+        done.store(true, Ordering::Relaxed);
+    });
+    assert_eq!(server.ask("big", Type::A).data().len(), (619 - 58) / 16);
+    assert_eq!(upstream.times_asked("www.example.org."), 1);
+    assert_eq!(server.log().matches("Listening on").count(), 1);
+}
+
+#[test]
+fn a_bad_reload_leaves_the_old_configuration_serving() {
+    let taken = TcpListener::bind("127.0.0.1:0").unwrap();
+    let server = Server::with_directives("prometheus 127.0.0.1:0\ncache 2");
+    server.reload("cahce 4");
+    server.reload(&format!("cache 4\nhealth {}", taken.local_addr().unwrap()));
+    assert_eq!(server.ask("web", Type::A).ttl(), 2);
+    assert_eq!(server.metric("coredns_reload_failed_total", &[]), 2.0);
+}
+
+#[test]
+fn in_lameduck_the_server_answers_but_is_not_ready() {
+    let mut server =
+        Server::with_directives("ready 127.0.0.1:0\nhealth 127.0.0.1:0 {\nlameduck 5m\n}");
+    assert_eq!([server.get("/ready").0, server.get("/metrics").0], [200, 404]);
+    server.signal(Signal::HUP);
+    server.signal(Signal::TERM);
+    server.await_log("lameduck", 1);
+    assert_eq!([server.get("/ready").0, server.get("/health").0], [503, 200]);
+    assert_eq!(server.ask("web", Type::A).summary(), "NOERROR 10.96.0.7");
+    server.signal(Signal::INT);
+    assert!(server.exit().success());
+}
+
+#[test]
+fn work_in_flight_is_finished_before_the_exit() {
+    let upstream = Upstream::start();
+    let mut server = Server::with_flags(&["--upstream", &upstream.address, "-pidfile", "pid"]);
+    assert_eq!(
+        std::fs::read_to_string(server.path("pid")).unwrap().trim(),
+        server.child.id().to_string()
+    );
+    let (client, mut connection) = (Udp::to(server.address), server.connect());
+    client.send(&query(1, "slow.udp.example.org", Type::A, None));
+    connection.send(&query(1, "slow.tcp.example.org", Type::A, None));
+    let both =
+        || ["udp.example.org.", "tcp.example.org."].iter().all(|n| upstream.times_asked(n) > 0);
+    until("both queries", || both().then_some(()));
+    server.signal(Signal::TERM);
+    assert_eq!(client.receive().summary(), "NOERROR 192.0.2.1");
+    assert_eq!(connection.receive().summary(), "NOERROR 192.0.2.1");
+    assert!(server.exit().success());
+    assert!(!server.path("pid").exists());
+}

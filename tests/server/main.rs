@@ -1,0 +1,9 @@
+//! The binary, through real sockets on loopback.
+
+mod support;
+
+mod aliases;
+mod lifecycle;
+mod limits;
+mod metrics;
+mod transport;
