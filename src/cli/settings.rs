@@ -118,7 +118,10 @@ impl Settings {
                 ..Cache::default()
             }),
             detect_loops: true,
-            forward: vec![Forward::new(NameBuf::ROOT, self.upstream.clone())],
+            forward: vec![Forward {
+                prefer_udp: true,
+                ..Forward::new(NameBuf::ROOT, self.upstream.clone())
+            }],
             ..block(vec![NameBuf::ROOT], kubernetes)
         };
         [cluster, others]

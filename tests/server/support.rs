@@ -200,7 +200,9 @@ pub struct Response {
 
 impl Response {
     fn new(bytes: &[u8]) -> Self {
-        let reply = Reply::parse(bytes).unwrap();
+        // The reader is meant for upstreams' replies, and takes no other opcode than 0.
+        let plain = [&bytes[..2], &[bytes[2] & 0x87], &bytes[3..]].concat();
+        let reply = Reply::parse(&plain).unwrap();
         let answer = reply.read_answer().unwrap();
         Self { bytes: bytes.to_vec(), id: reply.id, truncated: reply.truncated, answer }
     }
@@ -321,6 +323,6 @@ impl Upstream {
     }
 
     pub fn forward(&self) -> String {
-        format!("forward . {}", self.address)
+        format!("forward . {} {{\nprefer_udp\n}}", self.address)
     }
 }
