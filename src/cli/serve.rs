@@ -8,8 +8,7 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use portolan_cluster::{Connection, Origin};
 use portolan_corefile::config::Forward;
-use portolan_records::{self as records, Zones};
-use portolan_wire::{NameBuf, Type};
+use portolan_wire::NameBuf;
 use tracing::info;
 
 use super::settings::Settings;
@@ -132,13 +131,11 @@ impl Serve {
 fn suggest_query(status: &Status, zone: &NameBuf) {
     let Some(address) = status.listeners.first().map(|listener| listener.address()) else { return };
     let ip = if address.ip().is_unspecified() { Ipv4Addr::LOCALHOST.into() } else { address.ip() };
-    let Some((_, cluster)) = status.clusters.first() else { return };
-    let zones = Zones::new(records::Options { zones: vec![zone.clone()], ..Default::default() });
-    let state = cluster.reader().load();
-    let mut sets = zones.record_sets(&state, zone.as_name());
-    let question = match sets.find(|set| set.rtype == Type::A && set.is_required()) {
-        Some(set) => set.name.to_string(),
-        None => format!("dns-version.{zone} TXT"),
+    let service =
+        status.clusters.first().and_then(|(_, cluster)| cluster.reader().load().example());
+    let question = match service {
+        Some(key) => format!("{}.{}.svc.{zone}", key.name, key.namespace),
+        None => format!("-t TXT dns-version.{zone}"),
     };
     info!("Try: dig @{ip} -p {} {}", address.port(), question.trim_end_matches('.'));
 }

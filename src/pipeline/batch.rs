@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use portolan_cluster::Progress;
-use portolan_records::State;
+use portolan_records::Pinned;
 use portolan_wire::{
     Answer, ExtendedError, MAX_MESSAGE, MIN_UDP_SIZE, Mark, Query, Rcode, Rejection, Type,
 };
@@ -52,7 +52,7 @@ impl Worker {
 
 pub(super) struct View {
     pub progress: Progress,
-    pub state: Arc<State>,
+    pub state: Pinned,
 }
 
 /// A query, and how it came.
@@ -76,9 +76,9 @@ impl<'a> Batch<'a> {
     pub fn new(pipeline: &'a Arc<Pipeline>, worker: &'a mut Worker, now: Instant) -> Self {
         // Progress is read first: the state is then at least as complete as it says.
         let views = pipeline.sources.iter();
-        worker.views.extend(
-            views.map(|s| View { progress: s.progress(), state: s.reader().load().clone() }),
-        );
+        worker
+            .views
+            .extend(views.map(|s| View { progress: s.progress(), state: s.reader().pin() }));
         Self { pipeline, worker, now }
     }
 

@@ -24,8 +24,9 @@ fn records() -> impl Strategy<Value = rr::Record> {
         (any::<u16>(), names())
             .prop_map(|(port, name)| RData::SRV(rdata::SRV::new(0, 1, port, name))),
         (names(), names()).prop_map(|(a, b)| RData::SOA(rdata::SOA::new(a, b, 1, 2, 3, 4, 5))),
-        vec("[ -~]{0,60}", 1..3)
-            .prop_map(|strings| RData::TXT(rdata::TXT::try_new(strings).unwrap())),
+        vec("[ -~]{0,60}", 1..3).prop_map(|strings| RData::TXT(
+            rdata::TXT::try_new(strings.iter().map(String::as_bytes)).unwrap()
+        )),
         vec(any::<u8>(), 1..30).prop_map(|bytes| RData::Unknown {
             code: 65280.into(),
             rdata: rdata::NULL::with(bytes),
