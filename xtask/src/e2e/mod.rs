@@ -1,5 +1,6 @@
 //! `cargo xtask e2e`: suites that run Portolan against real servers.
 
+mod forwarding;
 mod harness;
 mod runner;
 mod suite;
@@ -11,4 +12,5 @@ pub use suite::{Suite, Tests};
 #[rustfmt::skip]
 const SUITES: &[Suite] = &[
     harness::SUITE,
+    forwarding::SUITE,
 ];

@@ -1,0 +1,105 @@
+//! `dig`, through Portolan, to a real Unbound.
+
+mod faults;
+mod unbound;
+
+use anyhow::{Result, ensure};
+
+use self::unbound::{TLS_NAME, Unbound};
+use super::{Suite, Tests};
+use crate::dig::Response;
+use crate::server::{Launch, Server};
+use crate::{dig, tools, wait};
+
+pub const SUITE: Suite = Suite::new("forwarding", &[tools::DIG, tools::UNBOUND], run);
+
+const WWW: &str = "www.example. 300 IN A 192.0.2.1";
+
+/// Records whose data must arrive as it was sent.
+const OPAQUE: [&str; 4] = [
+    r"odd.example. 300 IN TYPE65280 \# 4 c00c00ff",
+    "odd.example. 300 IN RRSIG A 13 2 300 20400101000000 20200101000000 7 Example. AAECAwQF",
+    "odd.example. 300 IN NSEC Next.example. A RRSIG NSEC",
+    "odd.example. 300 IN SRV 1 2 443 www.example.",
+];
+
+fn run(tests: &mut Tests) -> Result<()> {
+    let big: Vec<_> = (0..200).map(|n| format!("big.example. 300 IN A 198.51.100.{n}")).collect();
+    let records = big.iter().map(String::as_str).chain(OPAQUE).chain([WWW]);
+    let unbound = Unbound::start(&records.collect::<Vec<_>>())?;
+    let over_tls = |name: &str| {
+        let (address, authority) = (unbound.tls_address, unbound.authority.display());
+        format!("forward . tls://{address} {{\n tls {authority}\n tls_servername {name}\n}}")
+    };
+
+    for (transport, forward) in [
+        ("UDP", format!("forward . {}", unbound.address)),
+        ("TCP", format!("forward . {} {{\n force_tcp\n}}", unbound.address)),
+        ("TLS", over_tls(TLS_NAME)),
+    ] {
+        tests.test(&format!("answers pass unchanged over {transport}"), || {
+            passes_unchanged(&block(&forward).start()?, &unbound)
+        });
+    }
+    tests.test("a certificate for another name is refused, and the log says so", || {
+        let portolan = block(&format!("errors\n{}", over_tls("other.example"))).start()?;
+        expect_extended_error(&portolan.expect("www.example A", "SERVFAIL")?, 23)?;
+        portolan.process.wait_for_log("certificate").map(drop)
+    });
+    tests.test("--upstream caches answers and denials, and ages them", || {
+        let unbound = Unbound::start(&[WWW])?;
+        let portolan = faults::beside_cluster().arg(format!("--upstream={}", unbound.address));
+        let portolan = portolan.start()?;
+        let ask = || {
+            let denial = portolan.expect("absent.example A", "NXDOMAIN")?;
+            let answer = portolan.expect("WwW.example A", "A 192.0.2.1")?;
+            ensure!(answer.answer[0].name == "WwW.example.", "the client's letter case is lost");
+            Ok((answer.answer[0].ttl, denial.authority[0].ttl))
+        };
+        let asked = || (unbound.asked("www.example. A"), unbound.asked("absent.example. A"));
+        let (first, before) = (ask()?, asked());
+        wait::until("the TTLs to fall", || {
+            let (answer, denial) = ask()?;
+            ensure!(answer < first.0 && denial < first.1);
+            Ok(())
+        })?;
+        ensure!(before.0 > 0 && asked() == before, "Unbound was asked {:?} times", asked());
+        Ok(())
+    });
+    faults::run(tests);
+    Ok(())
+}
+
+fn passes_unchanged(portolan: &Server, unbound: &Unbound) -> Result<()> {
+    for question in [
+        "www.example A",
+        "www.example A +tcp",
+        "www.example A +noedns",
+        "www.example AAAA",
+        "absent.example A",
+        "odd.example TYPE65280",
+        "odd.example RRSIG +dnssec",
+        "odd.example NSEC +dnssec",
+        "odd.example SRV",
+        "big.example A +tcp",
+    ] {
+        let (ours, theirs) = (portolan.dig(question)?, dig::dig(unbound.address, question)?);
+        ours.expect(&theirs.summary())?;
+        ensure!(ours.authority == theirs.authority, "{question}:\n{}", ours.text);
+    }
+    let small = portolan.dig("big.example A +noedns +ignore")?;
+    ensure!(small.has_flag("tc") && small.size <= 512, "{}", small.text);
+    let whole = portolan.dig("big.example A +noedns")?;
+    ensure!(whole.answer.len() == 200, "{}", whole.text);
+    Ok(())
+}
+
+/// Portolan with one server block, for every name.
+fn block(directives: &str) -> Launch {
+    Launch::portolan().corefile(&format!(". {{\n{directives}\n}}\n"))
+}
+
+fn expect_extended_error(response: &Response, code: u16) -> Result<()> {
+    ensure!(response.text.contains(&format!("; EDE: {code} ")), "{}", response.text);
+    Ok(())
+}
