@@ -26,6 +26,7 @@ impl Volume {
     /// Replaces all the files, given by name and text, in one step.
     pub fn publish(&self, files: &[(&str, &str)]) -> Result<()> {
         let version = format!("..{}", sandbox::unique("version"));
+        fs::create_dir(self.path(&version))?;
         for (name, text) in files {
             sandbox::write(self.path(&version).join(name), text)?;
         }
