@@ -1,12 +1,13 @@
 //! The command line. Each subcommand has its own file.
 
+mod check;
 mod serve;
 mod settings;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{Parser, Subcommand};
 
 /// CoreDNS's flags, which take one dash as well as two.
 const GO_FLAGS: [&str; 7] = ["conf", "dns.port", "pidfile", "quiet", "version", "plugins", "help"];
@@ -18,11 +19,22 @@ const GO_FLAGS: [&str; 7] = ["conf", "dns.port", "pidfile", "quiet", "version", 
 struct Cli {
     #[command(flatten)]
     serve: serve::Serve,
+
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Check(check::Check),
 }
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse_from(std::env::args_os().map(double_dash));
-    let result = cli.serve.run();
+    let result = match cli.command {
+        None => cli.serve.run(),
+        Some(Command::Check(check)) => check.run(),
+    };
     result.unwrap_or_else(|error| {
         eprintln!("portolan: {error:#}");
         ExitCode::FAILURE

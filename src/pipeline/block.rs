@@ -9,7 +9,10 @@ use tokio::runtime::Handle;
 
 use super::errors::Errors;
 use super::lookup::{SourceId, Step};
-use super::{cache, forward, kubernetes, loadbalance};
+use super::{
+    acl, any, autopath, cache, chaos, dns64, forward, hosts, k8s_external, kubernetes, loadbalance,
+    rewrite, template,
+};
 
 pub struct Block {
     pub config: config::Block,
@@ -32,13 +35,42 @@ impl Block {
     pub(super) fn new(config: &config::Block, parts: Parts) -> Result<Self> {
         let Parts { source, cache, resolver, runtime } = parts;
         let mut steps: Vec<Box<dyn Step>> = Vec::new();
+        let cluster = config.kubernetes.as_ref().zip(source);
+        if let Some(directive) = config.dns64 {
+            steps.push(Box::new(dns64::Dns64(directive)));
+        }
+        if config.any {
+            steps.push(Box::new(any::Any));
+        }
+        if let Some(directive) = &config.chaos {
+            steps.push(Box::new(chaos::Chaos::new(directive)));
+        }
         if config.loadbalance.is_some() {
             steps.push(Box::new(loadbalance::Loadbalance));
+        }
+        if !config.rewrite.is_empty() {
+            steps.push(Box::new(rewrite::Rewrite(config.rewrite.clone())));
+        }
+        if let Some(directive) = &config.autopath {
+            steps.push(Box::new(autopath::Autopath::new(directive, cluster)?));
+        }
+        if !config.acl.is_empty() {
+            steps.push(Box::new(acl::Acl(config.acl.clone())));
         }
         if let Some(directive) = &config.cache {
             steps.push(Box::new(cache::TtlCap::new(directive)));
         }
-        if let Some((directive, source)) = config.kubernetes.as_ref().zip(source) {
+        if !config.template.is_empty() {
+            steps.push(Box::new(template::Templates::new(&config.template)));
+        }
+        if let Some(directive) = &config.hosts {
+            steps.push(Box::new(hosts::Hosts::new(directive, &runtime)?));
+        }
+        if let Some((directive, (kubernetes, source))) = config.k8s_external.as_ref().zip(cluster) {
+            let zones = kubernetes::cluster_zones(kubernetes, &config.binds);
+            steps.push(Box::new(k8s_external::K8sExternal::new(directive, &zones, source)));
+        }
+        if let Some((directive, source)) = cluster {
             steps.push(Box::new(kubernetes::Kubernetes::new(directive, source, &config.binds)));
         }
         if let Some(resolver) = resolver.clone() {

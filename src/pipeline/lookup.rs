@@ -107,6 +107,12 @@ impl<'a> Lookup<'a> {
         self.notes.cause = (rcode == Rcode::SERVFAIL).then_some(text.into());
     }
 
+    /// A SERVFAIL that the Corefile asks for, and that `errors` therefore does not log.
+    pub fn fail_quietly(&mut self, text: &'static str) {
+        self.fail(Rcode::SERVFAIL, ExtendedError::OTHER, text);
+        self.notes.cause = None;
+    }
+
     /// Asks this server a new question, from the choice of block on. Its records are appended, and
     /// its code and flags replace those of the answer.
     pub fn resolve(&mut self, question: Question<'_>) -> Flow {

@@ -8,15 +8,25 @@ mod assembly;
 mod batch;
 mod block;
 mod lookup;
+mod name_text;
 mod source;
 mod waiting;
 
+mod acl;
+mod any;
+mod autopath;
 mod cache;
+mod chaos;
+mod dns64;
 mod errors;
 mod forward;
+mod hosts;
+mod k8s_external;
 mod kubernetes;
 mod loadbalance;
 mod log;
+mod rewrite;
+mod template;
 
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;

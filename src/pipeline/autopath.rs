@@ -1,0 +1,137 @@
+//! `autopath`: walks the client's search path for it, and answers its first query with an alias.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use portolan_corefile::config::{self, SearchPath, Zones};
+use portolan_corefile::read_text;
+use portolan_wire::{Labels, Mark, Name, NameBuf, Question, Rcode, Section, Type};
+
+use super::lookup::{Flow, Lookup, Next, SourceId, Step};
+use crate::metrics::Plugin;
+
+/// The node's search list, which the kubelet appends to each pod's.
+const OWN_RESOLV_CONF: &str = "/etc/resolv.conf";
+
+const MAX_FILE: usize = 1 << 20;
+
+/// Kubernetes allows a pod this many.
+const MAX_DOMAINS: usize = 32;
+
+pub struct Autopath {
+    zones: Zones,
+    /// The cluster and its zones, if the list begins with those of the asking pod.
+    cluster: Option<(SourceId, Zones)>,
+    search: Vec<NameBuf>,
+}
+
+impl Autopath {
+    pub fn new(
+        directive: &config::Autopath,
+        cluster: Option<(&config::Kubernetes, SourceId)>,
+    ) -> Result<Self> {
+        let (cluster, search) = match &directive.search {
+            SearchPath::File(path) => (None, search_list(path)?),
+            SearchPath::Kubernetes => (
+                cluster.map(|(kubernetes, source)| (source, kubernetes.zones.clone())),
+                search_list(Path::new(OWN_RESOLV_CONF)).unwrap_or_default(),
+            ),
+        };
+        Ok(Self { zones: directive.zones.clone(), cluster, search })
+    }
+
+    fn walk(
+        &self,
+        question: Question<'_>,
+        lookup: &mut Lookup<'_>,
+        next: Next<'_>,
+    ) -> Option<Flow> {
+        let Some((source, zones)) = &self.cluster else {
+            let (first, others) = self.search.split_first()?;
+            let base = question.name.strip_suffix(first.as_name())?;
+            return Some(search(base, others.iter().map(NameBuf::as_name), question, lookup, next));
+        };
+        let zone = zones.closest(question.name)?;
+        let namespace = lookup.cluster(*source).0.pod_namespace(lookup.client.address.ip())?;
+        let first = NameBuf::join([namespace.as_bytes(), b"svc"], zone).ok()?;
+        let base = question.name.strip_suffix(first.as_name())?;
+        let (_, services) = first.as_name().split_first()?;
+        let others = [services, zone].into_iter().chain(self.search.iter().map(NameBuf::as_name));
+        Some(search(base, others, question, lookup, next))
+    }
+}
+
+impl Step for Autopath {
+    fn answer(&self, question: Question<'_>, lookup: &mut Lookup<'_>, next: Next<'_>) -> Flow {
+        let covered = self.zones.covers(question.name);
+        let walked = if covered { self.walk(question, lookup, next) } else { None };
+        walked.unwrap_or_else(|| next.answer(question, lookup))
+    }
+}
+
+/// Tries the question, then `base` in each of `others`, and then `base` alone.
+fn search<'a>(
+    base: Labels<'_>,
+    others: impl Iterator<Item = Name<'a>>,
+    question: Question<'_>,
+    lookup: &mut Lookup<'_>,
+    next: Next<'_>,
+) -> Flow {
+    let (mark, turn) = (lookup.answer.mark(), lookup.notes.turn);
+    next.answer(question, lookup)?;
+    if base.as_bytes().is_empty() || !is_miss(lookup) {
+        return Ok(());
+    }
+    let start_over = |lookup: &mut Lookup<'_>| {
+        lookup.undo(mark);
+        (lookup.notes.plugin, lookup.notes.turn) = (Plugin::None, turn);
+    };
+    for name in others.chain([Name::ROOT]).flat_map(|domain| NameBuf::join(base.clone(), domain)) {
+        start_over(lookup);
+        next.answer(Question { name: name.as_name(), ..question }, lookup)?;
+        if !is_miss(lookup) {
+            lead_with_alias(question.name, mark, lookup);
+            return Ok(());
+        }
+    }
+    start_over(lookup);
+    next.answer(question, lookup)
+}
+
+/// `hosts` and `template` say SERVFAIL for a name that they do not have.
+fn is_miss(lookup: &Lookup<'_>) -> bool {
+    match lookup.answer.rcode {
+        Rcode::SERVFAIL => {
+            matches!(lookup.notes.plugin, Plugin::Hosts | Plugin::Template)
+                && lookup.notes.cause.is_none()
+        }
+        rcode => rcode == Rcode::NXDOMAIN,
+    }
+}
+
+fn lead_with_alias(asked: Name<'_>, mark: Mark, lookup: &mut Lookup<'_>) {
+    let mut first = true;
+    lookup.answer.authentic_data = false;
+    lookup.answer.edit(mark, lookup.spare, |record, answer| {
+        if record.section == Section::Answer && std::mem::take(&mut first) && record.owner != asked
+        {
+            let target = record.owner.as_bytes();
+            answer.push_data(Section::Answer, asked, Type::CNAME, record.ttl, &[target]);
+        }
+        answer.push(record);
+    });
+}
+
+/// The last `search` or `domain` line counts (resolv.conf(5)).
+fn search_list(path: &Path) -> Result<Vec<NameBuf>> {
+    let context = || format!("cannot read autopath's search list from {}", path.display());
+    let text = read_text(path, MAX_FILE).with_context(context)?;
+    let last = text.lines().rev().find_map(|line| {
+        let mut words = line.split(['#', ';']).next()?.split_whitespace();
+        let keyword = words.next()?.to_ascii_lowercase();
+        matches!(keyword.as_str(), "search" | "domain").then_some(words)
+    });
+    let domains = last.into_iter().flatten().filter(|domain| *domain != ".").take(MAX_DOMAINS);
+    let domains = domains.map(|domain| domain.to_ascii_lowercase().parse());
+    domains.collect::<Result<_, _>>().with_context(context)
+}

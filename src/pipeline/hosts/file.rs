@@ -1,0 +1,120 @@
+//! Reads a hosts file, and reads it again when it changes.
+
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use arc_swap::{ArcSwap, Guard};
+use portolan_corefile::config::{self, Zones, hosts_address};
+use portolan_corefile::read_text;
+use portolan_wire::NameBuf;
+use tokio::runtime::Handle;
+
+use super::table::Table;
+
+/// The usual blocklists have under 5 MiB and 200,000 names. Two tables of this size, as there
+/// are during a reload, still fit kubeadm's memory limit.
+const MAX_BYTES: usize = 16 << 20;
+const MAX_NAMES: usize = 500_000;
+
+const MIN_PERIOD: Duration = Duration::from_millis(10);
+
+pub struct HostsFile {
+    path: PathBuf,
+    zones: Zones,
+    table: ArcSwap<Table>,
+}
+
+/// Changes when the file is written or replaced, as a ConfigMap's is.
+type Stamp = Option<(u64, u64, i64, i64)>;
+
+impl HostsFile {
+    /// A file that is not there only warns, since k3s writes its own after the server starts.
+    pub fn open(directive: &config::Hosts, runtime: &Handle) -> Result<Arc<Self>> {
+        let (path, zones) = (directive.path.clone(), directive.zones.clone());
+        let file = Arc::new(Self { path, zones, table: ArcSwap::default() });
+        let (stamp, path) = (file.stamp(), file.path.display());
+        match file.read() {
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::IsADirectory) => {
+                tracing::warn!("plugin/hosts: cannot read {path}: {error}");
+            }
+            read => read.with_context(|| format!("cannot read the hosts file {path}"))?,
+        }
+        if let Some(period) = directive.reload {
+            runtime.spawn(watch(Arc::downgrade(&file), period.max(MIN_PERIOD), stamp));
+        }
+        Ok(file)
+    }
+
+    #[inline]
+    pub fn table(&self) -> Guard<Arc<Table>> {
+        self.table.load()
+    }
+
+    fn stamp(&self) -> Stamp {
+        let file = self.path.metadata().ok()?;
+        Some((file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
+    }
+
+    fn refresh(&self, known: Stamp) -> Stamp {
+        let stamp = self.stamp();
+        if stamp != known
+            && let Err(error) = self.read()
+        {
+            let (path, kept) = (self.path.display(), self.table().len());
+            tracing::warn!("plugin/hosts: cannot read {path}, so its {kept} entries stay: {error}");
+        }
+        stamp
+    }
+
+    fn read(&self) -> io::Result<()> {
+        let text = read_text(&self.path, MAX_BYTES)?;
+        let (mut names, mut skipped, mut first_skipped) = (0, 0, 0);
+        let entries = text
+            .lines()
+            .zip(1..)
+            .flat_map(|(line, number)| entries(line).map(move |entry| entry.ok_or(number)));
+        let valid = entries.filter_map(|entry| {
+            let note = |&number: &usize| {
+                skipped += 1;
+                first_skipped = if skipped == 1 { number } else { first_skipped };
+            };
+            entry.inspect_err(note).ok()
+        });
+        let table = Table::new(valid.take(MAX_NAMES + 1).inspect(|_| names += 1), &self.zones);
+        if names > MAX_NAMES {
+            return Err(io::Error::other(format!("it has more than {MAX_NAMES} names")));
+        }
+        if skipped > 0 {
+            let path = self.path.display();
+            tracing::warn!(
+                "plugin/hosts: {path}:{first_skipped}: this is not `ADDRESS NAME...`; \
+                 entries skipped in the file: {skipped}"
+            );
+        }
+        self.table.store(Arc::new(table));
+        Ok(())
+    }
+}
+
+/// One for each name on the line, and `None` for each that is not valid.
+fn entries(line: &str) -> impl Iterator<Item = Option<(std::net::IpAddr, NameBuf)>> {
+    let mut words = line.split('#').next().unwrap_or_default().split_whitespace().peekable();
+    let first = words.next();
+    let address = first.and_then(hosts_address);
+    let lone_word = (first.is_some() && words.peek().is_none()).then_some(None);
+    let name = |word: &str| word.parse().ok().filter(|_| word.is_ascii());
+    words.map(move |word| address.zip(name(word))).chain(lone_word)
+}
+
+/// Ends once the block is gone.
+async fn watch(file: Weak<HostsFile>, period: Duration, mut stamp: Stamp) {
+    loop {
+        tokio::time::sleep(period).await;
+        let Some(file) = file.upgrade() else { return };
+        stamp = tokio::task::spawn_blocking(move || file.refresh(stamp)).await.unwrap_or(stamp);
+    }
+}

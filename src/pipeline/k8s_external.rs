@@ -1,0 +1,51 @@
+//! `k8s_external`: names for the addresses that Services have outside the cluster.
+
+use portolan_cluster::Progress;
+use portolan_corefile::config;
+use portolan_records::{ExternalOptions, ExternalZones, Verdict, Zones};
+use portolan_wire::{Class, Question};
+
+use super::kubernetes::missing;
+use super::lookup::{Flow, Lookup, Next, SourceId, Step};
+use crate::metrics::Plugin;
+
+pub struct K8sExternal {
+    zones: ExternalZones,
+    fallthrough: config::Zones,
+    source: SourceId,
+}
+
+impl K8sExternal {
+    pub fn new(directive: &config::K8sExternal, cluster: &Zones, source: SourceId) -> Self {
+        let config::K8sExternal { zones, apex, ttl, headless, fallthrough } = directive.clone();
+        let options = ExternalOptions { zones: zones.0, apex, ttl, headless };
+        Self { zones: ExternalZones::new(options, cluster), fallthrough, source }
+    }
+}
+
+impl Step for K8sExternal {
+    fn answer(&self, question: Question<'_>, lookup: &mut Lookup<'_>, next: Next<'_>) -> Flow {
+        if self.zones.zone_of(question.name).is_none() {
+            return next.answer(question, lookup);
+        }
+        lookup.notes.plugin = Plugin::K8sExternal;
+        if !matches!(question.class, Class::IN | Class::ANY) {
+            lookup.refuse_class();
+            return Ok(());
+        }
+        let ((state, progress), mark) = (lookup.cluster(self.source), lookup.answer.mark());
+        if progress != Progress::Waiting {
+            let turn = lookup.notes.turn.unwrap_or(0);
+            match self.zones.answer(state, question, turn, lookup.answer) {
+                Verdict::NotOurs | Verdict::Missing => {}
+                Verdict::Alias(target) => return lookup.follow(target.as_name(), question),
+                Verdict::Answered => {
+                    lookup.notes.turn = None;
+                    return Ok(());
+                }
+            }
+        }
+        let pass_on = |lookup: &mut Lookup<'_>| next.answer(question, lookup);
+        missing(self.fallthrough.covers(question.name).then_some(pass_on), progress, mark, lookup)
+    }
+}

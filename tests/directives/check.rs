@@ -1,0 +1,59 @@
+use std::process::Command;
+
+use tempfile::TempDir;
+
+/// The exit code, standard output and standard error.
+fn check(files: &[(&str, &str)]) -> (Option<i32>, String, String) {
+    let folder = TempDir::new().unwrap();
+    for (name, text) in files {
+        std::fs::write(folder.path().join(name), text).unwrap();
+    }
+    let mut command = Command::new(env!("CARGO_BIN_EXE_portolan"));
+    let output = command.args(["check", "Corefile"]).current_dir(&folder).output().unwrap();
+    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    (output.status.code(), out, err)
+}
+
+#[test]
+fn a_valid_file_needs_no_cluster_and_none_of_a_pods_files() {
+    let corefile = ". {
+        kubernetes cluster.local {
+            kubeconfig /no/such/kubeconfig
+        }
+        hosts /no/such/hosts
+        forward . /no/such/resolv.conf
+        pprof
+    }";
+    let (code, out, err) = check(&[("Corefile", corefile)]);
+    assert_eq!((code, out.as_str()), (Some(0), "Corefile is valid: 1 server block\n"));
+    assert!(err.starts_with("notice: Corefile:7: `pprof`"), "{err}");
+}
+
+#[test]
+fn every_problem_is_shown_with_its_place() {
+    let files = [("Corefile", ". {\n  erors\n  import extra\n}"), ("extra", "\ncache 0")];
+    let expected = "\
+error: unknown directive `erors`; did you mean `errors`?
+ --> Corefile:2:3
+  |
+2 |   erors
+  |   ^^^^^
+
+error: `0` is not a whole number from 1 to 2147483647
+ --> extra:2:7
+  |
+2 | cache 0
+  |       ^
+  |
+  = note: imported at Corefile:3
+
+Corefile has 2 problems
+";
+    assert_eq!(check(&files), (Some(1), String::new(), expected.to_owned()));
+}
+
+#[test]
+fn a_missing_file_is_a_problem() {
+    let (code, _, err) = check(&[]);
+    assert!(code == Some(1) && err.starts_with("error: Corefile: cannot read it"), "{err}");
+}

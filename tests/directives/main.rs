@@ -1,0 +1,13 @@
+//! The directives that make or change answers, run through the pipeline with no sockets.
+
+mod acl;
+mod autopath;
+mod check;
+mod dns64;
+mod fixed_answers;
+mod hosts;
+mod k8s_external;
+mod rewrite;
+mod support;
+mod template;
+mod untouched;
