@@ -16,6 +16,8 @@ mod settings;
 mod sink;
 pub mod snapshot;
 mod stats;
+#[cfg(test)]
+mod tests;
 mod timing;
 
 pub use api::client;

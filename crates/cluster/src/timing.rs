@@ -31,6 +31,13 @@ pub(crate) struct Timing {
     pub manifest_poll: Duration,
 }
 
+impl Timing {
+    /// The longest that a working watch carries nothing.
+    pub fn longest_silence(&self) -> Duration {
+        Duration::from_secs((*self.watch_seconds.end()).into()) + self.grace
+    }
+}
+
 impl Default for Timing {
     fn default() -> Self {
         Self {

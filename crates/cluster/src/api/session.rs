@@ -37,18 +37,19 @@ pub(super) enum Freshness {
 pub(super) struct Session {
     client: kube::Client,
     token_file: Option<String>,
+    timing: Timing,
     pub identity: Identity,
 }
 
 impl Session {
     pub async fn open(connection: &Connection, timing: &Timing) -> Result<Self, Error> {
-        let (connection, connect_timeout) = (connection.clone(), timing.connect);
+        let (connection, timing) = (connection.clone(), timing.clone());
         // This may run a kubeconfig's credential plugin, which must not hold up other watches.
         let opened = tokio::task::spawn_blocking(move || {
             let mut credentials = Credentials::read(&connection)?;
-            credentials.config.connect_timeout = Some(connect_timeout);
+            credentials.config.connect_timeout = Some(timing.connect);
             let (identity, token_file) = (credentials.identity(), credentials.token_file.clone());
-            Ok(Self { client: credentials.into_client()?, token_file, identity })
+            Ok(Self { client: credentials.into_client()?, token_file, timing, identity })
         });
         opened.await.map_err(|error| Error::Connection(error.to_string()))?
     }
@@ -91,7 +92,7 @@ impl Session {
         &self,
         resource: &Resource,
         version: &str,
-        (seconds, grace): (u32, Duration),
+        seconds: u32,
         mut each: impl FnMut(Event),
     ) -> Result<(), Failure> {
         let params = WatchParams {
@@ -101,10 +102,10 @@ impl Session {
             bookmarks: true,
             ..WatchParams::default()
         };
-        let length = Duration::from_secs(seconds.into());
         let request = kube::core::Request::new(resource.path()).watch(&params, version);
-        let mut body = self.send(request, length + grace).await?;
-        let end = Instant::now() + length;
+        let mut body = self.send(request, self.timing.longest_silence()).await?;
+        let (end, grace) =
+            (Instant::now() + Duration::from_secs(seconds.into()), self.timing.grace);
         let mut decoder = WatchDecoder::new(resource.kind);
         while let Some(bytes) =
             next_bytes(&mut body, end.saturating_duration_since(Instant::now()) + grace).await?

@@ -107,25 +107,26 @@ impl<'a> Watcher<'a> {
     }
 
     async fn watch(&mut self, session: &Session, version: &str) -> Result<(), Failure> {
-        let seconds = rand::random_range(self.timing.watch_seconds.clone());
+        // A short watch shows soon that the trouble is over, even if nothing changes.
+        let seconds =
+            if self.has_failed { 1 } else { rand::random_range(self.timing.watch_seconds.clone()) };
         let asked = Instant::now();
-        let watched =
-            session.watch(self.resource, version, (seconds, self.timing.grace), |event| {
-                let version = match event {
-                    Event::Item(mut item) => {
-                        let version = std::mem::take(&mut item.version);
-                        self.sink.time_programming(&item);
-                        self.apply(item);
-                        version
-                    }
-                    Event::Bookmark(version) => version,
-                    Event::Error(_) => return,
-                };
-                if !version.is_empty() {
-                    self.next = Step::Watch(version);
+        let watched = session.watch(self.resource, version, seconds, |event| {
+            let version = match event {
+                Event::Item(mut item) => {
+                    let version = std::mem::take(&mut item.version);
+                    self.sink.time_programming(&item);
+                    self.apply(item);
+                    version
                 }
-                self.is_current();
-            });
+                Event::Bookmark(version) => version,
+                Event::Error(_) => return,
+            };
+            if !version.is_empty() {
+                self.next = Step::Watch(version);
+            }
+            self.is_current();
+        });
         let outcome = watched.await;
 
         // A watch that ends at once, even cleanly, proves nothing and must not be repeated at once.

@@ -45,8 +45,11 @@ pub(super) fn split(text: &str, syntax: Syntax) -> Vec<Document<'_>> {
 fn yaml_starts(text: &str) -> Vec<usize> {
     let (mut starts, mut offset) = (vec![0], 0);
     for line in text.split_inclusive('\n') {
-        if after_marker(line).is_some() {
-            starts.push(offset);
+        match after_marker(line).map(str::trim) {
+            // Files that were joined with `---` may each begin with a byte-order mark.
+            Some("") => starts.extend([offset, offset + line.len()]),
+            Some(_) => starts.push(offset),
+            None => {}
         }
         offset += line.len();
     }

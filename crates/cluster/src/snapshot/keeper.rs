@@ -14,7 +14,7 @@ use crate::timing::Timing;
 use crate::{Progress, Settings};
 
 /// However slow the disk, a change is written this soon after the last snapshot.
-const LONGEST_REST: Duration = Duration::from_secs(60);
+const LONGEST_REST: Duration = Duration::from_secs(30);
 
 pub(crate) struct Keeper<'a> {
     directory: Directory,
@@ -97,8 +97,8 @@ impl<'a> Keeper<'a> {
                 failing = outcome.is_err();
                 saved = outcome.map(|()| (revision, current_at, began)).ok().or(saved);
             }
-            // However large the cluster, snapshots get about a fiftieth of the time.
-            sleep((50 * began.elapsed()).min(LONGEST_REST).max(self.timing.snapshot_every)).await;
+            // However large the cluster, snapshots get about 4% of the time.
+            sleep((25 * began.elapsed()).min(LONGEST_REST).max(self.timing.snapshot_every)).await;
         }
     }
 

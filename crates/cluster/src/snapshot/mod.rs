@@ -32,7 +32,7 @@ pub struct Identity {
 impl Identity {
     /// A rotation adds the new CA to the bundle and later drops the old, so one bundle may extend
     /// the other. A certificate in common is not enough: it may be a company's root.
-    fn has_authorities_of(&self, other: &Self) -> bool {
+    pub(crate) fn has_authorities_of(&self, other: &Self) -> bool {
         let within = |a: &[Vec<u8>], b: &[Vec<u8>]| {
             !a.is_empty() && a.iter().all(|certificate| b.contains(certificate))
         };

@@ -1,0 +1,123 @@
+//! Settings, credentials and one-off reads.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::json;
+
+use super::script::Script;
+use super::{Running, block_on, encode, service, timing};
+use crate::{Cluster, Connection, Origin, Settings, Tls, load};
+
+/// Its current context leads nowhere, and `other` leads to `url`.
+fn kubeconfig(dir: &Path, url: &str, context: &str) -> Settings {
+    let config = json!({
+        "current-context": "gone",
+        "clusters": [{"name": "c", "cluster": {"server": url}}],
+        "users": [{"name": "u", "user": {"tokenFile": "token"}}],
+        "contexts": [{"name": "other", "context": {"cluster": "c", "user": "u"}}],
+    });
+    let path = dir.join("kubeconfig");
+    fs::write(&path, config.to_string()).unwrap();
+    Settings::new(Origin::Api(Connection::Kubeconfig {
+        path: Some(path),
+        context: Some(context.to_owned()),
+    }))
+}
+
+#[test]
+fn a_rotated_token_is_used_at_once() {
+    let (script, dir) = (Script::start(), tempfile::tempdir().unwrap());
+    fs::write(dir.path().join("token"), "first\r\n").unwrap();
+    let _running = Running::start(kubeconfig(dir.path(), &script.url(), "other"), timing());
+    let list = script.next();
+    assert!(list.head.contains("authorization: Bearer first"));
+    fs::write(dir.path().join("token"), "second").unwrap();
+    list.list("10", &[]);
+    assert!(script.watch("10").head.contains("authorization: Bearer second"));
+}
+
+#[test]
+fn selectors_go_to_the_server() {
+    for (resource, labels, fields) in [
+        ("namespaces", "team+in+%28a%2Cb%29", None),
+        ("services", "app%3Dweb", None),
+        ("endpointslices", "app%3Dweb", None),
+        ("pods", "app%3Dweb", Some("status.phase%21%3DSucceeded%2Cstatus.phase%21%3DFailed")),
+    ] {
+        let script = Script::start_for(resource, Vec::new());
+        let settings = Settings {
+            labels: Some("app = web".into()),
+            namespace_labels: Some("team in (a, b)".into()),
+            pods: true,
+            ..script.settings()
+        };
+        let _running = Running::start(settings, timing());
+        for _ in ["list", "watch"] {
+            let request = script.next();
+            assert_eq!(
+                (request.parameter("labelSelector"), request.parameter("fieldSelector")),
+                (Some(labels), fields)
+            );
+            request.list("10", &[]);
+        }
+    }
+}
+
+#[test]
+fn only_what_is_needed_is_watched() {
+    let script = Script::start();
+    let running = Running::start(Settings { slices: false, ..script.settings() }, timing());
+    let watched: Vec<_> =
+        running.cluster.stats().watches.iter().map(|watch| watch.resource).collect();
+    assert_eq!(watched, ["namespaces", "services"]);
+}
+
+#[test]
+fn dropping_the_cluster_closes_its_watches() {
+    let script = Script::start();
+    let running = Running::start(script.settings(), timing());
+    script.next().list("10", &[]);
+    let watch = script.watch("10").accept();
+    drop(running);
+    watch.wait_for_close();
+}
+
+#[test]
+fn settings_that_cannot_work_are_refused_at_the_start() {
+    let (script, dir) = (Script::start(), tempfile::tempdir().unwrap());
+    let file = |name| dir.path().join(name);
+    let api = |connection| Settings::new(Origin::Api(connection));
+    let tls = Some(Tls { cert: file("tls.crt"), key: file("tls.key"), ca: file("ca.crt") });
+    for (settings, expected) in [
+        (Settings { labels: Some("a b".into()), ..script.settings() }, "is not a label selector"),
+        (api(Connection::Kubeconfig { path: Some(file("absent")), context: None }), "absent"),
+        (kubeconfig(dir.path(), &script.url(), "misspelt"), "misspelt"),
+        (kubeconfig(dir.path(), &script.url(), "other"), "cannot read the token"),
+        (
+            api(Connection::Endpoint { url: script.url().replace("http", "ftp"), tls: None }),
+            "must start with https://",
+        ),
+        (api(Connection::Endpoint { url: script.address.to_string(), tls }), "ca.crt"),
+    ] {
+        let error = Cluster::start(settings).err().unwrap().to_string();
+        assert!(error.contains(expected), "{error}");
+    }
+}
+
+#[test]
+fn a_load_is_one_consistent_read() {
+    let script = Script::start();
+    let read = |settings: Settings| std::thread::spawn(move || block_on(load(&settings)));
+    let loading = read(script.settings());
+    script.list(None).list("10", &[encode::service("a", "5", "10.96.0.1")]);
+    assert_eq!(loading.join().unwrap().unwrap(), [service("a", "10.96.0.1")]);
+
+    let loading = read(script.settings());
+    script.list(None).refuse(403, "services is forbidden");
+    let error = loading.join().unwrap().unwrap_err().to_string();
+    assert!(
+        error.contains(&script.url()) && error.contains(r#"resources: ["services"]"#),
+        "{error}"
+    );
+}
