@@ -7,3 +7,4 @@ pub mod metrics;
 pub mod output;
 pub mod pipeline;
 pub mod server;
+pub mod top;

@@ -61,6 +61,7 @@ fn answer_once(upstream: &UdpSocket) {
 
 #[test]
 fn nothing_is_allocated_from_receiving_to_sending() {
+    portolan::top::enable();
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let settings = Settings::new(Origin::Manifests(vec!["examples/cluster".into()]));
     let objects = runtime.block_on(portolan_cluster::load(&settings)).unwrap();
@@ -119,4 +120,15 @@ fn nothing_is_allocated_from_receiving_to_sending() {
         "the first round grows the worker's buffers, which shows that counting works"
     );
     assert_eq!(round(), 0);
+
+    // Enough to fill the sample for `top`, and to have it thinned.
+    let (flood, mut reply) = (query(QUERIES[0].0, Type::A), Vec::with_capacity(512));
+    let measured = allocation_counter::measure(|| {
+        for _ in 0..2000 {
+            reply.clear();
+            Batch::new(&pipeline, &mut worker, Instant::now()).handle(&flood, &client, &mut reply);
+        }
+    });
+    assert_eq!(measured.count_total, 0);
+    assert!(portolan::top::report(&Default::default()).total().replies.noerror > 2000);
 }

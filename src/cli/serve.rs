@@ -3,6 +3,7 @@
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::str::FromStr;
 
 use anyhow::{Result, ensure};
 use clap::Args;
@@ -12,9 +13,9 @@ use portolan_wire::NameBuf;
 use tracing::info;
 
 use super::settings::Settings;
-use crate::output;
 use crate::pipeline::Overrides;
 use crate::server::{self, Corefile, Options, Status};
+use crate::{output, top};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -50,6 +51,10 @@ pub struct Serve {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     workers: Option<u16>,
 
+    /// The loopback IP:PORT or :PORT where `portolan top` reads this server, or `off`
+    #[arg(long, value_name = "ADDRESS", env = "PORTOLAN_TOP", default_value = top::DEFAULT_ADDRESS)]
+    top: TopAddress,
+
     /// Write the process id to this file
     #[arg(long, value_name = "FILE")]
     pidfile: Option<PathBuf>,
@@ -69,6 +74,18 @@ fn listen_address(text: &str) -> Result<(IpAddr, Option<u16>), &'static str> {
     let with_port = whole.parse().map(|address: SocketAddr| (address.ip(), Some(address.port())));
     let address = with_port.or_else(|_| text.parse().map(|ip| (ip, None)));
     address.map_err(|_| "write an IP address and a port, such as 127.0.0.1:1053 or [::1]:1053")
+}
+
+#[derive(Clone, Copy)]
+struct TopAddress(Option<SocketAddr>);
+
+impl FromStr for TopAddress {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let address = (text != "off").then(|| top::parse_address(text)).transpose()?;
+        Ok(Self(address))
+    }
 }
 
 impl Serve {
@@ -102,7 +119,8 @@ impl Serve {
         let state_dir = self.state_dir.filter(|dir| !dir.is_empty()).map(PathBuf::from);
         let overrides = Overrides { origin, state_dir };
         let workers = self.workers.map(usize::from);
-        let options = Options { config, corefile, overrides, workers, pidfile: self.pidfile };
+        let (pidfile, top) = (self.pidfile, self.top.0);
+        let options = Options { config, corefile, overrides, workers, pidfile, top };
         server::run(options, |status| {
             zone.into_iter().for_each(|zone| suggest_query(status, &zone))
         })

@@ -50,8 +50,12 @@ pub struct Count(AtomicU64);
 
 impl Count {
     #[inline]
-    fn add(&self, amount: u64) {
+    pub fn add(&self, amount: u64) {
         self.0.store(self.get() + amount, Ordering::Relaxed);
+    }
+
+    pub fn reset(&self) {
+        self.0.store(0, Ordering::Relaxed);
     }
 
     #[inline]

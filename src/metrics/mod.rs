@@ -4,6 +4,7 @@
 
 mod counters;
 mod export;
+mod per_thread;
 mod process;
 mod scope;
 mod text;
@@ -14,7 +15,9 @@ use portolan_wire::{Query, Written};
 
 use crate::pipeline::Client;
 
+pub use counters::Count;
 pub use export::render;
+pub use per_thread::PerThread;
 pub use scope::{Scope, Tally};
 
 static PANICS: AtomicU64 = AtomicU64::new(0);

@@ -1,10 +1,11 @@
 //! Hands each thread its own counters.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use super::Exchange;
 use super::counters::Counters;
+use super::per_thread::{PerThread, lock};
 
 /// Scopes outlive reloads, so that counters never fall.
 static SCOPES: Mutex<Vec<Arc<Scope>>> = Mutex::new(Vec::new());
@@ -14,7 +15,7 @@ pub struct Scope {
     pub(super) server: String,
     pub(super) zone: String,
     index: usize,
-    threads: Mutex<Vec<Arc<Counters>>>,
+    threads: PerThread<Counters>,
 }
 
 impl Scope {
@@ -26,7 +27,7 @@ impl Scope {
             return known.clone();
         }
         let (server, zone, index) = (server.to_owned(), zone.to_owned(), scopes.len());
-        let scope = Arc::new(Self { server, zone, index, threads: Mutex::default() });
+        let scope = Arc::new(Self { server, zone, index, threads: PerThread::default() });
         scopes.push(scope.clone());
         scope
     }
@@ -36,24 +37,8 @@ impl Scope {
     }
 
     pub(super) fn threads(&self) -> Vec<Arc<Counters>> {
-        lock(&self.threads).clone()
+        self.threads.all()
     }
-
-    /// Counters that no other thread writes: those of one that has ended, or new ones.
-    #[cold]
-    fn claim(&self) -> Arc<Counters> {
-        let mut threads = lock(&self.threads);
-        let free = threads.iter_mut().position(|counters| Arc::get_mut(counters).is_some());
-        let index = free.unwrap_or_else(|| {
-            threads.push(Arc::default());
-            threads.len() - 1
-        });
-        threads[index].clone()
-    }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// One thread's counters, for every scope that it has served.
@@ -77,7 +62,8 @@ impl Tally {
             self.scopes.resize_with(scope.index + 1, || None);
         }
         let claim = &mut self.scopes[scope.index];
-        let claim = claim.get_or_insert_with(|| Claim { counters: scope.claim(), untimed: 0 });
+        let claim =
+            claim.get_or_insert_with(|| Claim { counters: scope.threads.claim(), untimed: 0 });
         claim.counters.count(exchange);
         if let Some(duration) = duration {
             return claim.counters.count_durations(duration, 1);
@@ -89,12 +75,10 @@ impl Tally {
     }
 
     /// Every query of a batch waits for all of it, since their replies leave together.
-    pub fn settle(&mut self, batch_began: Instant) {
-        let mut elapsed = None;
+    pub fn settle(&mut self, elapsed: impl Fn() -> Duration) {
         for index in self.unsettled.drain(..) {
             if let Some(Claim { counters, untimed }) = &mut self.scopes[index] {
-                let elapsed = *elapsed.get_or_insert_with(|| batch_began.elapsed());
-                counters.count_durations(elapsed, std::mem::take(untimed));
+                counters.count_durations(elapsed(), std::mem::take(untimed));
             }
         }
     }

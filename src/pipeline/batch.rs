@@ -1,6 +1,6 @@
 //! Handles queries on one thread, against one reading of the clock and of the cluster.
 
-use std::cell::RefCell;
+use std::cell::{LazyCell, RefCell};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Instant;
@@ -17,6 +17,7 @@ use super::forward::Fetches;
 use super::lookup::{Flow, Interrupt, Lookup, Notes};
 use super::{Client, Pipeline, Route, Transport, Waiting, log};
 use crate::metrics::{self, Exchange, Tally};
+use crate::top::Sampler;
 
 /// What a UDP datagram can carry over IPv4.
 const MAX_DATAGRAM: u16 = 65_507;
@@ -28,6 +29,7 @@ pub struct Worker {
     random: SmallRng,
     views: Vec<View>,
     tally: Tally,
+    sampler: Sampler,
 }
 
 impl Default for Worker {
@@ -38,6 +40,7 @@ impl Default for Worker {
             random: rand::make_rng(),
             views: Vec::new(),
             tally: Tally::default(),
+            sampler: Sampler::default(),
         }
     }
 }
@@ -79,6 +82,7 @@ impl<'a> Batch<'a> {
         worker
             .views
             .extend(views.map(|s| View { progress: s.progress(), state: s.reader().pin() }));
+        worker.sampler.begin(now);
         Self { pipeline, worker, now }
     }
 
@@ -130,12 +134,13 @@ impl<'a> Batch<'a> {
 
     #[inline]
     fn answer(&mut self, arrival: &Arrival<'_>, fetches: &Fetches, out: &mut Vec<u8>) -> Flow {
-        let Worker { answer, spare, random, views, tally } = &mut *self.worker;
+        let Worker { answer, spare, random, views, tally, sampler } = &mut *self.worker;
         let Arrival { ref query, client, size, since } = *arrival;
         let (pipeline, now) = (&**self.pipeline, self.now);
         let route = pipeline.route(query.question);
         answer.reset(room(query, client, route));
 
+        let draw = random.next_u32();
         let (random, notes) = (random.next_u32() as usize, Notes::default());
         let mut lookup =
             Lookup { query, client, now, answer, spare, random, notes, pipeline, views, fetches };
@@ -152,8 +157,10 @@ impl<'a> Batch<'a> {
 
         let (plugin, cache) = (notes.plugin, notes.cache);
         let exchange = Exchange { query, client, size, written, plugin, cache };
+        let waited = since.map(|since| now.duration_since(since));
+        sampler.count(&exchange, draw, waited);
         if let Some(scope) = route.map_or(&pipeline.unrouted, |route| &route.scope) {
-            tally.count(scope, &exchange, since.map(|since| now.duration_since(since)));
+            tally.count(scope, &exchange, waited);
         }
         if let Some(Route { block, .. }) = route {
             log::write(&block.config.log, &exchange, answer, since.unwrap_or(now));
@@ -169,7 +176,9 @@ impl Drop for Batch<'_> {
     #[inline]
     fn drop(&mut self) {
         self.worker.views.clear();
-        self.worker.tally.settle(self.now);
+        let elapsed = LazyCell::new(|| self.now.elapsed());
+        self.worker.tally.settle(|| *elapsed);
+        self.worker.sampler.settle(|| *elapsed);
     }
 }
 

@@ -24,9 +24,18 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(5);
 
 /// Binds with `SO_REUSEPORT`. `[::]` takes IPv4 too.
 pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+    bind(address, true)
+}
+
+/// Fails if any other socket has the port, so that every client reaches this process.
+pub fn listen_alone(address: SocketAddr) -> io::Result<TcpListener> {
+    bind(address, false)
+}
+
+fn bind(address: SocketAddr, shared: bool) -> io::Result<TcpListener> {
     let socket = Socket::new(Domain::for_address(address), Type::STREAM.nonblocking(), None)?;
     socket.set_reuse_address(true)?;
-    socket.set_reuse_port(true)?;
+    socket.set_reuse_port(shared)?;
     // Accepted sockets inherit these.
     socket.set_tcp_nodelay(true)?;
     socket.set_send_buffer_size(SOCKET_BUFFER)?;

@@ -15,7 +15,7 @@ use tracing::{info, warn};
 
 use super::connections::Connections;
 use super::drain::Drain;
-use super::http::Endpoints;
+use super::http::{Endpoints, Port};
 use super::listener::{Listener, Service, Shell};
 use super::{Status, tcp};
 use crate::addresses;
@@ -72,6 +72,17 @@ impl Server {
         announce(&old, &new);
         start_loop_probes(&old.assembly, &new.assembly);
         Ok(())
+    }
+
+    /// Call it after the first deployment, so that it takes no port that the Corefile names.
+    pub fn open_top(&self, address: SocketAddr) -> Option<Port> {
+        let explain = |error: &std::io::Error| {
+            warn!(
+                "`portolan top` cannot show this server, which cannot listen on {address}: \
+                 {error}. Give --top another port, or `off`"
+            );
+        };
+        self.endpoints.open_top(address).inspect_err(explain).ok()
     }
 
     pub fn stop_being_ready(&self) {

@@ -1,15 +1,18 @@
 //! The `health`, `ready` and `prometheus` endpoints. Any of them may share an address.
+//! `top` has a port to itself.
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
-use std::net::SocketAddr;
+use std::io;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use arc_swap::ArcSwap;
-use http::header::CONTENT_TYPE;
-use http::{HeaderValue, Response, StatusCode};
+use http::header::{CONTENT_TYPE, HOST};
+use http::uri::Authority;
+use http::{HeaderMap, HeaderValue, Response, StatusCode};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
@@ -19,10 +22,13 @@ use tokio::task::AbortHandle;
 
 use super::Status;
 use super::connections::{self, Connections, Seat};
-use crate::{addresses, metrics};
+use crate::{addresses, metrics, top};
 
 /// For all HTTP ports together. Probes and scrapers need a handful.
 const MAX_CONNECTIONS: usize = 64;
+
+/// Counted apart, so that readers of `top` never push a probe out.
+const MAX_TOP_CONNECTIONS: usize = 16;
 
 /// A connection carries one request, and ends after this however far it has come.
 const LIFETIME: Duration = Duration::from_secs(10);
@@ -35,6 +41,7 @@ pub enum Page {
     Health,
     Ready,
     Metrics,
+    Top,
 }
 
 impl Page {
@@ -43,20 +50,38 @@ impl Page {
             Self::Health => "/health",
             Self::Ready => "/ready",
             Self::Metrics => "/metrics",
+            Self::Top => top::PATH,
         }
     }
 
-    fn render(self, status: &Status) -> (StatusCode, String) {
+    fn render(self, status: &Status, headers: &HeaderMap) -> (StatusCode, String) {
         let verdict = match self {
             Self::Health => status.health(),
             Self::Ready => status.readiness(),
             Self::Metrics => return (StatusCode::OK, metrics::render(status)),
+            Self::Top if !is_for_loopback(headers) => {
+                return (StatusCode::FORBIDDEN, "ask for localhost or 127.0.0.1\n".to_owned());
+            }
+            Self::Top => {
+                let report = serde_json::to_string(&top::report(status));
+                return (StatusCode::OK, report.unwrap_or_default());
+            }
         };
         match verdict {
             Ok(()) => (StatusCode::OK, "OK".to_owned()),
             Err(reason) => (StatusCode::SERVICE_UNAVAILABLE, reason.to_owned()),
         }
     }
+}
+
+/// A web page can point its own name at loopback, but the browser then sends that name.
+fn is_for_loopback(headers: &HeaderMap) -> bool {
+    let authority = headers.get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
+    authority.is_some_and(|authority| {
+        let host = authority.host().trim_matches(['[', ']']);
+        host.eq_ignore_ascii_case("localhost")
+            || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+    })
 }
 
 pub struct Endpoints {
@@ -108,11 +133,27 @@ impl Endpoints {
             connections::listen(address).map_err(|error| addresses::explain(address, error))?;
         let paths: Vec<_> = pages.iter().map(|page| page.path()).collect();
         tracing::info!("Serving {} on http://{}", paths.join(" "), socket.local_addr()?);
+        Ok(Arc::new(self.serve(address, socket, pages, self.connections.clone())))
+    }
+
+    pub fn open_top(&self, address: SocketAddr) -> io::Result<Port> {
+        let socket = connections::listen_alone(address)?;
+        tracing::info!("Serving `portolan top` at {}", socket.local_addr()?);
+        Ok(self.serve(address, socket, vec![Page::Top], Connections::new(MAX_TOP_CONNECTIONS)))
+    }
+
+    fn serve(
+        &self,
+        address: SocketAddr,
+        socket: TcpListener,
+        pages: Vec<Page>,
+        connections: Connections,
+    ) -> Port {
         let site =
             Site { pages: Arc::new(ArcSwap::from_pointee(pages)), status: self.status.clone() };
         let pages = site.pages.clone();
-        let acceptor = tokio::spawn(site.accept(socket, self.connections.clone())).abort_handle();
-        Ok(Arc::new(Port { address, pages, acceptor }))
+        let acceptor = tokio::spawn(site.accept(socket, connections)).abort_handle();
+        Port { address, pages, acceptor }
     }
 }
 
@@ -149,7 +190,9 @@ impl Site {
     async fn serve(self, stream: TcpStream, seat: Seat) {
         let service = service_fn(|request: http::Request<_>| {
             seat.touch(Instant::now());
-            std::future::ready(Ok::<_, Infallible>(self.respond(request.uri().path())))
+            std::future::ready(Ok::<_, Infallible>(
+                self.respond(request.uri().path(), request.headers()),
+            ))
         });
         let connection = http1::Builder::new()
             .keep_alive(false)
@@ -162,14 +205,15 @@ impl Site {
         }
     }
 
-    fn respond(&self, path: &str) -> Response<String> {
+    fn respond(&self, path: &str, headers: &HeaderMap) -> Response<String> {
         let page = self.pages.load().iter().copied().find(|page| page.path() == path);
         let (code, body) = match page {
-            Some(page) => page.render(&self.status.load()),
+            Some(page) => page.render(&self.status.load(), headers),
             None => (StatusCode::NOT_FOUND, "404 page not found\n".to_owned()),
         };
         let kind = match page {
             Some(Page::Metrics) => "text/plain; version=0.0.4; charset=utf-8",
+            Some(Page::Top) if code == StatusCode::OK => "application/json",
             _ => "text/plain; charset=utf-8",
         };
         let mut response = Response::new(body);

@@ -13,6 +13,7 @@ mod status;
 mod tcp;
 mod udp;
 
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -44,11 +45,16 @@ pub struct Options {
     pub overrides: Overrides,
     pub workers: Option<usize>,
     pub pidfile: Option<PathBuf>,
+    /// Where `portolan top` reads its figures.
+    pub top: Option<SocketAddr>,
 }
 
 /// Serves until a signal says to stop. `started` is called once the listeners are up.
 pub fn run(options: Options, started: impl FnOnce(&Status)) -> Result<()> {
-    let Options { config, corefile, overrides, workers, pidfile } = options;
+    let Options { config, corefile, overrides, workers, pidfile, top } = options;
+    if top.is_some() {
+        crate::top::enable();
+    }
     let files = getrlimit(Resource::Nofile).maximum;
     _ = setrlimit(Resource::Nofile, Rlimit { current: files, maximum: files });
 
@@ -61,7 +67,7 @@ pub fn run(options: Options, started: impl FnOnce(&Status)) -> Result<()> {
         .enable_all()
         .build()?;
     let server = Server::new(overrides, workers, data.handle().clone());
-    let result = control.block_on(serve(server, config, corefile, pidfile.as_ref(), started));
+    let result = control.block_on(serve(server, config, corefile, pidfile.as_ref(), top, started));
     data.shutdown_background();
     control.shutdown_background();
     result
@@ -72,6 +78,7 @@ async fn serve(
     config: Config,
     corefile: Option<Corefile>,
     pidfile: Option<&PathBuf>,
+    top: Option<SocketAddr>,
     started: impl FnOnce(&Status),
 ) -> Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
@@ -81,8 +88,10 @@ async fn serve(
     let _ignored = (signal(SignalKind::hangup())?, signal(SignalKind::user_defined2())?);
     let _pidfile = pidfile.map(PidFile::write).transpose()?;
 
+    let mut _top_port = None;
     let life = async {
         server.deploy(&config).await?;
+        _top_port = top.and_then(|address| server.open_top(address));
         started(&server.status());
         reload::follow(&mut server, corefile, reload).await
     };

@@ -6,4 +6,5 @@ mod aliases;
 mod lifecycle;
 mod limits;
 mod metrics;
+mod top;
 mod transport;

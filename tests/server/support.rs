@@ -74,6 +74,7 @@ impl Server {
         command
             .args(["--manifests", "cluster.yaml"])
             .current_dir(&folder)
+            .env("PORTOLAN_TOP", "127.0.0.1:0")
             .env_remove("PORTOLAN_STATE_DIR");
         let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
         let lines = BufReader::new(child.stdout.take().unwrap()).lines();

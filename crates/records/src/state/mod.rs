@@ -99,6 +99,17 @@ impl State {
         Some(Key { namespace, name })
     }
 
+    /// Whether the namespace, or anything in it, is known. No filter applies.
+    pub fn has_namespace(&self, namespace: &[u8]) -> bool {
+        self.namespace(namespace).is_some()
+    }
+
+    /// Whether the Service is known, even if it has no name in DNS just now.
+    pub fn has_service(&self, namespace: &[u8], name: &[u8]) -> bool {
+        let key = [&[name.len() as u8], name, &[namespace.len() as u8], namespace].concat();
+        self.service(&key).is_some()
+    }
+
     /// The namespace of the pod with this address. There is none if pods of several namespaces
     /// share it, as those on a host's network do.
     pub fn pod_namespace(&self, address: IpAddr) -> Option<&str> {
