@@ -1,5 +1,7 @@
 //! Portolan's end-to-end tests, benchmark and image builder, and the parts that they share.
 
+pub mod bench;
+pub mod chaos;
 pub mod cluster;
 pub mod compare;
 pub mod dig;
@@ -7,6 +9,7 @@ pub mod e2e;
 pub mod http;
 pub mod image;
 pub mod process;
+mod rig;
 pub mod sandbox;
 pub mod server;
 pub mod tools;

@@ -8,6 +8,10 @@ use xtask::e2e;
 enum Task {
     /// Run the end-to-end suites against real servers
     E2e(e2e::Options),
+    /// Measure Portolan beside CoreDNS, Knot, NSD and Unbound
+    Bench(xtask::bench::Options),
+    /// Break things around Portolan while checking its answers
+    Chaos(xtask::chaos::Options),
     /// Build the container image, target/portolan-image.tar
     Image(xtask::image::Options),
 }
@@ -15,6 +19,8 @@ enum Task {
 fn main() -> Result<()> {
     match Task::parse() {
         Task::E2e(options) => e2e::run(&options),
+        Task::Bench(options) => xtask::bench::run(&options),
+        Task::Chaos(options) => xtask::chaos::run(&options),
         Task::Image(options) => xtask::image::run(&options),
     }
 }

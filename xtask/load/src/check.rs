@@ -10,7 +10,14 @@ const POINTER_TO_QUESTION: &[u8] = &[0xc0, HEADER_LEN as u8];
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Expected {
     question: u64,
-    answer: Option<u64>,
+    answer: Want,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Want {
+    Exactly(u64),
+    Failure,
+    Anything,
 }
 
 impl Expected {
@@ -19,21 +26,30 @@ impl Expected {
         let prints = records.iter().map(|data| record_print(rtype, data.as_ref()));
         Self {
             question: split_question(query).map_or(0, |(question, _)| print(0, question)),
-            answer: Some(prints.fold(rcode.0.into(), u64::wrapping_add)),
+            answer: Want::Exactly(prints.fold(rcode.0.into(), u64::wrapping_add)),
         }
     }
 
     /// Takes any reply to the same question.
     pub fn any_answer(self) -> Self {
-        Self { answer: None, ..self }
+        Self { answer: Want::Anything, ..self }
+    }
+
+    /// Takes SERVFAIL or REFUSED, with no answer.
+    pub fn failure(self) -> Self {
+        Self { answer: Want::Failure, ..self }
     }
 
     pub fn matches(&self, reply: &[u8]) -> bool {
         let Some((question, records)) = split_question(reply) else { return false };
         let whole_response = reply[2] & 0x82 == 0x80;
-        whole_response
-            && print(0, question) == self.question
-            && (self.answer.is_none() || self.answer == answer_print(reply, question, records))
+        let is = |wanted: u64| answer_print(reply, question, records) == Some(wanted);
+        let right_answer = match self.answer {
+            Want::Exactly(wanted) => is(wanted),
+            Want::Failure => is(Rcode::SERVFAIL.0.into()) || is(Rcode::REFUSED.0.into()),
+            Want::Anything => true,
+        };
+        whole_response && print(0, question) == self.question && right_answer
     }
 }
 

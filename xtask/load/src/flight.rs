@@ -34,6 +34,14 @@ impl Tally {
         self.latencies.get(rank.saturating_sub(1)).copied().unwrap_or(PATIENCE)
     }
 
+    /// Adds the counts of `other`.
+    pub fn add(&mut self, other: Self) {
+        self.right += other.right;
+        self.wrong += other.wrong;
+        self.lost += other.lost;
+        self.first_wrong = self.first_wrong.take().or(other.first_wrong);
+    }
+
     pub fn count_wrong(&mut self, describe: impl FnOnce() -> String) {
         self.wrong += 1;
         self.first_wrong.get_or_insert_with(describe);

@@ -63,9 +63,9 @@ impl Mix {
         script.into()
     }
 
-    /// Lookups of the pods of one Service by their full names.
-    pub fn pods(service: &Service) -> Self {
-        Self::hosts(&service.hosts().collect::<Vec<_>>())
+    /// Lookups of the pods of these Services by their full names.
+    pub fn pods(services: &[Service]) -> Self {
+        Self::hosts(&services.iter().flat_map(Service::hosts).collect::<Vec<_>>())
     }
 
     /// Lookups of outside names, few enough to fit every server's cache.
@@ -144,6 +144,17 @@ impl Questions for Unique {
         }
         let address = outside_address(&self.0[12..self.0.len() - 4]);
         (&self.0, Expected::new(&self.0, Rcode::NOERROR, Type::A, &[address.octets()]))
+    }
+}
+
+/// Unique names for a server whose upstreams are all away, and which must say so.
+#[derive(Default)]
+pub struct Unresolvable(Unique);
+
+impl Questions for Unresolvable {
+    fn next(&mut self) -> (&[u8], Expected) {
+        let (query, expected) = self.0.next();
+        (query, expected.failure())
     }
 }
 

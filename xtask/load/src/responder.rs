@@ -21,7 +21,7 @@ pub fn echo(address: SocketAddr) -> io::Result<()> {
     })
 }
 
-/// A resolver on loopback in which every name has one A record. It stops when dropped.
+/// A resolver in which every name has one A record. It stops when dropped.
 pub struct Upstream {
     pub address: SocketAddr,
     shared: Arc<Shared>,
@@ -35,8 +35,8 @@ struct Shared {
 }
 
 impl Upstream {
-    pub fn start() -> io::Result<Self> {
-        let socket = Socket::bind((Ipv4Addr::LOCALHOST, 0).into())?;
+    pub fn start(address: SocketAddr) -> io::Result<Self> {
+        let socket = Socket::bind(address)?;
         let address = socket.as_std().local_addr()?;
         let (queries, silent, stopped) = Default::default();
         let shared = Arc::new(Shared { socket, queries, silent, stopped });

@@ -10,6 +10,10 @@ use portolan_load::udp::{self, Pace};
 
 const WINDOW: u64 = 32;
 
+fn upstream() -> Upstream {
+    Upstream::start(([127, 0, 0, 1], 0).into()).unwrap()
+}
+
 fn ask_one_window(upstream: &Upstream, questions: &mut dyn Questions) -> Tally {
     let first = Cell::new(true);
     udp::run(upstream.address, questions, Pace::Window(WINDOW as usize), &|_| first.take()).unwrap()
@@ -17,7 +21,7 @@ fn ask_one_window(upstream: &Upstream, questions: &mut dyn Questions) -> Tally {
 
 #[test]
 fn every_query_of_a_segmented_send_is_answered() {
-    let upstream = Upstream::start().unwrap();
+    let upstream = upstream();
     let tally = ask_one_window(&upstream, &mut Unique::default());
     assert_eq!((tally.right, tally.wrong, tally.lost), (WINDOW, 0, 0));
     assert_eq!(upstream.queries(), WINDOW);
@@ -25,8 +29,8 @@ fn every_query_of_a_segmented_send_is_answered() {
 
 #[test]
 fn a_wrong_address_is_reported_with_its_question() {
-    let upstream = Upstream::start().unwrap();
-    let tally = ask_one_window(&upstream, &mut Mix::pods(&Cluster::SMALL.trio()));
+    let upstream = upstream();
+    let tally = ask_one_window(&upstream, &mut Mix::pods(&[Cluster::SMALL.trio()]));
     // The upstream is right only in that no pod has an AAAA record.
     assert_eq!((tally.right, tally.wrong, tally.lost), (WINDOW / 2, WINDOW / 2, 0));
     let report = tally.first_wrong.unwrap();
@@ -35,7 +39,7 @@ fn a_wrong_address_is_reported_with_its_question() {
 
 #[test]
 fn silence_counts_as_loss() {
-    let upstream = Upstream::start().unwrap();
+    let upstream = upstream();
     upstream.set_silent(true);
     let tally = ask_one_window(&upstream, &mut Unique::default());
     assert_eq!((tally.right, tally.wrong, tally.lost), (0, 0, WINDOW));

@@ -1,0 +1,159 @@
+//! The command line, and the servers that it chooses.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::Result;
+use clap::ValueEnum;
+
+use super::servers::{Contender, KNOT, Kind, Listen, NSD};
+use crate::rig::{find, provide};
+use crate::{image, process, sandbox, tools, workspace};
+
+#[derive(Clone, clap::Args)]
+#[command(after_help = "\
+Examples:
+  cargo xtask bench --perf --write
+  cargo xtask bench --rows answers --servers portolan,echo --rounds 3 --perf
+  cargo xtask bench --rows answers,tcp --servers portolan --portolan before --portolan after")]
+pub struct Options {
+    /// What to measure [default: everything]
+    #[arg(long, value_delimiter = ',')]
+    pub rows: Vec<Row>,
+    /// Whom to measure [default: all]
+    #[arg(long, value_delimiter = ',')]
+    servers: Vec<Choice>,
+    /// How many rounds each server gets; writes, memory and scale stop at 3
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u16).range(1..))]
+    pub rounds: u16,
+    /// The length of a round, in milliseconds
+    #[arg(long, default_value_t = 1000, value_parser = clap::value_parser!(u64).range(1..))]
+    pub round_ms: u64,
+    /// Measure this binary instead of building the release and image ones (repeatable)
+    #[arg(long, value_name = "PATH")]
+    portolan: Vec<PathBuf>,
+    /// Another CoreDNS binary than the one on PATH
+    #[arg(long, value_name = "PATH")]
+    coredns: Option<PathBuf>,
+    /// Where every server listens
+    #[arg(long, default_value = "wildcard")]
+    pub listen: Listen,
+    /// Use a tenth of the cluster, to try things out
+    #[arg(long)]
+    pub small: bool,
+    /// Profile the first Portolan with `perf` in an extra round of each row that loads it
+    #[arg(long)]
+    pub perf: bool,
+    /// Put the tables, the chart and the profile into docs/performance.md
+    #[arg(long)]
+    pub write: bool,
+    /// Be the echo
+    #[arg(long, hide = true)]
+    pub echo: Option<SocketAddr>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Row {
+    /// Cluster answers over UDP
+    Answers,
+    /// Outside names from the cache
+    Cached,
+    /// Outside names that were never asked before
+    Misses,
+    /// Cluster answers over pipelined TCP
+    Tcp,
+    /// p50 and p99 at half of CoreDNS's top rate
+    Latency,
+    /// Pods' names in the largest Service and in one of three pods
+    Pods,
+    /// Cluster answers with and without 100 changes a second
+    Churn,
+    /// Two workers, against two processes of one worker each
+    Workers,
+    /// CPU with no queries and no changes
+    Idle,
+    /// Time to first sync, and the API server's CPU for it
+    Sync,
+    /// From an API write to the new answer
+    Writes,
+    /// The peak through start-up, load and an API server restart
+    Memory,
+    /// Memory, sync and the cost of a change in ten times the cluster
+    Scale,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Choice {
+    /// From `cargo build --release`
+    Portolan,
+    /// The static binary of `cargo xtask image`
+    Image,
+    Coredns,
+    Knot,
+    Nsd,
+    Unbound,
+    Echo,
+}
+
+impl Options {
+    pub fn wants(&self, row: Row) -> bool {
+        self.rows.is_empty() || self.rows.contains(&row)
+    }
+
+    /// Outside the sandbox this also builds or fetches them.
+    pub fn contenders(&self) -> Result<Vec<Contender>> {
+        let mut all = Vec::new();
+        let mut add = |label: &str, kind, program| {
+            all.push(Contender { label: label.into(), kind, program });
+        };
+        for (number, path) in (1..).zip(&self.portolan) {
+            let label = format!("Portolan {number}");
+            add(
+                if self.portolan.len() > 1 { &label } else { "Portolan" },
+                Kind::Portolan,
+                find(path)?,
+            );
+        }
+        let chosen = |choice: &&Choice| self.servers.is_empty() || self.servers.contains(choice);
+        for choice in Choice::value_variants().iter().filter(chosen) {
+            match choice {
+                Choice::Portolan | Choice::Image if !self.portolan.is_empty() => {}
+                Choice::Portolan => add("Portolan", Kind::Portolan, self.release_binary()?),
+                Choice::Image => add("Portolan, image", Kind::Portolan, static_binary()?),
+                Choice::Coredns => {
+                    add("CoreDNS", Kind::CoreDns, self.coredns()?);
+                    add("CoreDNS, no cache", Kind::CoreDnsUncached, self.coredns()?);
+                }
+                Choice::Knot => add("Knot", Kind::Knot, provide(KNOT)?),
+                Choice::Nsd => add("NSD", Kind::Nsd, provide(NSD)?),
+                Choice::Unbound => add("Unbound", Kind::Unbound, provide(tools::UNBOUND)?),
+                Choice::Echo => add("Echo", Kind::Echo, std::env::current_exe()?),
+            }
+        }
+        Ok(all)
+    }
+
+    pub fn coredns(&self) -> Result<PathBuf> {
+        self.coredns.as_deref().map_or_else(|| provide(tools::COREDNS), find)
+    }
+
+    fn release_binary(&self) -> Result<PathBuf> {
+        if !sandbox::is_inside() {
+            workspace::build_portolan_with("release", |cargo| {
+                // A profile needs the symbols. They change no instruction.
+                let keep_symbols = "--config=profile.release.package.portolan.strip=false";
+                cargo.args(self.perf.then_some(keep_symbols));
+            })?;
+        }
+        Ok(workspace::target().join("release/portolan"))
+    }
+}
+
+fn static_binary() -> Result<PathBuf> {
+    if !sandbox::is_inside() {
+        return image::build_static_binary();
+    }
+    let tuple = process::output(Command::new("rustc").args(["--print", "host-tuple"]))?;
+    Ok(workspace::target().join(tuple.trim()).join("release/portolan"))
+}

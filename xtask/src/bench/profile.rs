@@ -1,0 +1,84 @@
+//! Shows where Portolan's time goes.
+
+use std::path::Path;
+use std::thread::sleep;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use super::Bench;
+use super::servers::{Contender, Kind};
+use super::targets::{ANSWERS, Measure};
+use crate::process::{self, Process, Signal};
+use crate::rig::markdown;
+use crate::sandbox;
+use crate::tools::Tool;
+
+pub const PERF: Tool = Tool::debian("perf", "linux-perf");
+
+/// How many functions are listed, of the kernel's and of the others each.
+const LISTED: usize = 15;
+
+impl Bench {
+    pub fn profiles(&self, who: &Contender) -> bool {
+        self.options.perf && who.kind == Kind::Portolan && who.label == self.contenders[0].label
+    }
+
+    /// Samples these processes during `work`, and prints the result.
+    pub fn profile(
+        &self,
+        measure: Measure,
+        pids: &[u32],
+        work: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let data = sandbox::logs()?.join(sandbox::unique("perf.data"));
+        let pids = pids.iter().map(u32::to_string).collect::<Vec<_>>().join(",");
+        let mut record = PERF.command();
+        record.args(["record", "--freq=10000", "--no-buildid-cache", "--pid", &pids]);
+        record.arg("--output").arg(&data);
+        let mut perf = Process::spawn("perf", record)?;
+        perf.wait_ready(|| {
+            ensure!(data.exists(), "it has not begun");
+            Ok(())
+        })?;
+        // It opens the file a moment before it starts to sample.
+        sleep(Duration::from_millis(300));
+        work()?;
+        perf.signal(Signal::INT)?;
+        perf.wait()?;
+
+        let text = summary(&data)?;
+        println!("\n{} (perf report -i {})\n\n{text}", measure.title, data.display());
+        if measure == ANSWERS {
+            self.profile.replace(Some(text));
+        }
+        Ok(())
+    }
+}
+
+fn summary(data: &Path) -> Result<String> {
+    let mut report = PERF.command();
+    report.args(["report", "--stdio", "--quiet", "--show-nr-samples", "--sort=symbol", "--input"]);
+    let report = process::output(report.arg(data))?;
+    // A line is: share, samples, `[k]` or `[.]`, function.
+    let parse = |line: &str| {
+        let (numbers, rest) = line.split_once(" [")?;
+        let samples: f64 = numbers.split_whitespace().nth(1)?.parse().ok()?;
+        Some((rest.starts_with('k'), samples, rest.get(3..)?.trim().to_owned()))
+    };
+    let functions: Vec<_> = report.lines().filter_map(parse).collect();
+    let total: f64 = functions.iter().map(|function| function.1).sum();
+    ensure!(total > 0.0, "perf took no sample");
+    let share = |samples: f64| format!("{:.1}%", samples / total * 100.0);
+
+    let mut rows = Vec::new();
+    for (in_kernel, title) in [(true, "**The kernel**"), (false, "**Portolan and its libraries**")]
+    {
+        let part = functions.iter().filter(|function| function.0 == in_kernel);
+        rows.push(vec![format!("**{}**", share(part.clone().map(|f| f.1).sum())), title.into()]);
+        rows.extend(
+            part.take(LISTED).map(|(_, n, name)| vec![share(*n), format!("`{name:.100}`")]),
+        );
+    }
+    Ok(markdown::table(["Time", "Where"], rows))
+}

@@ -1,0 +1,143 @@
+//! The rows that measure a server under load.
+
+use std::time::Instant;
+
+use anyhow::Result;
+use portolan_load::questions::{Mix, Unique};
+use portolan_load::udp::Pace;
+
+use super::results::{Sample, median, number};
+use super::rounds::{IN_FLIGHT, Lane, Transport};
+use super::servers::Kind::{CoreDns, CoreDnsUncached, Echo, Knot, Nsd, Portolan, Unbound};
+use super::servers::{Contender, Running};
+use super::targets::*;
+use super::{Bench, Cores};
+use crate::rig::changes::{CHANGES_PER_SECOND, Churn};
+use crate::sandbox;
+
+impl Bench {
+    pub fn answers(&self) -> Result<()> {
+        let fleet = self.start_all(&[Portolan, CoreDns, CoreDnsUncached, Knot, Nsd, Echo])?;
+        let lane = |running: &Running| match running.who.kind {
+            Echo => Lane::new(ANSWERS, running, self.mix.with_any_answer()),
+            _ => Lane::new(ANSWERS, running, self.mix.clone()),
+        };
+        self.race(&mut fleet.iter().map(lane).collect::<Vec<_>>())
+    }
+
+    pub fn cached(&self) -> Result<()> {
+        let fleet = self.start_all(&[Portolan, CoreDns, Unbound])?;
+        self.alternate(&mut Lane::for_each(CACHED, &fleet, &Mix::popular_outside()), |lane| {
+            let round = self.quiet_round(lane)?;
+            // A round in which the entries expired measured something else.
+            let round = if round.forwarded > 0 { self.quiet_round(lane)? } else { round };
+            if round.forwarded > round.tally.right / 100 {
+                self.note(lane, "sent over 1% of the queries upstream");
+            }
+            self.record(CACHED, &lane.who, round.rate());
+            Ok(())
+        })
+    }
+
+    pub fn misses(&self) -> Result<()> {
+        let fleet = self.start_all(&[Portolan, CoreDns, Unbound])?;
+        let lanes = fleet.iter().map(|running| Lane::new(MISSES, running, Unique::default()));
+        self.race(&mut lanes.collect::<Vec<_>>())
+    }
+
+    pub fn tcp(&self) -> Result<()> {
+        let fleet = self.start_all(&[Portolan, CoreDns])?;
+        let lanes = Lane::for_each(TCP, &fleet, &self.mix).into_iter();
+        self.race(&mut lanes.map(|lane| lane.over(Transport::Tcp)).collect::<Vec<_>>())
+    }
+
+    pub fn latency(&self) -> Result<()> {
+        let rate = self.top_rate_of_coredns()? / 2.0;
+        self.results.borrow_mut().note(format!("Latency is at {} queries a second.", number(rate)));
+        let fleet = self.start_all(&[Portolan, CoreDns])?;
+        let mut lanes = Lane::for_each(P99, &fleet, &self.mix);
+        for lane in &mut lanes {
+            lane.load(self.round_time())?;
+            lane.transport = Transport::Udp(Pace::Timed(rate));
+        }
+        self.alternate(&mut lanes, |lane| {
+            let mut tally = self.quiet_round(lane)?.tally;
+            for (measure, share) in [(P50, 0.5), (P99, 0.99)] {
+                self.record(measure, &lane.who, tally.latency(share).as_secs_f64() * 1e6);
+            }
+            Ok(())
+        })
+    }
+
+    fn top_rate_of_coredns(&self) -> Result<f64> {
+        let program = self.options.coredns()?;
+        let running = self.start(&Contender { label: "CoreDNS".into(), kind: CoreDns, program })?;
+        let mut rates = Vec::new();
+        self.alternate(&mut [Lane::new(P99, &running, self.mix.clone())], |lane| {
+            let tally = self.quiet_round(lane)?.tally;
+            rates.push(tally.right as f64 / tally.elapsed.as_secs_f64());
+            Ok(())
+        })?;
+        Ok(median(rates.into_iter()).expect("there is at least one round"))
+    }
+
+    pub fn pods(&self) -> Result<()> {
+        let fleet = self.start_all(&[Portolan, CoreDnsUncached])?;
+        let mut lanes = Lane::for_each(POD_TRIO, &fleet, &Mix::pods(&[self.rig.cluster.trio()]));
+        lanes.extend(Lane::for_each(POD_CROWD, &fleet, &Mix::pods(&[self.rig.cluster.crowd()])));
+        self.race(&mut lanes)
+    }
+
+    /// One server at a time, since the others would take their share of the core for each change.
+    pub fn churn(&self) -> Result<()> {
+        let (churn, api) = (Churn::new(&self.rig.cluster), &self.rig.plane.api);
+        let measure = |lane: &mut Lane| -> Result<f64> {
+            lane.load(self.round_time() / 4)?;
+            let (before, start) = (churn.done(), Instant::now());
+            self.record(lane.measure, &lane.who.clone(), self.round(lane)?.rate());
+            Ok(f64::from(churn.done() - before) / start.elapsed().as_secs_f64())
+        };
+        for who in self.chosen(&[Portolan]) {
+            let running = self.start(&who)?;
+            let mut lanes = [QUIET, CHURN].map(|what| Lane::new(what, &running, self.mix.clone()));
+            let mut paces = Vec::new();
+            self.take_turns(&mut lanes, |lane| match lane.measure {
+                CHURN => churn.during(api, || measure(lane)).map(|pace| paces.push(pace)),
+                _ => measure(lane).map(drop),
+            })?;
+            let pace = median(paces.into_iter()).unwrap_or_default();
+            if pace < 0.95 * f64::from(CHANGES_PER_SECOND) {
+                self.note(&lanes[1], &format!("got only {pace:.0} changes a second"));
+            }
+            churn.during(api, || self.profile_lane(&mut lanes[1]))?;
+        }
+        Ok(())
+    }
+
+    /// Two processes on one port meet the kernel just as two workers do, and share no memory.
+    pub fn workers(&self) -> Result<()> {
+        let Cores { server, generator } = self.cores;
+        for who in self.chosen(&[Portolan]) {
+            let start = |address, workers| -> Result<Running> {
+                let plan = self.plan(&who, address, &format!("{server},{generator}"))?;
+                let mut running = plan.args(&["--workers", workers]).spawn()?;
+                running.wait_ready(&self.rig.cluster).map(|()| running)
+            };
+            let shared = sandbox::address();
+            let twins = [start(shared, "1")?, start(shared, "1")?];
+            let single = start(sandbox::address(), "2")?;
+            let lane = |measure, running| {
+                let both_busy = Transport::Udp(Pace::Window(2 * IN_FLIGHT));
+                Lane::new(measure, running, self.mix.clone()).over(both_busy)
+            };
+            let mut lanes = [lane(TWO_PROCESSES, &twins[0]), lane(TWO_WORKERS, &single)];
+            lanes[0].pids.push(twins[1].pid());
+            self.alternate(&mut lanes, |lane| {
+                let rate = self.quiet_round(lane)?.rate();
+                self.record(lane.measure, &who, Sample { core: None, ..rate });
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,220 @@
+//! The servers under test, and how each is set up.
+
+use std::net::{Ipv6Addr, SocketAddr, UdpSocket};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::ValueEnum;
+use portolan_load::PATIENCE;
+use portolan_load::cluster::Cluster;
+use portolan_load::udp::lookup;
+
+use super::Bench;
+use crate::rig::dns::{Cache, Corefile, wait_synced};
+use crate::sandbox;
+use crate::server::{Launch, Server};
+use crate::tools::Tool;
+
+pub const KNOT: Tool = Tool::debian("knotd", "knot");
+pub const NSD: Tool = Tool::debian("nsd", "nsd");
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Portolan,
+    /// With the cluster zone in its cache, which is its fastest.
+    CoreDns,
+    CoreDnsUncached,
+    Knot,
+    Nsd,
+    Unbound,
+    Echo,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Listen {
+    /// On every address, as in a pod
+    Wildcard,
+    /// On 127.0.0.1 alone, which gives every server the very same kind of socket
+    Address,
+}
+
+#[derive(Clone, Debug)]
+pub struct Contender {
+    pub label: String,
+    pub kind: Kind,
+    pub program: PathBuf,
+}
+
+pub struct Running {
+    pub who: Contender,
+    pub server: Server,
+    ready: Option<SocketAddr>,
+}
+
+/// A server that is yet to start.
+pub struct Plan {
+    who: Contender,
+    launch: Launch,
+    ready: Option<SocketAddr>,
+}
+
+impl Plan {
+    pub fn args(self, arguments: &[&str]) -> Self {
+        Self { launch: self.launch.args(arguments), ..self }
+    }
+
+    pub fn spawn(self) -> Result<Running> {
+        Ok(Running { who: self.who, server: self.launch.spawn()?, ready: self.ready })
+    }
+}
+
+impl Running {
+    pub fn pid(&self) -> u32 {
+        self.server.process.id()
+    }
+
+    pub fn wait_ready(&mut self, cluster: &Cluster) -> Result<()> {
+        let address = self.server.address;
+        match self.who.kind {
+            Kind::Echo | Kind::Unbound => self
+                .server
+                .process
+                .wait_ready(|| Ok(lookup(address, "up.example", PATIENCE)?))
+                .map(drop),
+            _ => wait_synced(&mut self.server, self.ready, cluster),
+        }
+    }
+}
+
+impl Bench {
+    /// Starts each chosen server of these kinds on the servers' core, one after the other.
+    pub fn start_all(&self, kinds: &[Kind]) -> Result<Vec<Running>> {
+        self.chosen(kinds).iter().map(|who| self.start(who)).collect()
+    }
+
+    pub fn start(&self, who: &Contender) -> Result<Running> {
+        let mut running = self.plan_alone(who)?.spawn()?;
+        running.wait_ready(&self.rig.cluster)?;
+        Ok(running)
+    }
+
+    /// On the servers' core, with a port of its own.
+    pub fn plan_alone(&self, who: &Contender) -> Result<Plan> {
+        self.plan(who, sandbox::address(), &self.cores.server.to_string())
+    }
+
+    /// `cores` is a list for `taskset`.
+    pub fn plan(&self, who: &Contender, address: SocketAddr, cores: &str) -> Result<Plan> {
+        let name = format!("{:?}", who.kind).to_lowercase();
+        let launch = Launch::binary(&name, &who.program).at(address);
+        let launch = launch.under(&["taskset", "--cpu-list", cores]);
+        let wildcard = self.options.listen == Listen::Wildcard;
+        let (host, port) = (if wildcard { "0.0.0.0" } else { "127.0.0.1" }, address.port());
+        let with_corefile = |launch: Launch, cache| -> Result<_> {
+            let mut corefile = Corefile::new(cache);
+            if !wildcard {
+                corefile.more = format!("bind {host}");
+            }
+            let launch = launch.corefile(&corefile.text()).arg(format!("-dns.port={port}"));
+            Ok((launch.in_pod(&self.rig.plane)?, Some(corefile.ready)))
+        };
+        let with_config = |launch: Launch, text: String| {
+            (launch.file("server.conf", &text).args(["-c", "server.conf"]), None)
+        };
+        let (launch, ready) = match who.kind {
+            Kind::Portolan => {
+                with_corefile(launch.arg(format!("--top={}", sandbox::address())), Cache::Kubeadm)?
+            }
+            Kind::CoreDns => with_corefile(launch, Cache::Everything)?,
+            Kind::CoreDnsUncached => with_corefile(launch, Cache::OutsideOnly)?,
+            Kind::Knot => with_config(launch, knot(host, port, &self.zone_file()?)),
+            Kind::Nsd => with_config(launch.arg("-d"), nsd(host, port, &self.zone_file()?)),
+            Kind::Unbound => with_config(launch.arg("-d"), unbound(host, port)),
+            Kind::Echo => {
+                let has_ipv6 = UdpSocket::bind((Ipv6Addr::UNSPECIFIED, 0)).is_ok();
+                let host = if wildcard && has_ipv6 { "[::]" } else { host };
+                (launch.args(["bench", &format!("--echo={host}:{port}")]), None)
+            }
+        };
+        Ok(Plan { who: who.clone(), launch, ready })
+    }
+
+    fn zone_file(&self) -> Result<PathBuf> {
+        let path = sandbox::scratch("zone")?.join("cluster.local.zone");
+        sandbox::write(&path, self.rig.cluster.zone_file())?;
+        Ok(path)
+    }
+}
+
+fn knot(host: &str, port: u16, zone: &Path) -> String {
+    let (dir, zone) = (zone.with_file_name(""), zone.display());
+    let dir = dir.display();
+    format!(
+        "server:
+           listen: {host}@{port}
+           rundir: {dir}
+           udp-workers: 1
+           tcp-workers: 1
+           background-workers: 1
+           udp-max-payload: 4096\n\
+         database:
+           storage: {dir}\n\
+         zone:
+           - domain: cluster.local
+             file: {zone}
+             journal-content: none
+             zonefile-sync: -1\n"
+    )
+}
+
+/// Its rate limit is off, and so are the records that no one asked for.
+fn nsd(host: &str, port: u16, zone: &Path) -> String {
+    format!(
+        r#"server:
+           ip-address: {host}@{port}
+           server-count: 1
+           username: ""
+           database: ""
+           zonesdir: "{}"
+           pidfile: ""
+           xfrdfile: ""
+           xfrdir: "."
+           zonelistfile: "zone.list"
+           rrl-ratelimit: 0
+           rrl-whitelist-ratelimit: 0
+           minimal-responses: yes
+           ipv4-edns-size: 4096
+         remote-control:
+           control-enable: no
+         zone:
+           name: cluster.local
+           zonefile: "{}"
+        "#,
+        zone.with_file_name("").display(),
+        zone.display(),
+    )
+}
+
+/// It forwards, and does not validate.
+fn unbound(host: &str, port: u16) -> String {
+    format!(
+        r#"server:
+           interface: {host}@{port}
+           access-control: 127.0.0.0/8 allow
+           num-threads: 1
+           module-config: "iterator"
+           do-not-query-localhost: no
+           outgoing-range: 4096
+           so-rcvbuf: 2m
+           username: ""
+           chroot: ""
+           directory: ""
+           pidfile: ""
+           use-syslog: no
+         forward-zone:
+           name: "."
+           forward-addr: {}
+        "#,
+        sandbox::NAMESERVER.ip(),
+    )
+}

@@ -1,0 +1,112 @@
+//! A real memory limit: a child of our own control group, under either version of cgroups.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+const CURE: &str = "cannot set a memory limit: run as root under cgroup v1, or under v2 in a \
+                    delegated group, with `systemd-run --user --scope -p Delegate=yes`";
+
+/// Where this task goes under v2, in which only a group with no processes can limit its children.
+const RUNNER: &str = "portolan-chaos-runner";
+
+/// Removed when dropped, if no process is left in it.
+pub struct MemoryLimit {
+    dir: PathBuf,
+    version: Version,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Version {
+    One,
+    Two,
+}
+
+impl MemoryLimit {
+    /// Call this before starting any process that outlasts the call.
+    pub fn prepare() -> Result<()> {
+        let (dir, version) = own_group()?;
+        if version == Version::Two && !dir.ends_with(RUNNER) {
+            fs::create_dir_all(dir.join(RUNNER)).context(CURE)?;
+            fs::write(dir.join(RUNNER).join("cgroup.procs"), "0").context(CURE)?;
+            if let Err(error) = fs::write(dir.join("cgroup.subtree_control"), "+memory") {
+                fs::write(dir.join("cgroup.procs"), "0")?;
+                fs::remove_dir(dir.join(RUNNER))?;
+                return Err(error).context(CURE);
+            }
+        }
+        Ok(())
+    }
+
+    /// With no swap, as in a pod.
+    pub fn new(mib: u64) -> Result<Self> {
+        let (mut dir, version) = own_group()?;
+        if dir.ends_with(RUNNER) {
+            dir.pop();
+        }
+        dir.push(format!("portolan-chaos-{:08x}", rand::random::<u32>()));
+        fs::create_dir(&dir).context(CURE)?;
+        let this = Self { dir, version };
+        let (limit, swap, swap_limit) = match version {
+            Version::One => ("memory.limit_in_bytes", "memory.memsw.limit_in_bytes", mib << 20),
+            Version::Two => ("memory.max", "memory.swap.max", 0),
+        };
+        fs::write(this.dir.join(limit), (mib << 20).to_string()).context(CURE)?;
+        if this.dir.join(swap).exists() {
+            fs::write(this.dir.join(swap), swap_limit.to_string()).context(CURE)?;
+        }
+        Ok(this)
+    }
+
+    /// A command that joins the group and then executes its further arguments.
+    pub fn wrapper(&self) -> [&str; 4] {
+        let script = r#"echo 0 >"$0/cgroup.procs" && exec "$@""#;
+        ["sh", "-c", script, self.dir.to_str().expect("the path was read as text")]
+    }
+
+    /// Whether the kernel has killed a process for exceeding the limit.
+    pub fn has_killed(&self) -> bool {
+        let file = match self.version {
+            Version::One => "memory.oom_control",
+            Version::Two => "memory.events",
+        };
+        let counters = fs::read_to_string(self.dir.join(file)).unwrap_or_default();
+        counters.lines().any(|line| line.strip_prefix("oom_kill ").is_some_and(|n| n != "0"))
+    }
+}
+
+impl Drop for MemoryLimit {
+    fn drop(&mut self) {
+        _ = fs::remove_dir(&self.dir);
+    }
+}
+
+fn own_group() -> Result<(PathBuf, Version)> {
+    memory_group(&fs::read_to_string("/proc/self/cgroup")?).context(CURE)
+}
+
+/// Where both versions are mounted, the first has the memory controller if it names it.
+fn memory_group(memberships: &str) -> Option<(PathBuf, Version)> {
+    let find = |controller, version| {
+        let path = memberships.lines().find_map(|line| {
+            let (controllers, path) = line.split_once(':')?.1.split_once(":/")?;
+            controllers.split(',').any(|name| name == controller).then_some(path)
+        })?;
+        Some((Path::new("/sys/fs/cgroup").join(controller).join(path), version))
+    };
+    find("memory", Version::One).or_else(|| find("", Version::Two))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_group_with_the_memory_controller_is_found() {
+        let hybrid = memory_group("5:cpu,cpuacct:/\n4:memory:/jobs/7\n0::/\n");
+        assert_eq!(hybrid, Some(("/sys/fs/cgroup/memory/jobs/7".into(), Version::One)));
+        let unified = memory_group("0::/user.slice/run.scope\n");
+        assert_eq!(unified, Some(("/sys/fs/cgroup/user.slice/run.scope".into(), Version::Two)));
+    }
+}

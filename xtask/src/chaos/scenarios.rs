@@ -1,0 +1,219 @@
+//! The faults. Each returns what happened, in a few words, or else the promise that was broken.
+
+use std::fs;
+use std::net::{Ipv4Addr, TcpStream};
+use std::path::Path;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail, ensure};
+use clap::ValueEnum;
+use indicatif::HumanCount;
+use portolan_load::questions::{Mix, Unique, Unresolvable};
+use portolan_load::udp::{self, Pace, lookup};
+use portolan_load::{PATIENCE, tcp};
+use portolan_wire::Rcode;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use super::observers::{Observers, Seen};
+use super::subject::Subject;
+use crate::process::Signal;
+use crate::rig::Rig;
+use crate::rig::dns::{gives, probe};
+use crate::{http, wait};
+
+const IDLE_CONNECTIONS: u64 = 5_000;
+const RELOADS: u8 = 100;
+const RELOADS_LIMIT: Duration = Duration::from_secs(120);
+const SNAPSHOT_LIMIT: Duration = Duration::from_secs(300);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Scenario {
+    ApiKilled,
+    ApiFrozen,
+    WatchHung,
+    Flood,
+    Connections,
+    Reloads,
+    Killed,
+}
+
+pub struct Stage {
+    pub subject: Subject,
+    pub rig: Rig,
+}
+
+impl Scenario {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::ApiKilled => "API server killed",
+            Self::ApiFrozen => "API server frozen",
+            Self::WatchHung => "Its connections hung",
+            Self::Flood => "Upstream silent, under a flood",
+            Self::Connections => "5,000 idle connections",
+            Self::Reloads => "100 reloads",
+            Self::Killed => "Killed, with the API server away",
+        }
+    }
+
+    pub fn play(self, stage: &mut Stage, observers: &Observers, seen: &mut Seen) -> Result<String> {
+        match self {
+            Self::ApiKilled => observers.watch(seen, || stage.kill_api_server()),
+            Self::ApiFrozen => observers.watch(seen, || stage.freeze_api_server()),
+            Self::WatchHung => observers.watch(seen, || stage.hang_watches()),
+            Self::Flood => observers.watch(seen, || stage.flood()),
+            Self::Connections => observers.watch(seen, || stage.hold_connections(&observers.mix)),
+            Self::Reloads => observers.watch(seen, || stage.reload()),
+            Self::Killed => stage.kill_server(observers, seen),
+        }
+    }
+}
+
+impl Stage {
+    /// Fills the cache and uses TCP, so that memory is at the level that ordinary use gives it.
+    pub fn warm_up(&mut self, mix: &Mix) -> Result<String> {
+        let (address, form) = (self.subject.server.address, self.subject.form);
+        let pace = Pace::Background(form.flood_per_second);
+        let filling = Duration::from_secs_f64(12_000.0 / form.flood_per_second).max(form.outage);
+        let tally = udp::run(address, &mut Unique::default(), pace, &|time| time < filling)?;
+        ensure!(tally.right > 0, "no outside name resolves: {:?}", tally.first_wrong);
+        self.serve_new_tcp_client(mix)?;
+        self.current_within(10)
+    }
+
+    fn kill_api_server(&mut self) -> Result<String> {
+        self.rig.plane.apiserver.kill()?;
+        sleep(self.subject.form.outage);
+        self.bring_back_api_server()
+    }
+
+    fn bring_back_api_server(&mut self) -> Result<String> {
+        self.rig.plane.restart_apiserver()?;
+        self.current_within(10)
+    }
+
+    fn freeze_api_server(&mut self) -> Result<String> {
+        self.rig.plane.apiserver.freeze()?;
+        sleep(self.subject.form.outage);
+        self.rig.plane.apiserver.thaw()?;
+        self.current_within(10)
+    }
+
+    fn hang_watches(&mut self) -> Result<String> {
+        self.subject.relay.hang();
+        self.current_within(30)
+    }
+
+    fn current_within(&mut self, seconds: u32) -> Result<String> {
+        let time = self.subject.catch_up(&self.rig)?;
+        self.subject.within(seconds, "current", time)
+    }
+
+    fn flood(&mut self) -> Result<String> {
+        let (address, form) = (self.subject.server.address, self.subject.form);
+        self.rig.upstream.set_silent(true);
+        let pace = Pace::Background(form.flood_per_second);
+        let flood = udp::run(address, &mut Unresolvable::default(), pace, &|t| t < form.outage);
+        self.rig.upstream.set_silent(false);
+        let (flood, start) = (flood?, Instant::now());
+        ensure!(flood.wrong == 0, "the flood got {}", flood.first_wrong.unwrap_or_default());
+
+        let mut names = (0..).map(|number| format!("after-{number}.example"));
+        wait::until("outside names to resolve", || {
+            let (rcode, _) = lookup(address, &names.next().unwrap_or_default(), PATIENCE)?;
+            ensure!(rcode == Rcode::NOERROR, "they get {rcode}");
+            Ok(())
+        })?;
+        let back = self.subject.within(10, "resolving again", start.elapsed())?;
+        let (told, left) = (HumanCount(flood.right), HumanCount(flood.lost));
+        Ok(format!("{told} got an error and {left} nothing; {back}"))
+    }
+
+    fn hold_connections(&mut self, mix: &Mix) -> Result<String> {
+        let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+        setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
+        let connect = |_| http::connect(self.subject.server.address);
+        let idle = (0..IDLE_CONNECTIONS).map(connect).collect::<Result<Vec<TcpStream>>>()?;
+        self.serve_new_tcp_client(mix)?;
+        sleep(self.subject.form.outage);
+        drop(idle);
+        Ok("a new TCP client was served".into())
+    }
+
+    fn serve_new_tcp_client(&self, mix: &Mix) -> Result<()> {
+        let tally = tcp::run(self.subject.server.address, &mut mix.clone(), 100, Duration::ZERO)?;
+        ensure!(tally.right >= 100 && tally.wrong == 0, "a new TCP client got {tally:?}");
+        Ok(())
+    }
+
+    /// Each reload adds a name, and the next waits until that resolves.
+    fn reload(&mut self) -> Result<String> {
+        let (server, start) = (&self.subject.server, Instant::now());
+        for done in 0..RELOADS {
+            ensure!(
+                start.elapsed() < RELOADS_LIMIT,
+                "only {done} took effect in {RELOADS_LIMIT:?}"
+            );
+            let (name, address) = (format!("reload-{done}.test"), Ipv4Addr::new(192, 0, 2, done));
+            let mut corefile = self.subject.corefile.clone();
+            corefile.more = format!("hosts {{\n {address} {name}\n fallthrough\n}}");
+            server.volume.publish(&[("Corefile", &corefile.text())])?;
+            server.process.signal(Signal::USR1)?;
+            wait::until("a reload to take effect", || {
+                ensure!(gives(server.address, &name, address), "{name} does not resolve");
+                Ok(())
+            })?;
+        }
+        Ok(format!("all took effect, in {:.1} s", start.elapsed().as_secs_f64()))
+    }
+
+    fn kill_server(&mut self, observers: &Observers, seen: &mut Seen) -> Result<String> {
+        if let Some(dir) = self.subject.state_dir.clone() {
+            observers.churn.during(&observers.api, || self.kill_during_snapshot(&dir))?;
+        }
+        self.rig.plane.apiserver.kill()?;
+        let start = Instant::now();
+        self.subject.server.process.restart()?;
+        let ready = wait::until("the server to be ready", || {
+            ensure!(probe(self.subject.corefile.ready, "/ready"), "it is not");
+            Ok(start.elapsed())
+        });
+        let Ok(ready) = ready else {
+            self.bring_back_api_server()?;
+            bail!("not ready until the API server came back");
+        };
+        let ready = self.subject.within(6, "ready", ready);
+
+        // A snapshot cannot deny a name, so the search path's misses are left out.
+        let pods = Mix::pods(&self.rig.cluster.ordinary().collect::<Vec<_>>());
+        let current = observers.watch_only(&pods, seen, || {
+            let unknown = "unknown.team-000.svc.cluster.local";
+            let (rcode, _) = lookup(observers.server, unknown, PATIENCE)?;
+            sleep(self.subject.form.outage / 3);
+            let current = self.bring_back_api_server()?;
+            ensure!(rcode == Rcode::SERVFAIL, "a name that the snapshot lacks got {rcode}");
+            Ok(current)
+        })?;
+        Ok(format!("{}; {current}", ready?))
+    }
+
+    /// A half-written file that outlives the process proves that the kill came in time.
+    fn kill_during_snapshot(&mut self, dir: &Path) -> Result<()> {
+        let has = |extension: &str| {
+            let mut files = fs::read_dir(dir).into_iter().flatten().flatten();
+            files.any(|file| file.path().extension().is_some_and(|found| found == extension))
+        };
+        let start = Instant::now();
+        while start.elapsed() < SNAPSHOT_LIMIT {
+            if has("partial") && has("snapshot") {
+                self.subject.server.process.kill()?;
+                if has("partial") {
+                    return Ok(());
+                }
+                self.subject.server.process.restart()?;
+            }
+            sleep(Duration::from_micros(500));
+        }
+        bail!("no snapshot was seen being written in {SNAPSHOT_LIMIT:?}")
+    }
+}
