@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use portolan_wire::{Edns, NameBuf, Query, Rcode, Type};
+use rand::distr::weighted::WeightedIndex;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
@@ -15,6 +16,8 @@ use crate::responder::outside_address;
 /// How many lookups a mix holds before it repeats.
 const LOOKUPS: usize = 1 << 16;
 const SRV_SHARE: f64 = 0.08;
+/// The exponent of Zipf's law. An even spread would leave a peer's cache with little to do.
+const SKEW: f64 = 0.9;
 const POPULAR_OUTSIDE_NAMES: usize = 1_000;
 const NO_RECORDS: &[[u8; 0]] = &[];
 
@@ -39,13 +42,15 @@ struct Script {
 }
 
 impl Mix {
-    /// Lookups of `service.namespace`, spread evenly over the Services, as a pod's resolver makes
-    /// them: first under the pod's own namespace, which fails, and then under `svc`.
+    /// Lookups of `service.namespace`, of some Services far more than others, as a pod's resolver
+    /// makes them: first under the pod's own namespace, which fails, and then under `svc`.
     pub fn cluster(cluster: &Cluster) -> Self {
         let services: Vec<_> = cluster.ordinary().collect();
+        let weights = (1..=services.len()).map(|rank| (rank as f64).powf(-SKEW));
+        let popularity = WeightedIndex::new(weights).expect("a cluster has Services");
         let (mut script, mut random) = (Script::default(), StdRng::seed_from_u64(1));
         for _ in 0..LOOKUPS {
-            let service = &services[random.random_range(..services.len())];
+            let service = &services[random.sample(&popularity)];
             let Service { name, namespace, .. } = service;
             let client = cluster.namespace(service.number);
             let miss = format!("{name}.{namespace}.{client}.svc.cluster.local");

@@ -25,9 +25,7 @@ pub fn run(
         stream.set_nodelay(true)?;
         stream.set_nonblocking(true)?;
         let Err(error) = converse(&stream, questions, window, deadline, &mut flight) else { break };
-        let hang_ups =
-            [ErrorKind::UnexpectedEof, ErrorKind::ConnectionReset, ErrorKind::BrokenPipe];
-        if !hang_ups.contains(&error.kind()) {
+        if ![ErrorKind::UnexpectedEof, ErrorKind::ConnectionReset].contains(&error.kind()) {
             return Err(error);
         }
         flight.abandon();
@@ -59,7 +57,8 @@ fn converse(
             }
         }
         if !outgoing.is_empty() {
-            let written = unless_blocked(stream.write(&outgoing))?;
+            // After a hang-up the replies that came before it must still be read.
+            let written = unless_blocked(stream.write(&outgoing)).unwrap_or(Some(outgoing.len()));
             outgoing.drain(..written.unwrap_or(0));
         }
         let read = unless_blocked(stream.read(&mut incoming[filled..]))?;

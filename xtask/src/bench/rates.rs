@@ -13,7 +13,7 @@ use super::servers::{Contender, Running};
 use super::targets::*;
 use super::{Bench, Cores};
 use crate::rig::changes::{CHANGES_PER_SECOND, Churn};
-use crate::sandbox;
+use crate::{sandbox, server};
 
 impl Bench {
     pub fn answers(&self) -> Result<()> {
@@ -22,7 +22,18 @@ impl Bench {
             Echo => Lane::new(ANSWERS, running, self.mix.with_any_answer()),
             _ => Lane::new(ANSWERS, running, self.mix.clone()),
         };
-        self.race(&mut fleet.iter().map(lane).collect::<Vec<_>>())
+        self.race(&mut fleet.iter().map(lane).collect::<Vec<_>>())?;
+        let caching = fleet.iter().filter(|running| running.who.kind == CoreDns);
+        for corefile in caching.filter_map(|running| running.corefile.as_ref()) {
+            let count = |name| server::metric(corefile.metrics, name, &[]);
+            let share = count("coredns_cache_hits_total")? / count("coredns_dns_requests_total")?;
+            let note = format!(
+                "CoreDNS gave {:.0}% of its cluster answers from its cache.",
+                share * 100.0
+            );
+            self.results.borrow_mut().note(note);
+        }
+        Ok(())
     }
 
     pub fn cached(&self) -> Result<()> {

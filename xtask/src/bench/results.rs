@@ -93,7 +93,7 @@ impl Results {
                     _ => format!("{ratio:.2} **missed**"),
                 });
             }
-            Some(cells)
+            (!ours.is_empty()).then_some(cells)
         };
         let header = ["Measure", "Divided by", "Target"].into_iter();
         markdown::table(

@@ -21,7 +21,7 @@ pub const NSD: Tool = Tool::debian("nsd", "nsd");
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Portolan,
-    /// With the cluster zone in its cache, which is its fastest.
+    /// With the cluster zone in its cache, as older releases of kubeadm set it.
     CoreDns,
     CoreDnsUncached,
     Knot,
@@ -48,14 +48,14 @@ pub struct Contender {
 pub struct Running {
     pub who: Contender,
     pub server: Server,
-    ready: Option<SocketAddr>,
+    pub corefile: Option<Corefile>,
 }
 
 /// A server that is yet to start.
 pub struct Plan {
     who: Contender,
     launch: Launch,
-    ready: Option<SocketAddr>,
+    corefile: Option<Corefile>,
 }
 
 impl Plan {
@@ -64,7 +64,7 @@ impl Plan {
     }
 
     pub fn spawn(self) -> Result<Running> {
-        Ok(Running { who: self.who, server: self.launch.spawn()?, ready: self.ready })
+        Ok(Running { who: self.who, server: self.launch.spawn()?, corefile: self.corefile })
     }
 }
 
@@ -81,7 +81,11 @@ impl Running {
                 .process
                 .wait_ready(|| Ok(lookup(address, "up.example", PATIENCE)?))
                 .map(drop),
-            _ => wait_synced(&mut self.server, self.ready, cluster),
+            _ => wait_synced(
+                &mut self.server,
+                self.corefile.as_ref().map(|file| file.ready),
+                cluster,
+            ),
         }
     }
 }
@@ -116,12 +120,12 @@ impl Bench {
                 corefile.more = format!("bind {host}");
             }
             let launch = launch.corefile(&corefile.text()).arg(format!("-dns.port={port}"));
-            Ok((launch.in_pod(&self.rig.plane)?, Some(corefile.ready)))
+            Ok((launch.in_pod(&self.rig.plane)?, Some(corefile)))
         };
         let with_config = |launch: Launch, text: String| {
             (launch.file("server.conf", &text).args(["-c", "server.conf"]), None)
         };
-        let (launch, ready) = match who.kind {
+        let (launch, corefile) = match who.kind {
             Kind::Portolan => {
                 with_corefile(launch.arg(format!("--top={}", sandbox::address())), Cache::Kubeadm)?
             }
@@ -136,7 +140,7 @@ impl Bench {
                 (launch.args(["bench", &format!("--echo={host}:{port}")]), None)
             }
         };
-        Ok(Plan { who: who.clone(), launch, ready })
+        Ok(Plan { who: who.clone(), launch, corefile })
     }
 
     fn zone_file(&self) -> Result<PathBuf> {

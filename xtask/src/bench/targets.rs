@@ -57,7 +57,7 @@ pub enum Bound {
 }
 
 pub const TARGETS: &[(Measure, Against, Bound)] = &[
-    (ANSWERS, Peers(&[CoreDns]), AtLeast(12.0)),
+    (ANSWERS, Peers(&[CoreDns, CoreDnsUncached]), AtLeast(12.0)),
     (ANSWERS, Peers(&[Knot, Nsd]), AtLeast(1.1)),
     (ANSWERS, Peers(&[Echo]), AtLeast(0.85)),
     (CACHED, Peers(&[CoreDns]), AtLeast(9.0)),

@@ -18,7 +18,7 @@ const SYNC_LIMIT: Duration = Duration::from_secs(300);
 pub struct Corefile {
     pub health: SocketAddr,
     pub ready: SocketAddr,
-    metrics: SocketAddr,
+    pub metrics: SocketAddr,
     cache: Cache,
     /// Further directives.
     pub more: String,
