@@ -67,14 +67,22 @@ fn write_out(queue: &Receiver<Message>) {
 /// Sends `tracing` events and panics here, in CoreDNS's form: `[INFO] message`.
 pub fn install(quiet: bool) {
     let least = if quiet { Level::WARN } else { Level::INFO };
-    _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(Lines(least)));
+    _ = tracing::subscriber::set_global_default(
+        tracing_subscriber::registry().with(Lines(least, line)),
+    );
     std::panic::set_hook(Box::new(|panic| {
         let trace = std::backtrace::Backtrace::capture();
         tracing::error!("{panic}. This is a fault in Portolan: please report it.\n{trace}");
     }));
 }
 
-struct Lines(Level);
+/// For commands, whose standard output is their result.
+pub fn warn_on_stderr() {
+    let lines = Lines(Level::WARN, |text| eprintln!("{text}"));
+    _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(lines));
+}
+
+struct Lines(Level, fn(String));
 
 impl<S: Subscriber> Layer<S> for Lines {
     /// Libraries log what our own messages already say, and say it on every retry.
@@ -93,6 +101,6 @@ impl<S: Subscriber> Layer<S> for Lines {
             "message" => _ = write!(text, " {value:?}"),
             name => _ = write!(text, " {name}={value:?}"),
         });
-        line(text);
+        self.1(text);
     }
 }

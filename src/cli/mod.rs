@@ -1,6 +1,10 @@
 //! The command line. Each subcommand has its own file.
 
 mod check;
+mod explain;
+mod inspect;
+mod present;
+mod records;
 mod serve;
 mod settings;
 
@@ -26,6 +30,10 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Tell why a name resolves, or why not and what to do
+    Explain(explain::Explain),
+    /// Print the cluster's records as a zone file, or as JSON
+    Records(records::Records),
     Check(check::Check),
 }
 
@@ -34,6 +42,8 @@ pub fn main() -> ExitCode {
     let result = match cli.command {
         None => cli.serve.run(),
         Some(Command::Check(check)) => check.run(),
+        Some(Command::Explain(command)) => command.run(),
+        Some(Command::Records(command)) => command.run(),
     };
     result.unwrap_or_else(|error| {
         eprintln!("portolan: {error:#}");

@@ -45,6 +45,11 @@ impl Assembly {
         &self.blocks
     }
 
+    /// Every block, until a pipeline has been made of it.
+    pub(super) fn unshared_blocks(&mut self) -> impl Iterator<Item = &mut Block> {
+        self.blocks.iter_mut().filter_map(Arc::get_mut)
+    }
+
     /// The pipeline of the keys that `listens` picks. `server` is its label in metrics.
     pub fn pipeline(&self, server: &str, listens: impl Fn(usize, &Key) -> bool) -> Arc<Pipeline> {
         let mut routes = Vec::new();

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use portolan_corefile::config;
-use portolan_wire::{Answer, Class, Question, Section, Type};
+use portolan_wire::{Answer, Class, Name, NameBuf, Question, Section, Type};
 use tokio::runtime::Handle;
 
 use self::file::HostsFile;
@@ -65,6 +65,12 @@ impl Hosts {
 }
 
 impl Step for Hosts {
+    fn names_within(&self, zone: Name<'_>) -> Vec<NameBuf> {
+        let file = self.file.table();
+        let all = self.inline.owners().chain(file.owners());
+        all.filter(|name| name.as_name().is_within(zone)).collect()
+    }
+
     fn answer(&self, question: Question<'_>, lookup: &mut Lookup<'_>, next: Next<'_>) -> Flow {
         let config::Hosts { zones, fallthrough, fallthrough_unsupported, .. } = &self.directive;
         let falls_through = || fallthrough.covers(question.name);

@@ -5,7 +5,9 @@ use std::time::Instant;
 use portolan_cluster::Progress;
 use portolan_records::State;
 use portolan_upstream::Pending;
-use portolan_wire::{Answer, Class, ExtendedError, Mark, Name, Query, Question, Rcode, Type};
+use portolan_wire::{
+    Answer, Class, ExtendedError, Mark, Name, NameBuf, Query, Question, Rcode, Type,
+};
 
 use super::batch::View;
 use super::forward::{FetchKey, Fetches};
@@ -26,6 +28,11 @@ const MAX_LOOKUPS: u8 = 64;
 /// other effect.
 pub trait Step: Send + Sync {
     fn answer(&self, question: Question<'_>, lookup: &mut Lookup<'_>, next: Next<'_>) -> Flow;
+
+    /// The names that it has entries for, which `portolan records` cannot otherwise know.
+    fn names_within(&self, _zone: Name<'_>) -> Vec<NameBuf> {
+        Vec::new()
+    }
 }
 
 /// Steps hand an interruption on with `?`.

@@ -10,6 +10,7 @@ mod block;
 mod lookup;
 mod name_text;
 mod source;
+mod trace;
 mod waiting;
 
 mod acl;
@@ -40,6 +41,7 @@ pub use batch::{Batch, Worker};
 pub use block::Block;
 pub use kubernetes::cluster_zones;
 pub use source::{Overrides, Source};
+pub use trace::{Hop, Trace, Tracer};
 pub use waiting::Waiting;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -90,6 +90,12 @@ impl Table {
         from_start.take_while(move |entry| entry.address == address).map(Entry::name)
     }
 
+    /// Each name that is no wildcard, and each reverse name.
+    pub fn owners(&self) -> impl Iterator<Item = NameBuf> {
+        let entries = self.entries.iter().filter(|entry| !entry.is_wildcard());
+        entries.flat_map(|entry| [entry.name().to_buf(), NameBuf::reverse(entry.address)])
+    }
+
     #[inline]
     fn exact(&self, name: Name<'_>) -> &[Entry] {
         let name = name.as_bytes();

@@ -2,6 +2,7 @@
 
 mod forwarding;
 mod harness;
+mod inspect;
 mod runner;
 mod suite;
 
@@ -13,4 +14,5 @@ pub use suite::{Suite, Tests};
 const SUITES: &[Suite] = &[
     harness::SUITE,
     forwarding::SUITE,
+    inspect::SUITE,
 ];

@@ -1,14 +1,23 @@
 //! Splits a file into documents, and deserializes one with errors that know their line.
 
 use std::marker::PhantomData;
+use std::path::Path;
 
 use serde::de::{DeserializeSeed, IgnoredAny};
 use serde_saphyr::{DuplicateKeyPolicy, Localizer, Location, RenderOptions, UserMessageFormatter};
+
+use super::files::has_extension;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Syntax {
     Yaml,
     Json,
+}
+
+impl Syntax {
+    pub fn of(path: &Path) -> Self {
+        if has_extension(path, "json") { Self::Json } else { Self::Yaml }
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -6,7 +6,6 @@ use std::path::Path;
 use portolan_records::{Change, Key, Kind, Object, ServiceKind};
 
 use super::document::{self, Mistake, Syntax};
-use super::files::has_extension;
 use super::outline::{Found, Outline, Reading, kind_name};
 use crate::Error;
 use crate::resource::Resource;
@@ -31,7 +30,7 @@ impl Gathered {
 
     pub fn add_file(&mut self, path: &Path, text: &str) -> Result<(), Error> {
         self.files += 1;
-        let syntax = if has_extension(path, "json") { Syntax::Json } else { Syntax::Yaml };
+        let syntax = Syntax::of(path);
         let located = |Mistake { line, problem }| Error::Manifest {
             path: path.to_owned(),
             line: Some(line),

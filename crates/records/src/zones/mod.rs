@@ -115,6 +115,11 @@ impl Zones {
         self.zones.find(name).map(|(zone, _)| zone.name())
     }
 
+    /// The first zone that is not a reverse zone.
+    pub fn cluster_domain(&self) -> Option<Name<'_>> {
+        self.pointer_suffix.as_ref()?.as_name().split_first().map(|(_, zone)| zone)
+    }
+
     /// Whether the namespace exists, and is not filtered out.
     pub fn has_namespace(&self, state: &State, namespace: &str) -> bool {
         self.exposure.exists(state, namespace.as_bytes())

@@ -1,0 +1,109 @@
+//! What decides a pod's resolv.conf, for commands that resolve a name as the pod would.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use kube::api::ListParams;
+use serde::Deserialize;
+
+use crate::error::with_causes;
+use crate::objects::{Metadata, PodStatus, list};
+use crate::{Error, Origin, api, manifests};
+
+const PATIENCE: Duration = Duration::from_secs(30);
+
+#[derive(Debug)]
+pub struct PodDns {
+    pub namespace: String,
+    pub address: Option<IpAddr>,
+    pub spec: PodDnsSpec,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PodDnsSpec {
+    pub dns_policy: Option<String>,
+    pub host_network: Option<bool>,
+    pub dns_config: Option<DnsConfig>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct DnsConfig {
+    #[serde(deserialize_with = "list")]
+    pub nameservers: Vec<String>,
+    #[serde(deserialize_with = "list")]
+    pub searches: Vec<String>,
+    #[serde(deserialize_with = "list")]
+    pub options: Vec<DnsOption>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct DnsOption {
+    pub name: Option<String>,
+    pub value: Option<String>,
+}
+
+/// A Pod, a list, or an object of another kind.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct PodOrList {
+    kind: Option<String>,
+    metadata: Metadata,
+    spec: Option<PodDnsSpec>,
+    status: Option<PodStatus>,
+    #[serde(deserialize_with = "list")]
+    items: Vec<PodOrList>,
+}
+
+impl PodOrList {
+    fn find(self, known_pod: bool, namespace: &str, name: &str) -> Option<PodDns> {
+        let Self { kind, metadata, spec, status, items } = self;
+        if (known_pod || kind.as_deref() == Some("Pod"))
+            && metadata.name.as_deref() == Some(name)
+            && metadata.namespace.as_deref().unwrap_or("default") == namespace
+        {
+            let address = status.and_then(|status| status.pod_ip?.parse().ok());
+            let (namespace, spec) = (namespace.to_owned(), spec.unwrap_or_default());
+            return Some(PodDns { namespace, address, spec });
+        }
+        let holds_pods = kind.as_deref() == Some("PodList");
+        items.into_iter().find_map(|item| item.find(holds_pods, namespace, name))
+    }
+}
+
+/// With no namespace, it looks in that of the kubeconfig's context. If there is no such pod, the
+/// inner error is the namespace that it looked in.
+pub async fn load_pod_dns(
+    origin: &Origin,
+    namespace: Option<&str>,
+    name: &str,
+) -> Result<Result<PodDns, String>, Error> {
+    let (documents, namespace) = match origin {
+        Origin::Manifests(paths) => {
+            (manifests::documents_like(paths.clone())?, namespace.unwrap_or("default").to_owned())
+        }
+        Origin::Api(connection) => {
+            let client = api::client(connection).await?;
+            let namespace = namespace.unwrap_or(client.default_namespace()).to_owned();
+            let listed = list_one(&client, &namespace, name).await.map_err(|problem| {
+                Error::Connection(format!("cannot list the pods of {namespace}: {problem}"))
+            })?;
+            (vec![listed], namespace)
+        }
+    };
+    let found = documents.into_iter().rev().find_map(|one| one.find(false, &namespace, name));
+    Ok(found.ok_or(namespace))
+}
+
+/// A DNS server's role may list pods, but not get one.
+async fn list_one(client: &kube::Client, namespace: &str, name: &str) -> Result<PodOrList, String> {
+    let request = kube::core::Request::new(format!("/api/v1/namespaces/{namespace}/pods"))
+        .list(&ListParams::default().fields(&format!("metadata.name={name}")))
+        .map_err(|error| with_causes(&error))?;
+    let reply = tokio::time::timeout(PATIENCE, client.request(request)).await;
+    reply.map_err(|_| format!("no reply in {PATIENCE:?}"))?.map_err(|error| match error {
+        kube::Error::Api(status) => status.message,
+        other => with_causes(&other),
+    })
+}

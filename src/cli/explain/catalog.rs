@@ -1,0 +1,111 @@
+//! A cluster's objects beside the settings that decide which of them have names.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use portolan_corefile::config::Kubernetes;
+use portolan_records::{Endpoint, Keep, Key, Slice, State, Zones};
+use portolan_wire::{Answer, Class, Name, Question, Type};
+
+use super::finding::{Cause, Finding, address_text, key_text, listed};
+use super::inventory::Inventory;
+use crate::cli::inspect::Served;
+
+pub struct Catalog<'a> {
+    pub directive: &'a Kubernetes,
+    pub zones: Zones,
+    pub all: Rc<Inventory>,
+    state: Arc<State>,
+}
+
+impl<'a> Catalog<'a> {
+    pub fn new(Served { directive, cluster, zones }: Served<'a>, all: Rc<Inventory>) -> Self {
+        Self { directive, zones, all, state: cluster.reader.load() }
+    }
+
+    /// What the record logic alone says.
+    pub fn ask(&self, name: Name<'_>, qtype: Type) -> Answer {
+        let (mut answer, question) =
+            (Answer::default(), Question { name, qtype, class: Class::IN });
+        self.zones.answer(&self.state, question, 0, &mut answer);
+        answer
+    }
+
+    pub fn slices_of(&self, service: &Key) -> &[Slice] {
+        self.all.slices.get(service).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn endpoints_of(&self, service: &Key) -> impl Iterator<Item = &Endpoint> + Clone + use<'_> {
+        self.slices_of(service).iter().flat_map(|slice| &slice.endpoints)
+    }
+
+    /// Each with the key of its Service.
+    pub fn endpoints(&self) -> impl Iterator<Item = (&Key, &Endpoint)> {
+        self.all.slices.keys().flat_map(|key| self.endpoints_of(key).map(move |found| (key, found)))
+    }
+
+    pub fn is_ready(&self, service: &Key, endpoint: &Endpoint) -> bool {
+        endpoint.ready || self.all.services.get(service).is_some_and(|found| found.tolerate_unready)
+    }
+
+    pub fn label(&self, endpoint: &Endpoint) -> Option<String> {
+        endpoint.label(Keep { pod_names: self.directive.endpoint_pod_names })
+    }
+
+    pub fn no_such_namespace(&self, namespace: &str) -> Option<Finding> {
+        (!self.all.namespaces.contains(namespace)).then(|| {
+            let cure = format!("The namespaces are {}.", listed(&self.all.namespaces));
+            Cause::NoSuchNamespace.because(format!("There is no namespace {namespace}.")).cure(cure)
+        })
+    }
+
+    /// Why the settings give no name to anything in a namespace that exists.
+    pub fn hidden_namespace(&self, namespace: &str) -> Option<Finding> {
+        if !self.all.namespaces.contains(namespace)
+            || self.zones.has_namespace(&self.state, namespace)
+        {
+            return None;
+        }
+        let Kubernetes { namespaces, namespace_labels, .. } = self.directive;
+        let (option, cure) = match namespace_labels {
+            Some(selector) => (
+                format!("namespace_labels {selector}"),
+                format!("Label the namespace to match: kubectl label namespace {namespace} ..."),
+            ),
+            None => (
+                format!("namespaces {}", namespaces.join(" ")),
+                format!("Add {namespace} to that list in the Corefile."),
+            ),
+        };
+        let reason = format!("The namespace {namespace} is filtered out by `{option}`.");
+        Some(Cause::NamespaceFiltered.because(reason).cure(cure))
+    }
+
+    /// Why the settings give no name to a Service that exists.
+    pub fn hidden_service(&self, service: &Key) -> Option<Finding> {
+        self.hidden_namespace(&service.namespace).or_else(|| {
+            let selector =
+                self.directive.labels.as_ref().filter(|_| !self.all.selected.contains(service))?;
+            let reason =
+                format!("Service {} is filtered out by `labels {selector}`.", key_text(service));
+            let cure = "Label the Service to match, or widen the selector in the Corefile.";
+            Some(Cause::ServiceFiltered.because(reason).cure(cure))
+        })
+    }
+
+    pub fn endpoints_off(&self) -> Option<Finding> {
+        self.directive.noendpoints.then(|| {
+            Cause::EndpointsOff
+                .because("The Corefile says `noendpoints`, so the server sees no endpoints.")
+                .cure("Remove `noendpoints` from the `kubernetes` directive.")
+        })
+    }
+}
+
+/// An endpoint by its pod, if it has one.
+pub fn who(endpoint: &Endpoint) -> String {
+    match &endpoint.pod {
+        Some(pod) => format!("pod {pod}"),
+        None => address_text(&endpoint.address),
+    }
+}

@@ -1,0 +1,129 @@
+//! One reason for an answer, and the words that reasons share.
+
+use std::fmt::Display;
+
+use portolan_records::{Address, Key, Port};
+use portolan_wire::{Name, NameBuf};
+use serde::Serialize;
+
+/// Items that a sentence names before it counts the rest.
+const MOST_NAMED: usize = 5;
+
+/// When each step of a search path fails, the one with the earliest of these is explained.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Cause {
+    OtherResolver,
+    Blocked,
+    ExternalNameIsAddress,
+    ExternalNameInvalid,
+    DanglingAlias,
+    AliasCycle,
+    NamespaceFiltered,
+    ServiceFiltered,
+    EndpointsOff,
+    NoClusterIp,
+    NoEndpoints,
+    NoReadyEndpoints,
+    EndpointNotReady,
+    NoHostname,
+    OtherHostname,
+    UnnamedPort,
+    WrongProtocol,
+    NoSuchPort,
+    NoSuchHost,
+    WrongFamily,
+    PodNamesOff,
+    NoSuchPod,
+    SliceWithoutService,
+    OtherNamespace,
+    PodAsService,
+    Typo,
+    ShortName,
+    BelowAlias,
+    WrongType,
+    UpstreamFailed,
+    NoSuchService,
+    Forwarded,
+    Outside,
+    OnlyNamesBelow,
+    UnknownAddress,
+    NoSuchNamespace,
+    NoSuchName,
+    Rewritten,
+    Directive,
+    Alias,
+    Found,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Finding {
+    pub cause: Cause,
+    pub reason: String,
+    pub cure: Option<String>,
+    /// The Services that it speaks of.
+    #[serde(skip)]
+    pub services: Vec<Key>,
+}
+
+impl Cause {
+    pub fn because(self, reason: impl Into<String>) -> Finding {
+        Finding { cause: self, reason: reason.into(), cure: None, services: Vec::new() }
+    }
+}
+
+impl Finding {
+    pub fn cure(self, cure: impl Into<String>) -> Self {
+        Self { cure: Some(cure.into()), ..self }
+    }
+
+    pub fn about<'a>(mut self, services: impl IntoIterator<Item = &'a Key>) -> Self {
+        self.services.extend(services.into_iter().cloned());
+        self
+    }
+}
+
+/// `a`, `a and b`, `a, b, c, d, e and 3 more`.
+pub fn listed(items: impl IntoIterator<Item: Display>) -> String {
+    let mut seen = std::collections::HashSet::new();
+    let items = items.into_iter().map(|item| item.to_string());
+    let mut items: Vec<_> = items.filter(|item| seen.insert(item.clone())).collect();
+    if items.len() > MOST_NAMED + 1 {
+        let more = items.drain(MOST_NAMED..).count();
+        items.push(format!("{more} more"));
+    }
+    match items.split_last() {
+        Some((last, rest @ [_, ..])) => format!("{} and {last}", rest.join(", ")),
+        _ => items.concat(),
+    }
+}
+
+/// With no final dot, as people write it.
+pub fn bare(name: Name<'_>) -> String {
+    let mut text = name.to_string();
+    text.truncate(text.len() - usize::from(!name.is_root()));
+    text
+}
+
+/// Each label as zone-file text.
+pub fn label_texts<'a>(labels: impl Iterator<Item = &'a [u8]>) -> Vec<String> {
+    let names = labels.filter_map(|label| NameBuf::join([label], Name::ROOT).ok());
+    names.map(|name| bare(name.as_name()).to_ascii_lowercase()).collect()
+}
+
+pub fn key_text(key: &Key) -> String {
+    format!("{}/{}", key.namespace, key.name)
+}
+
+pub fn address_text(address: &Address) -> String {
+    match address {
+        Address::Ip(ip) => ip.to_string(),
+        Address::Fqdn(name) => name.clone(),
+    }
+}
+
+/// `80/TCP`, or `http 80/TCP`.
+pub fn port_text(port: &Port) -> String {
+    let protocol = port.protocol.label().to_ascii_uppercase();
+    format!("{} {}/{protocol}", port.name, port.number).trim_start().to_owned()
+}

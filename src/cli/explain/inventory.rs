@@ -1,0 +1,53 @@
+//! A cluster's objects, with those that the server's selectors leave out. Names are in lower case.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use portolan_cluster::Settings;
+use portolan_records::{Key, Object, Pod, Service, Slice};
+
+use crate::cli::inspect::{Snapshot, with_pod_names};
+
+#[derive(Default)]
+pub struct Inventory {
+    pub namespaces: BTreeSet<String>,
+    pub services: BTreeMap<Key, Service>,
+    /// Under the key of their Service, which may not exist.
+    pub slices: BTreeMap<Key, Vec<Slice>>,
+    pub pods: Vec<Pod>,
+    /// The Services that the server sees.
+    pub selected: BTreeSet<Key>,
+}
+
+impl Inventory {
+    pub async fn load(cluster: &Snapshot) -> Self {
+        let (labels, namespace_labels) = (None, None);
+        let everything =
+            Settings { labels, namespace_labels, slices: true, ..cluster.settings.clone() };
+        let mut unfiltered = None;
+        if everything != cluster.settings {
+            // The server's role may not reach what its settings leave out.
+            unfiltered = portolan_cluster::load(&everything).await.ok().map(with_pod_names);
+        }
+        let mut inventory = Self::default();
+        unfiltered
+            .as_ref()
+            .unwrap_or(&cluster.objects)
+            .objects()
+            .for_each(|one| inventory.add(one));
+        let seen =
+            inventory.services.keys().filter(|key| cluster.objects.is_headless(key).is_some());
+        Self { selected: seen.cloned().collect(), ..inventory }
+    }
+
+    fn add(&mut self, object: Object) {
+        match object {
+            Object::Namespace(name) => _ = self.namespaces.insert(name),
+            Object::Service(service) => _ = self.services.insert(service.key.clone(), service),
+            Object::Slice(slice) => {
+                let service = Key { name: slice.service.clone(), ..slice.key.clone() };
+                self.slices.entry(service).or_default().push(slice);
+            }
+            Object::Pod(pod) => self.pods.push(pod),
+        }
+    }
+}

@@ -1,0 +1,217 @@
+//! Explains a question's way through the pipeline: rewrites, aliases, and who answered.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+use std::rc::Rc;
+
+use anyhow::Result;
+use portolan_wire::{Answer, Name, NameBuf, Rcode, Section, Type};
+
+use super::catalog::Catalog;
+use super::finding::{Cause, Finding, bare, label_texts};
+use super::inventory::Inventory;
+use super::nearest::{self, service_name};
+use super::report::{Report, ServiceReport};
+use super::zone;
+use crate::cli::inspect::Inspection;
+use crate::metrics::Plugin;
+use crate::pipeline::{Hop, Trace, Tracer};
+
+pub struct Explainer<'a> {
+    tracer: Tracer,
+    /// For each block.
+    catalogs: Vec<Option<Catalog<'a>>>,
+    has_corefile: bool,
+}
+
+impl<'a> Explainer<'a> {
+    pub async fn new(inspection: &'a Inspection, has_corefile: bool) -> Result<Self> {
+        let (mut catalogs, mut loaded) = (Vec::new(), Vec::<(_, Rc<Inventory>)>::new());
+        for block in 0..inspection.config.blocks.len() {
+            let Some(served) = inspection.served(block) else {
+                catalogs.push(None);
+                continue;
+            };
+            let settings = &served.cluster.settings;
+            let inventory = match loaded.iter().find(|known| known.0 == settings) {
+                Some(known) => known.1.clone(),
+                None => Rc::new(Inventory::load(served.cluster).await),
+            };
+            loaded.push((settings, inventory.clone()));
+            catalogs.push(Some(Catalog::new(served, inventory)));
+        }
+        Ok(Self { tracer: inspection.tracer()?, catalogs, has_corefile })
+    }
+
+    pub fn first_catalog(&self) -> Option<&Catalog<'a>> {
+        self.catalogs.iter().flatten().next()
+    }
+
+    pub async fn explain(&self, name: &NameBuf, qtype: Type, from: IpAddr) -> Result<Report> {
+        let Trace { answer, mut hops } = self.tracer.ask(name, qtype, from).await?;
+        let served = hops.first().is_some_and(|hop| hop.plugin != Plugin::None);
+        let mut report = Report::new(name, qtype, answer.as_ref(), served);
+        let Some(answer) = answer else {
+            report.findings.push(blocked(from));
+            return Ok(report);
+        };
+        // Our own aliases fail only by leading to another, and the last one did.
+        let cycles = answer.rcode == Rcode::SERVFAIL
+            && hops.last().is_some_and(|hop| hop.plugin == Plugin::Kubernetes);
+        let mut seen = BTreeSet::new();
+        hops.retain(|hop| seen.insert(hop.name.clone()));
+        if answer.rcode == Rcode::NOERROR {
+            // What `autopath` tried in vain.
+            hops.retain(|hop| hop.rcode != Rcode::NXDOMAIN);
+        }
+
+        match hops.first() {
+            None => report.findings.push(self.outside(name.as_name(), true)),
+            Some(hop) if hop.name != *name => report.findings.push(Cause::Rewritten.because(
+                format!("The Corefile turns the name into {}.", bare(hop.name.as_name())),
+            )),
+            Some(_) => {}
+        }
+        for (place, hop) in hops.iter().enumerate() {
+            let catalog = self.catalogs[hop.block].as_ref();
+            for mut finding in self.explain_hop(hop, catalog, place == 0, from) {
+                if finding.cause == Cause::Alias && hop.rcode == Rcode::NXDOMAIN {
+                    finding.cause = Cause::DanglingAlias;
+                    finding.reason += " That name does not exist, so the alias dangles.";
+                    finding.cure = Some(DANGLING_CURE.into());
+                }
+                if let Some(catalog) = catalog.or(self.first_catalog()) {
+                    let described =
+                        finding.services.iter().filter_map(|key| ServiceReport::new(catalog, key));
+                    described.for_each(|service| report.add_service(service));
+                }
+                report.findings.push(finding);
+            }
+        }
+        if cycles {
+            let finding =
+                Cause::AliasCycle.because("The aliases form a cycle, or too long a chain.");
+            report.findings.push(finding.cure("Point one of them at a name that has addresses."));
+        } else if let Some(target) = unfollowed(&answer, qtype, &hops) {
+            report.findings.push(self.outside(target, false));
+        }
+        // An alias for an address fails for that reason alone.
+        if let Some(at) =
+            report.findings.iter().position(|f| f.cause == Cause::ExternalNameIsAddress)
+        {
+            report.findings.truncate(at + 1);
+        }
+        Ok(report)
+    }
+
+    fn explain_hop(
+        &self,
+        hop: &Hop,
+        catalog: Option<&Catalog<'_>>,
+        is_first: bool,
+        from: IpAddr,
+    ) -> Vec<Finding> {
+        let (name, text) = (hop.name.as_name(), bare(hop.name.as_name()));
+        let in_cluster = catalog.and_then(|catalog| zone::explain(catalog, name, hop.qtype));
+        match hop.plugin {
+            Plugin::Kubernetes => Vec::from_iter(in_cluster),
+            Plugin::None => vec![in_cluster.unwrap_or_else(|| self.outside(name, is_first))],
+            Plugin::Acl => vec![blocked(from)],
+            Plugin::Forward | Plugin::Cache => {
+                let forwarded = match hop.rcode {
+                    Rcode::NOERROR | Rcode::NXDOMAIN => Cause::Forwarded.because(format!(
+                        "{text} is forwarded. Asked from this machine, the upstream says {}.",
+                        hop.rcode
+                    )),
+                    rcode => Cause::UpstreamFailed
+                        .because(format!(
+                            "{text} is forwarded, and from this machine that fails: {}.",
+                            hop.cause.clone().unwrap_or(rcode.to_string())
+                        ))
+                        .cure("Check the upstream. The server may reach it even if this machine cannot."),
+                };
+                let hint = || self.meant(name, is_first).filter(|_| hop.rcode != Rcode::NOERROR);
+                in_cluster.or_else(hint).into_iter().chain([forwarded]).collect()
+            }
+            plugin => {
+                let directive = plugin.name();
+                let finding = Cause::Directive.because(format!(
+                    "The Corefile's `{directive}` answers for {text}, with {}.",
+                    hop.rcode
+                ));
+                let hides = in_cluster.is_some_and(|own| own.cause == Cause::Found);
+                vec![match hides && hop.rcode != Rcode::NOERROR {
+                    true => finding.cure(format!(
+                        "That hides the cluster's own record. Add `fallthrough` to `{directive}`, or narrow its zones."
+                    )),
+                    false => finding,
+                }]
+            }
+        }
+    }
+
+    /// For a name that nothing in the configuration answers.
+    fn outside(&self, name: Name<'_>, was_typed: bool) -> Finding {
+        self.meant(name, was_typed).unwrap_or_else(|| {
+            let outside = format!("{} is outside the cluster's zones", bare(name));
+            match self.has_corefile {
+                true => Cause::Outside
+                    .because(format!("{outside}, and the Corefile does not forward it."))
+                    .cure("Add a `forward` directive that covers it."),
+                false => {
+                    let zone = " If the cluster has another domain, give that with --zone.";
+                    Cause::Outside.because(format!("{outside}, so it was not looked up.")).cure(format!(
+                        "To follow it, add --upstream ADDRESS, or -conf with the server's Corefile.{}",
+                        if was_typed { zone } else { "" }
+                    ))
+                }
+            }
+        })
+    }
+
+    /// The cluster's name that an outside one was probably meant to be.
+    fn meant(&self, name: Name<'_>, was_typed: bool) -> Option<Finding> {
+        let catalog = self.first_catalog()?;
+        let zone = bare(catalog.zones.cluster_domain()?);
+        let labels = label_texts(name.labels());
+        let short = labels.strip_suffix(&["svc".to_owned()]).unwrap_or(&labels);
+        let found = catalog.all.services.keys().find_map(|key| match short {
+            [name] if *name == key.name => Some((key, &[][..])),
+            [ahead @ .., name, namespace] if *name == key.name && *namespace == key.namespace => {
+                Some((key, ahead))
+            }
+            _ => None,
+        });
+        let Some((key, ahead)) = found else { return nearest::service(catalog, &labels, &zone) };
+        let (short, full) = (bare(name), [ahead, &[service_name(key, &zone)]].concat().join("."));
+        let finding = match was_typed {
+            true => Cause::ShortName
+                .because(format!("{short} is a short name. Only a pod's search path completes it."))
+                .cure(format!("Add -n NAMESPACE or --pod NAME to walk that path, or use {full}.")),
+            false => Cause::ShortName
+                .because(format!(
+                    "{short} is a short name, and no search path applies to an alias."
+                ))
+                .cure(format!("Write the target in full: {full}.")),
+        };
+        Some(finding.about([key]))
+    }
+}
+
+const DANGLING_CURE: &str = "Correct the Service's externalName, or create what it names.";
+
+fn blocked(from: IpAddr) -> Finding {
+    Cause::Blocked
+        .because(format!("The Corefile's `acl` turns this query away when it comes from {from}."))
+        .cure("Allow that client in `acl`. To ask from a pod's address, add --pod NAME.")
+}
+
+/// The last alias's target, if no block took it.
+fn unfollowed<'a>(answer: &'a Answer, qtype: Type, hops: &[Hop]) -> Option<Name<'a>> {
+    let last = answer.section(Section::Answer).last()?;
+    let target = last.target().filter(|_| last.rtype == Type::CNAME)?;
+    let was_asked = hops.iter().any(|hop| hop.name.as_name() == target);
+    let by_us =
+        hops.last().is_some_and(|hop| !matches!(hop.plugin, Plugin::Forward | Plugin::Cache));
+    (by_us && !was_asked && !matches!(qtype, Type::CNAME | Type::ANY)).then_some(target)
+}

@@ -1,0 +1,168 @@
+//! For commands that read the cluster once, and work out what a server would answer.
+
+use std::net::{IpAddr, Ipv4Addr};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use portolan_cluster::{Connection, Origin};
+use portolan_corefile::config::{Bind, BindTarget, Config, Kubernetes};
+use portolan_records::{Address, Change, Keep, Object, Reader, ServiceKind, Store, Zones};
+use tokio::runtime::{Builder, Handle};
+
+use super::settings::Settings;
+use crate::output;
+use crate::pipeline::{Assembly, Overrides, Tracer, cluster_zones};
+
+const DNS_PORT: u16 = 53;
+
+/// Runs a command's work, with warnings on standard error.
+pub fn run<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    output::warn_on_stderr();
+    let runtime = Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(work);
+    runtime.shutdown_background();
+    result
+}
+
+/// A server's configuration, and the clusters of its `kubernetes` directives.
+pub struct Inspection {
+    pub config: Config,
+    overrides: Overrides,
+    clusters: Vec<Snapshot>,
+}
+
+pub struct Snapshot {
+    pub settings: portolan_cluster::Settings,
+    /// With the names of the pods behind endpoints, which the server may not keep.
+    pub objects: Store,
+    pub reader: Reader,
+    dns_pod: IpAddr,
+}
+
+/// A `kubernetes` directive, with what it sees and how it answers.
+pub struct Served<'a> {
+    pub directive: &'a Kubernetes,
+    pub cluster: &'a Snapshot,
+    pub zones: Zones,
+}
+
+impl Inspection {
+    pub async fn load(settings: &Settings) -> Result<Self> {
+        let mut config = match &settings.conf {
+            Some(path) => portolan_corefile::load(path, DNS_PORT)?.config,
+            None => settings.config(&[(Ipv4Addr::LOCALHOST, DNS_PORT).into()]),
+        };
+        let overrides = Overrides { origin: settings.origin(), state_dir: None };
+        let mut clusters = Vec::<Snapshot>::new();
+        for block in &mut config.blocks {
+            // What only a running server does, and what would vary from one run to the next.
+            (block.log, block.errors, block.prometheus) = (Vec::new(), None, None);
+            (block.loadbalance, block.bufsize) = (None, None);
+            let Some(directive) = &block.kubernetes else { continue };
+            let settings = cluster_settings(&overrides, directive);
+            let known = clusters.iter().position(|known| known.settings == settings);
+            if known.is_none() {
+                clusters.push(Snapshot::load(settings).await?);
+            }
+            let own = clusters[known.unwrap_or(clusters.len() - 1)].dns_pod;
+            block.binds =
+                vec![Bind { targets: vec![BindTarget::Address(own)], except: Vec::new() }];
+        }
+        Ok(Self { config, overrides, clusters })
+    }
+
+    /// The port that pods ask, or else the first.
+    fn port(&self) -> u16 {
+        let keys = self.config.blocks.iter().flat_map(|block| &block.keys);
+        keys.map(|key| key.port).min_by_key(|&port| port != DNS_PORT).unwrap_or(DNS_PORT)
+    }
+
+    pub fn served(&self, block: usize) -> Option<Served<'_>> {
+        let block = self.config.blocks.get(block)?;
+        let directive = block.kubernetes.as_ref()?;
+        let zones = cluster_zones(directive, &block.binds);
+        Some(Served { directive, cluster: self.cluster(directive)?, zones })
+    }
+
+    pub fn all_served(&self) -> impl Iterator<Item = Served<'_>> {
+        (0..self.config.blocks.len()).filter_map(|block| self.served(block))
+    }
+
+    /// The server's own pipeline, over the clusters as they were read.
+    pub fn tracer(&self) -> Result<Tracer> {
+        let (previous, runtime) = (Assembly::default(), Handle::current());
+        let assembly = Assembly::new(&self.config, &previous, &runtime, |directive| {
+            let cluster = self.cluster(directive).context("its cluster was not read")?;
+            Ok(Arc::new(cluster.reader.clone()))
+        })?;
+        Ok(Tracer::new(assembly, self.port()))
+    }
+
+    fn cluster(&self, directive: &Kubernetes) -> Option<&Snapshot> {
+        let settings = cluster_settings(&self.overrides, directive);
+        self.clusters.iter().find(|cluster| cluster.settings == settings)
+    }
+}
+
+/// A Corefile that names no API server means "this cluster", which outside a pod is the user's.
+fn cluster_settings(overrides: &Overrides, directive: &Kubernetes) -> portolan_cluster::Settings {
+    let mut settings = overrides.settings(directive);
+    if settings.origin == Origin::Api(Connection::InCluster) {
+        settings.origin = Origin::Api(Connection::Default);
+    }
+    settings
+}
+
+impl Snapshot {
+    async fn load(settings: portolan_cluster::Settings) -> Result<Self> {
+        let objects = portolan_cluster::load(&settings).await?;
+        let keep = Keep { pod_names: settings.pod_names };
+        let (dns_pod, objects) = (dns_pod(&objects), with_pod_names(objects));
+        let reader = Store::with_objects(keep, objects.objects()).reader();
+        Ok(Self { settings, objects, reader, dns_pod })
+    }
+}
+
+pub fn with_pod_names(objects: Vec<Object>) -> Store {
+    let mut store = Store::new(Keep { pod_names: true });
+    objects.into_iter().for_each(|object| store.apply(Change::Put(object)));
+    store
+}
+
+/// The address to answer as, so that `ns.dns.<zone>` is the cluster's DNS and not this machine.
+fn dns_pod(objects: &[Object]) -> IpAddr {
+    let services = objects.iter().filter_map(|object| match object {
+        Object::Service(service)
+            if service.key.namespace == "kube-system"
+                && matches!(service.kind, ServiceKind::ClusterIp(_))
+                && service.ports.iter().any(|port| port.number == DNS_PORT) =>
+        {
+            Some(&service.key)
+        }
+        _ => None,
+    });
+    let service = services.min_by_key(|key| key.name != "kube-dns");
+    let endpoints = objects.iter().flat_map(|object| match (object, service) {
+        (Object::Slice(slice), Some(key))
+            if slice.key.namespace == key.namespace && slice.service == key.name =>
+        {
+            &slice.endpoints[..]
+        }
+        _ => &[],
+    });
+    let mut ready = endpoints.filter(|endpoint| endpoint.ready);
+    let address = ready.find_map(|endpoint| match endpoint.address {
+        Address::Ip(ip) => Some(ip),
+        Address::Fqdn(_) => None,
+    });
+    address.unwrap_or(Ipv4Addr::LOCALHOST.into())
+}
+
+/// For clap: the name of a namespace or a pod.
+pub fn object_name(text: &str) -> Result<String, &'static str> {
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'.');
+    let valid = text.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && text.len() <= 253
+        && text.bytes().all(is_allowed);
+    valid.then(|| text.to_ascii_lowercase()).ok_or("use only letters, digits, dashes and dots")
+}

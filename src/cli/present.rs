@@ -1,0 +1,86 @@
+//! How commands print: the choice of format, colour, and text that is safe on a terminal.
+
+use std::fmt::Display;
+use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+use clap::builder::styling::{AnsiColor, Style};
+use serde::Serialize;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+pub const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
+pub const STRONG: Style = Style::new().bold();
+pub const FAINT: Style = Style::new().dimmed();
+pub const PLAIN: Style = Style::new();
+
+/// Colours text only for a terminal, and only if `NO_COLOR` allows.
+#[derive(Clone, Copy)]
+pub struct Painter(bool);
+
+impl Painter {
+    pub fn for_stdout() -> Self {
+        let refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
+            || std::env::var_os("TERM").is_some_and(|value| value == "dumb");
+        Self(io::stdout().is_terminal() && !refused)
+    }
+
+    /// Also escapes all but printable ASCII, as the text may come from any object or client.
+    pub fn paint(self, style: Style, text: impl Display) -> String {
+        let mut safe = String::new();
+        for character in text.to_string().chars() {
+            match character {
+                ' '..='~' => safe.push(character),
+                _ => safe.extend(character.escape_default()),
+            }
+        }
+        if self.0 { format!("{style}{safe}{style:#}") } else { safe }
+    }
+}
+
+/// A reader that has seen enough, such as `head`, is no error.
+pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot write the output"),
+    }
+}
+
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    print(|out| {
+        serde_json::to_writer_pretty(&mut *out, value)?;
+        writeln!(out)
+    })
+}
+
+/// A record as JSON output has it. The name and data are zone-file text.
+#[derive(Clone, PartialEq, Serialize)]
+pub struct RecordText {
+    pub name: String,
+    pub ttl: u32,
+    #[serde(rename = "type")]
+    pub rtype: String,
+    pub data: String,
+}
+
+impl From<portolan_wire::Record<'_>> for RecordText {
+    fn from(record: portolan_wire::Record<'_>) -> Self {
+        let (name, rtype) = (record.owner.to_string(), record.rtype.to_string());
+        Self { name, ttl: record.ttl, rtype, data: record.data_text() }
+    }
+}
+
+impl Display for RecordText {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {} IN {} {}", self.name, self.ttl, self.rtype, self.data)
+    }
+}

@@ -1,0 +1,167 @@
+//! `portolan records`: one zone of the cluster, as a zone file or as JSON.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+use std::net::Ipv4Addr;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use futures_util::FutureExt;
+use portolan_records::{PodMode, RecordSet};
+use portolan_wire::{Name, NameBuf, Section, Type};
+use serde::Serializer;
+
+use super::inspect::{self, Inspection, Served, object_name};
+use super::present::{self, FAINT, Format, PLAIN, Painter, RecordText};
+use super::settings::Settings;
+use crate::metrics::Plugin;
+use crate::pipeline::Tracer;
+
+const EXAMPLES: &str = "\
+Examples:
+  portolan records                               The cluster's zone, as a zone file
+  portolan records -n shop                       Only one namespace
+  portolan records in-addr.arpa                  The PTR records for IPv4
+  portolan records -conf Corefile                With the server's own settings
+  portolan records --manifests chart.yaml -o json | jq -r '.[].name'";
+
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Records {
+    /// Which of the server's zones to print [default: the cluster's domain]
+    #[arg(value_name = "ZONE")]
+    wanted: Option<NameBuf>,
+
+    /// Print only this namespace's records, beside those of the zone itself
+    #[arg(short, long, value_parser = object_name)]
+    namespace: Option<String>,
+
+    /// How to print the records
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+
+    #[command(flatten, next_help_heading = "The cluster, and the server's settings")]
+    settings: Settings,
+}
+
+impl Records {
+    pub fn run(self) -> Result<ExitCode> {
+        inspect::run(self.print()).map(|()| ExitCode::SUCCESS)
+    }
+
+    async fn print(&self) -> Result<()> {
+        let mut inspection = Inspection::load(&self.settings).await?;
+        inspection.config.blocks.iter_mut().for_each(|block| {
+            // What depends on who asks, or on another server, is no part of the zone.
+            (block.forward, block.acl, block.autopath) = (Vec::new(), Vec::new(), None);
+            block.dns64 = None;
+        });
+        let (served, zone) = self.choose(&inspection)?;
+        let (state, zone) = (served.cluster.reader.load(), zone.as_name());
+        if let Some(namespace) = &self.namespace {
+            ensure!(
+                served.zones.has_namespace(&state, namespace),
+                "the namespace {namespace} does not exist, or the Corefile filters it out"
+            );
+        }
+        let tracer = inspection.tracer()?;
+        let mut hosts = hosts_questions(&tracer, zone);
+        hosts.retain(|_| self.namespace.is_none());
+        let wanted = |set: &RecordSet| {
+            self.namespace.is_none() || set.namespace.is_none() || set.namespace == self.namespace
+        };
+        let listed = served.zones.record_sets(&state, zone).filter(wanted);
+        let sets = listed.map(Some).chain([None]).flat_map(|set| match set {
+            Some(set) => {
+                hosts.remove(&(set.name.clone(), set.rtype));
+                as_served(&tracer, &set.name, set.rtype, Some(&set))
+            }
+            None => (hosts.iter())
+                .flat_map(|(name, rtype)| as_served(&tracer, name, *rtype, None))
+                .collect(),
+        });
+        present::print(|out| match self.output {
+            Format::Text => zone_file(out, &served, zone, sets),
+            Format::Json => {
+                serde_json::Serializer::pretty(&mut *out).collect_seq(sets)?;
+                writeln!(out)
+            }
+        })
+    }
+
+    fn choose<'a>(&self, inspection: &'a Inspection) -> Result<(Served<'a>, NameBuf)> {
+        let first = inspection.all_served().next();
+        let first =
+            first.context("the Corefile has no `kubernetes` directive, so it has no records")?;
+        let zone = self.wanted.clone().or_else(|| first.zones.cluster_domain().map(Name::to_buf));
+        let zone = zone.context("the Corefile has no cluster domain")?.as_name().to_lowercase();
+        let served =
+            inspection.all_served().find(|served| served.directive.zones.0.contains(&zone));
+        let known = || {
+            let zones = inspection.all_served().flat_map(|served| served.directive.zones.0.clone());
+            let zones = BTreeSet::from_iter(zones.map(|zone| zone.to_string()));
+            let zones = Vec::from_iter(zones).join(" ");
+            format!(
+                "{zone} is not one of the zones ({zones}); for a namespace use -n, for another cluster domain --zone"
+            )
+        };
+        Ok((served.with_context(known)?, zone))
+    }
+}
+
+/// What `hosts` may add to the zone.
+fn hosts_questions(tracer: &Tracer, zone: Name<'_>) -> BTreeSet<(NameBuf, Type)> {
+    let names = tracer.names_within(zone).into_iter();
+    names.flat_map(|name| [Type::A, Type::AAAA, Type::PTR].map(|t| (name.clone(), t))).collect()
+}
+
+/// The records that a client gets: those of the cluster, unless another directive comes first.
+fn as_served(
+    tracer: &Tracer,
+    name: &NameBuf,
+    rtype: Type,
+    own: Option<&RecordSet>,
+) -> Vec<RecordText> {
+    // With no upstreams there is nothing to wait for.
+    let trace = tracer.ask(name, rtype, Ipv4Addr::LOCALHOST.into()).now_or_never();
+    let Some((Some(answer), hops)) = trace.and_then(Result::ok).map(|t| (t.answer, t.hops)) else {
+        return Vec::new();
+    };
+    let served = answer.section(Section::Answer);
+    let served = served.filter(|record| record.owner == name.as_name() && record.rtype == rtype);
+    let is_ours =
+        hops.first().is_some_and(|hop| hop.plugin == Plugin::Kubernetes && hop.name == *name);
+    // A zone file needs its apex whatever else answers, and may hold more than a message can.
+    let Some(own) = own.filter(|_| is_ours || matches!(rtype, Type::SOA | Type::NS)) else {
+        return served.map(RecordText::from).collect();
+    };
+    let ttl = served.map(|record| record.ttl).min().unwrap_or(own.ttl);
+    own.iter().map(|(record, _)| RecordText { ttl, ..record.into() }).collect()
+}
+
+fn zone_file(
+    out: &mut dyn Write,
+    served: &Served<'_>,
+    zone: Name<'_>,
+    records: impl Iterator<Item = RecordText>,
+) -> io::Result<()> {
+    let painter = Painter::for_stdout();
+    let mut comment = |text: String| writeln!(out, "{}", painter.paint(FAINT, format!("; {text}")));
+    if Some(zone) == served.zones.cluster_domain() {
+        for other in served.directive.zones.iter().filter(|&other| other != zone) {
+            comment(format!(
+                "See also: portolan records {}",
+                other.to_string().trim_end_matches('.')
+            ))?;
+        }
+        if served.zones.options().pods == PodMode::Insecure {
+            comment("The names of `pods insecure` are too many to list.".into())?;
+        }
+    }
+    writeln!(out, "$ORIGIN {zone}")?;
+    for record in records {
+        writeln!(out, "{}", painter.paint(PLAIN, record))?;
+    }
+    Ok(())
+}
