@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::ValueEnum;
 
 use super::servers::{Contender, KNOT, Kind, Listen, NSD};
@@ -33,6 +33,9 @@ pub struct Options {
     /// Measure this binary instead of building the release and image ones (repeatable)
     #[arg(long, value_name = "PATH")]
     portolan: Vec<PathBuf>,
+    /// Also measure Portolan with this flag, such as --top=off
+    #[arg(long, value_name = "FLAG", allow_hyphen_values = true)]
+    also: Option<String>,
     /// Another CoreDNS binary than the one on PATH
     #[arg(long, value_name = "PATH")]
     coredns: Option<PathBuf>,
@@ -104,9 +107,7 @@ impl Options {
     /// Outside the sandbox this also builds or fetches them.
     pub fn contenders(&self) -> Result<Vec<Contender>> {
         let mut all = Vec::new();
-        let mut add = |label: &str, kind, program| {
-            all.push(Contender { label: label.into(), kind, program });
-        };
+        let mut add = |label: &str, kind, program| all.push(Contender::new(label, kind, program));
         for (number, path) in (1..).zip(&self.portolan) {
             let label = format!("Portolan {number}");
             add(
@@ -130,6 +131,14 @@ impl Options {
                 Choice::Unbound => add("Unbound", Kind::Unbound, provide(tools::UNBOUND)?),
                 Choice::Echo => add("Echo", Kind::Echo, std::env::current_exe()?),
             }
+        }
+        if let Some(flag) = &self.also {
+            let first = all.first().filter(|first| first.kind == Kind::Portolan);
+            let first = first.context("--also needs Portolan among the servers")?.clone();
+            all.insert(
+                1,
+                Contender { label: format!("With {flag}"), flag: Some(flag.clone()), ..first },
+            );
         }
         Ok(all)
     }

@@ -64,7 +64,7 @@ fn summary(data: &Path) -> Result<String> {
     let parse = |line: &str| {
         let (numbers, rest) = line.split_once(" [")?;
         let samples: f64 = numbers.split_whitespace().nth(1)?.parse().ok()?;
-        Some((rest.starts_with('k'), samples, rest.get(3..)?.trim().to_owned()))
+        Some((rest.starts_with('k'), samples, rest.get(3..)?.split("  ").next()?.to_owned()))
     };
     let functions: Vec<_> = report.lines().filter_map(parse).collect();
     let total: f64 = functions.iter().map(|function| function.1).sum();

@@ -82,7 +82,7 @@ impl Bench {
 
     fn top_rate_of_coredns(&self) -> Result<f64> {
         let program = self.options.coredns()?;
-        let running = self.start(&Contender { label: "CoreDNS".into(), kind: CoreDns, program })?;
+        let running = self.start(&Contender::new("CoreDNS", CoreDns, program))?;
         let mut rates = Vec::new();
         self.alternate(&mut [Lane::new(P99, &running, self.mix.clone())], |lane| {
             let tally = self.quiet_round(lane)?.tally;

@@ -160,7 +160,7 @@ mod tests {
     #[test]
     fn a_ratio_is_of_medians_against_the_better_peer_and_a_miss_is_marked() {
         let contenders = [("Portolan", Kind::Portolan), ("Knot", Kind::Knot), ("NSD", Kind::Nsd)]
-            .map(|(label, kind)| Contender { label: label.into(), kind, program: "unused".into() });
+            .map(|(label, kind)| Contender::new(label, kind, "unused".into()));
         let rounds = [[1050.0, 10.0, 2000.0], [500.0; 3], [1000.0; 3]];
         let mut results = Results::default();
         for (who, values) in contenders.iter().zip(rounds) {

@@ -43,6 +43,13 @@ pub struct Contender {
     pub label: String,
     pub kind: Kind,
     pub program: PathBuf,
+    pub flag: Option<String>,
+}
+
+impl Contender {
+    pub fn new(label: &str, kind: Kind, program: PathBuf) -> Self {
+        Self { label: label.into(), kind, program, flag: None }
+    }
 }
 
 pub struct Running {
@@ -110,7 +117,7 @@ impl Bench {
     /// `cores` is a list for `taskset`.
     pub fn plan(&self, who: &Contender, address: SocketAddr, cores: &str) -> Result<Plan> {
         let name = format!("{:?}", who.kind).to_lowercase();
-        let launch = Launch::binary(&name, &who.program).at(address);
+        let launch = Launch::binary(&name, &who.program).args(&who.flag).at(address);
         let launch = launch.under(&["taskset", "--cpu-list", cores]);
         let wildcard = self.options.listen == Listen::Wildcard;
         let (host, port) = (if wildcard { "0.0.0.0" } else { "127.0.0.1" }, address.port());
@@ -126,9 +133,10 @@ impl Bench {
             (launch.file("server.conf", &text).args(["-c", "server.conf"]), None)
         };
         let (launch, corefile) = match who.kind {
-            Kind::Portolan => {
-                with_corefile(launch.arg(format!("--top={}", sandbox::address())), Cache::Kubeadm)?
-            }
+            Kind::Portolan => with_corefile(
+                launch.env("PORTOLAN_TOP", sandbox::address().to_string()),
+                Cache::Kubeadm,
+            )?,
             Kind::CoreDns => with_corefile(launch, Cache::Everything)?,
             Kind::CoreDnsUncached => with_corefile(launch, Cache::OutsideOnly)?,
             Kind::Knot => with_config(launch, knot(host, port, &self.zone_file()?)),
