@@ -1,5 +1,6 @@
 //! `cargo xtask e2e`: suites that run Portolan against real servers.
 
+mod api;
 mod forwarding;
 mod harness;
 mod inspect;
@@ -13,6 +14,7 @@ pub use suite::{Suite, Tests};
 #[rustfmt::skip]
 const SUITES: &[Suite] = &[
     harness::SUITE,
+    api::SUITE,
     forwarding::SUITE,
     inspect::SUITE,
 ];

@@ -1,0 +1,131 @@
+//! The API server dies, hangs, forgets or goes back in time.
+
+use std::fs;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use super::Tests;
+use super::stage::{Pod, Service, timed};
+use crate::cluster::{ControlPlane, objects};
+use crate::server::Launch;
+use crate::{process, sandbox, wait};
+
+pub fn run(tests: &mut Tests, plane: &mut ControlPlane) {
+    tests.test("killed, with changes meanwhile", || killed(plane));
+    tests.test("a connection that carries nothing", || silent(plane));
+    tests.test("frozen", || {
+        let outcome = frozen(plane);
+        plane.apiserver.thaw().and(outcome)
+    });
+    tests.test("an expired version", || expired(plane));
+    tests.test("etcd restored to an earlier state", || restored(plane));
+}
+
+fn killed(plane: &mut ControlPlane) -> Result<()> {
+    let (kept, deleted) = (Service::create(plane, "kept")?, Service::create(plane, "deleted")?);
+    plane.api.create(&objects::headless("db", &[]))?;
+    let slice = |name, address| objects::slice(name, "db", &[], &[objects::endpoint(address)]);
+    plane.api.create_all([slice("db-1", "10.244.0.1"), slice("db-2", "10.244.0.2")])?;
+    let pod = Pod::start(plane)?;
+    pod.gains(&deleted)?;
+    pod.server.eventually("db.default.svc.cluster.local A", "A 10.244.0.1, A 10.244.0.2")?;
+
+    plane.apiserver.kill()?;
+    pod.relay.close();
+    let carries_on = wait::throughout(Duration::from_secs(3), "the answer", || {
+        pod.has(&kept).and(pod.ensure_ready())
+    });
+    plane.restart_apiserver().and(carries_on)?;
+    plane.api.delete(&deleted.object)?;
+    plane.api.delete(&slice("db-2", "10.244.0.2"))?;
+    let added = Service::create(plane, "added")?;
+    pod.has(&deleted)?;
+
+    pod.relay.open();
+    timed("caught up", || {
+        pod.gains(&added)?;
+        pod.loses(&deleted)?;
+        pod.server.eventually("db.default.svc.cluster.local A", "A 10.244.0.1").map(drop)
+    })?;
+    pod.has(&kept)?;
+    pod.server.process.wait_for_log("following services again")?;
+    Ok(())
+}
+
+fn silent(plane: &ControlPlane) -> Result<()> {
+    let (pod, bystander) = (Pod::start(plane)?, Pod::start(plane)?);
+    pod.gains(&Service::create(plane, "before-silence")?)?;
+    pod.relay.silence();
+    let added = Service::create(plane, "in-silence")?;
+    timed("current again", || pod.gains(&added))?;
+    ensure!(pod.times_logged("carried nothing") > 0, "it did not say why it reconnected");
+    // No Namespace has changed in all this time, and a quiet watch is not a silent one.
+    bystander.wait_for_metric("portolan_watch_age_seconds", r#"resource="namespaces""#, |age| {
+        age < 14.0
+    })?;
+    ensure!(bystander.times_logged("cannot follow") == 0, "a healthy watch was given up");
+    Ok(())
+}
+
+fn frozen(plane: &ControlPlane) -> Result<()> {
+    let kept = Service::create(plane, "before-frost")?;
+    let pod = Pod::start(plane)?;
+    pod.gains(&kept)?;
+    plane.apiserver.freeze()?;
+    pod.server.process.wait_for_log("cannot follow services")?;
+    pod.wait_for_age(|age| age > 15.0)?;
+    pod.has(&kept).and(pod.ensure_ready())?;
+
+    plane.apiserver.thaw()?;
+    let added = Service::create(plane, "after-frost")?;
+    timed("caught up", || pod.gains(&added))?;
+    pod.wait_for_age(|age| age < 15.0)
+}
+
+/// A restarted API server remembers no changes, and a paused Portolan does not see it restart.
+fn expired(plane: &mut ControlPlane) -> Result<()> {
+    let deleted = Service::create(plane, "expired")?;
+    let pod = Pod::start(plane)?;
+    pod.gains(&deleted)?;
+    pod.gains(&Service::create(plane, "watched")?)?;
+    pod.server.process.freeze()?;
+    pod.relay.close();
+    plane.api.delete(&deleted.object)?;
+    plane.restart_apiserver()?;
+    pod.relay.open();
+    pod.server.process.thaw()?;
+    pod.loses(&deleted)?;
+    pod.gains(&Service::create(plane, "after-expiry")?)
+}
+
+/// With no relay, and with a history that goes on from a version below the one that Portolan knows.
+fn restored(plane: &mut ControlPlane) -> Result<()> {
+    let revived = Service::create(plane, "revived")?;
+    let backup = sandbox::scratch("backup")?.join("etcd");
+    let copy = |from, to| process::output(Command::new("cp").arg("-a").arg(from).arg(to));
+    plane.etcd.freeze()?;
+    let copied = copy(&plane.data_dir, &backup);
+    plane.etcd.thaw().and(copied)?;
+
+    let server = Launch::portolan().arg("--kubeconfig").arg(plane.kubeconfig()).start()?;
+    plane
+        .api
+        .create_all((0..100).map(|number| objects::headless(&format!("lost-{number}"), &[])))?;
+    plane.api.delete(&revived.object)?;
+    let lost = Service::create(plane, "lost")?;
+    server.eventually(&lost.question, &lost.answer)?;
+    server.expect(&revived.question, "NXDOMAIN")?;
+
+    plane.apiserver.kill()?;
+    plane.etcd.kill()?;
+    fs::remove_dir_all(&plane.data_dir)?;
+    copy(&backup, &plane.data_dir)?;
+    plane.etcd.restart()?;
+    plane.restart_apiserver()?;
+    timed("caught up", || server.eventually(&lost.question, "NXDOMAIN").map(drop))?;
+    server.expect(&revived.question, &revived.answer)?;
+    let added = Service::create(plane, "after-restore")?;
+    server.eventually(&added.question, &added.answer).map(drop)
+}

@@ -1,0 +1,162 @@
+//! Starting without the API server.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use super::Tests;
+use super::stage::{Pod, Service, timed};
+use crate::cluster::{Certificates, ControlPlane, SERVICE_ACCOUNT_DIR, objects};
+use crate::{process, sandbox, wait};
+
+pub fn run(tests: &mut Tests, plane: &ControlPlane) {
+    tests.test("a snapshot serves while the API server is away", || away(plane));
+    tests.test("a snapshot serves while the API server is frozen", || {
+        let (mut pod, service, _) = stopped(plane, "frozen")?;
+        plane.apiserver.freeze()?;
+        let outcome = timed("ready", || pod.server.restart().and_then(|()| pod.wait_ready()));
+        plane.apiserver.thaw().and(outcome)?;
+        pod.has(&service)
+    });
+    tests.test("a snapshot is not preferred to the API server", || {
+        let (mut pod, service, _) = stopped(plane, "outdated")?;
+        plane.api.delete(&service.object)?;
+        pod.server.restart()?;
+        pod.wait_ready()?;
+        pod.loses(&service)?;
+        ensure!(pod.times_logged("serving the snapshot") == 0);
+        Ok(())
+    });
+    tests.test("a damaged snapshot is set aside", || {
+        set_aside(plane, "damaged", "damaged", |path| {
+            edit(path, |bytes| bytes.truncate(bytes.len() / 2))
+        })
+    });
+    tests.test("an old snapshot is set aside", || {
+        set_aside(plane, "old", "over a day", |path| edit(path, backdate))
+    });
+    tests.test("another cluster's snapshot is set aside", || {
+        set_aside(plane, "foreign", "another cluster", |_| {
+            sandbox::write(
+                Path::new(SERVICE_ACCOUNT_DIR).join("ca.crt"),
+                Certificates::generate()?.authority,
+            )
+        })
+    });
+    tests.test("a read-only disk", || read_only(plane));
+    tests.test("a full disk", || full(plane));
+}
+
+/// A killed server that has left a snapshot, on a small disk of its own, with a Service in it.
+fn stopped(plane: &ControlPlane, name: &str) -> Result<(Pod, Service, PathBuf)> {
+    let dir = sandbox::scratch("state")?;
+    process::output(
+        Command::new("mount").args(["-t", "tmpfs", "-o", "size=256k", "tmpfs"]).arg(&dir),
+    )?;
+    let service = Service::create(plane, &format!("snapshot-{name}"))?;
+    let mut pod = Pod::start_with(plane, "startup_timeout 1s", |launch| {
+        launch.env("PORTOLAN_STATE_DIR", &dir)
+    })?;
+    let path = wait_saved(&dir, &format!("snapshot-{name}"))?;
+    pod.server.process.kill()?;
+    Ok((pod, service, path))
+}
+
+fn wait_saved(dir: &Path, name: &str) -> Result<PathBuf> {
+    wait::until("the snapshot", || {
+        let mut paths = fs::read_dir(dir)?.flatten().map(|entry| entry.path());
+        let path = paths
+            .find(|path| path.extension().is_some_and(|found| found == "snapshot"))
+            .context("there is none")?;
+        ensure!(String::from_utf8_lossy(&fs::read(&path)?).contains(name), "it lacks {name}");
+        Ok(path)
+    })
+}
+
+fn away(plane: &ControlPlane) -> Result<()> {
+    let (mut pod, deleted, path) = stopped(plane, "away")?;
+    pod.server.restart()?;
+    pod.wait_ready()?;
+    plane.api.create(&objects::headless("saved", &["sql:5432"]))?;
+    plane.api.create(&objects::slice(
+        "saved-1",
+        "saved",
+        &["sql:5432"],
+        &[objects::host("db-0", "10.244.9.1")],
+    ))?;
+    wait_saved(path.parent().context("no folder")?, "db-0")?;
+    pod.server.process.kill()?;
+    pod.relay.close();
+    plane.api.delete(&deleted.object)?;
+    let added = Service::create(plane, "unsaved")?;
+
+    timed("ready", || pod.server.restart().and_then(|()| pod.wait_ready()))?;
+    pod.has(&deleted)?;
+    pod.server.expect("db-0.saved.default.svc.cluster.local A", "A 10.244.9.1")?;
+    pod.server.expect(&added.question, "SERVFAIL")?;
+    pod.relay.open();
+    pod.gains(&added).and(pod.loses(&deleted))
+}
+
+fn set_aside(
+    plane: &ControlPlane,
+    name: &str,
+    reason: &str,
+    spoil: impl FnOnce(&Path) -> Result<()>,
+) -> Result<()> {
+    let (mut pod, service, path) = stopped(plane, name)?;
+    spoil(&path)?;
+    pod.relay.close();
+    pod.server.restart()?;
+    let line = pod.server.process.wait_for_log("set aside the snapshot")?;
+    ensure!(line.contains(reason), "{line}");
+    ensure!(!pod.is_ready()?, "it is ready with nothing to serve");
+    pod.server.expect(&service.question, "SERVFAIL")?;
+    plane.mount_service_account()?;
+    pod.relay.open();
+    pod.gains(&service)
+}
+
+fn edit(path: &Path, change: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
+    let mut bytes = fs::read(path)?;
+    change(&mut bytes);
+    Ok(fs::write(path, bytes)?)
+}
+
+/// Follows docs/snapshot.md. The header ends in its date, whose last byte counts units of 8 years.
+fn backdate(bytes: &mut Vec<u8>) {
+    let header_end = 16 + u32::from_be_bytes([bytes[12], bytes[13], bytes[14], bytes[15]]) as usize;
+    bytes[header_end - 1] -= 1;
+    bytes.truncate(bytes.len() - 4);
+    bytes.extend(crc32fast::hash(bytes).to_be_bytes());
+}
+
+fn read_only(plane: &ControlPlane) -> Result<()> {
+    let (mut pod, service, path) = stopped(plane, "read-only")?;
+    process::output(Command::new("mount").args(["-o", "remount,ro,bind"]).args(path.parent()))?;
+    pod.relay.close();
+    pod.server.restart()?;
+    pod.gains(&service)?;
+    pod.relay.open();
+    pod.server.process.wait_for_log("Read-only file system")?;
+    pod.gains(&Service::create(plane, "on-read-only-disk")?)?;
+    pod.ensure_ready()
+}
+
+fn full(plane: &ControlPlane) -> Result<()> {
+    let (mut pod, _, path) = stopped(plane, "full")?;
+    let (before, filler) = (fs::read(&path)?, path.with_file_name("filler"));
+    ensure!(fs::write(&filler, vec![1; 1 << 20]).is_err(), "the disk did not fill");
+    pod.server.restart()?;
+    pod.server.process.wait_for_log("No space left on device")?;
+    pod.gains(&Service::create(plane, "on-full-disk")?)?;
+    pod.ensure_ready()?;
+    ensure!(fs::read(&path)? == before, "the last good snapshot was touched");
+
+    fs::remove_file(filler)?;
+    wait_saved(path.parent().context("no folder")?, "on-full-disk")?;
+    ensure!(pod.times_logged("cannot write a snapshot") == 1);
+    Ok(())
+}

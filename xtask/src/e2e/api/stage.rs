@@ -1,0 +1,132 @@
+//! Portolan as in a pod, and Services to ask it about.
+
+use std::net::SocketAddr;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use super::relay::Relay;
+use crate::cluster::{ControlPlane, objects};
+use crate::server::{self, Launch, Server};
+use crate::{http, sandbox, wait};
+
+pub struct Pod {
+    pub server: Server,
+    pub relay: Relay,
+    health: SocketAddr,
+    ready: SocketAddr,
+    metrics: SocketAddr,
+}
+
+impl Pod {
+    pub fn start(plane: &ControlPlane) -> Result<Self> {
+        Self::start_with(plane, "", |launch| launch)
+    }
+
+    /// `options` are those of the `kubernetes` directive.
+    pub fn start_with(
+        plane: &ControlPlane,
+        options: &str,
+        edit: impl FnOnce(Launch) -> Launch,
+    ) -> Result<Self> {
+        let pod =
+            Self::launch(plane, Relay::start(sandbox::address(), plane.address)?, options, edit)?;
+        pod.wait_ready()?;
+        Ok(pod)
+    }
+
+    /// Does not wait for it to be ready.
+    pub fn launch(
+        plane: &ControlPlane,
+        relay: Relay,
+        options: &str,
+        edit: impl FnOnce(Launch) -> Launch,
+    ) -> Result<Self> {
+        let [health, ready, metrics] = [(); 3].map(|()| sandbox::address());
+        let corefile = format!(
+            ". {{\n health {health}\n ready {ready}\n prometheus {metrics}\n kubernetes cluster.local {{\n{options}\n }}\n}}\n"
+        );
+        let launch = (Launch::portolan().corefile(&corefile).in_pod(plane)?)
+            .env("KUBERNETES_SERVICE_HOST", relay.address.ip().to_string())
+            .env("KUBERNETES_SERVICE_PORT", relay.address.port().to_string());
+        Ok(Self { server: edit(launch).start()?, relay, health, ready, metrics })
+    }
+
+    pub fn is_ready(&self) -> Result<bool> {
+        http::get(self.health, "/health")?.text()?;
+        Ok(http::get(self.ready, "/ready")?.status == 200)
+    }
+
+    pub fn ensure_ready(&self) -> Result<()> {
+        ensure!(self.is_ready()?, "it is not ready");
+        Ok(())
+    }
+
+    pub fn wait_ready(&self) -> Result<()> {
+        wait::until("readiness", || self.ensure_ready())
+    }
+
+    pub fn wait_for_metric(
+        &self,
+        name: &str,
+        label: &str,
+        holds: impl Fn(f64) -> bool,
+    ) -> Result<()> {
+        wait::until(name, || {
+            let value = server::metric(self.metrics, name, &[label])?;
+            ensure!(holds(value), "it is {value}");
+            Ok(())
+        })
+    }
+
+    pub fn wait_for_age(&self, holds: impl Fn(f64) -> bool) -> Result<()> {
+        self.wait_for_metric("portolan_watch_age_seconds", r#"resource="services""#, holds)
+    }
+
+    pub fn has(&self, service: &Service) -> Result<()> {
+        self.server.expect(&service.question, &service.answer).map(drop)
+    }
+
+    pub fn gains(&self, service: &Service) -> Result<()> {
+        self.server.eventually(&service.question, &service.answer).map(drop)
+    }
+
+    pub fn loses(&self, service: &Service) -> Result<()> {
+        self.server.eventually(&service.question, "NXDOMAIN").map(drop)
+    }
+
+    pub fn times_logged(&self, text: &str) -> usize {
+        self.server.process.log().matches(text).count()
+    }
+}
+
+/// A Service with a cluster IP that exists in the API server.
+pub struct Service {
+    pub object: Value,
+    pub question: String,
+    pub answer: String,
+}
+
+impl Service {
+    pub fn create(plane: &ControlPlane, name: &str) -> Result<Self> {
+        let object = plane.api.create(&objects::service(name, &[], &["80"]))?;
+        let text = |pointer| {
+            object.pointer(pointer).and_then(Value::as_str).context("an incomplete Service")
+        };
+        let question = format!(
+            "{}.{}.svc.cluster.local A",
+            text("/metadata/name")?,
+            text("/metadata/namespace")?
+        );
+        let answer = format!("A {}", text("/spec/clusterIP")?);
+        Ok(Self { object, question, answer })
+    }
+}
+
+pub fn timed(what: &str, work: impl FnOnce() -> Result<()>) -> Result<()> {
+    let start = Instant::now();
+    work()?;
+    println!("    {what} after {:.1} s", start.elapsed().as_secs_f64());
+    Ok(())
+}
