@@ -13,8 +13,8 @@ pub(super) enum Failure {
     #[error("the connection carried nothing for {} s", .0.as_secs())]
     Silent(Duration),
     /// A reply began, and its connection closed.
-    #[error("the connection broke: {0}")]
-    Broken(String),
+    #[error("the connection broke")]
+    Broken,
     #[error("status {code}: {message}")]
     Refused { code: u16, message: String, retry_after: Option<Duration> },
     #[error(transparent)]
@@ -29,13 +29,22 @@ impl Failure {
         }
     }
 
+    /// What it has in common with its repeats.
+    pub fn sort(&self) -> String {
+        match self {
+            Self::Silent(_) => "silent".to_owned(),
+            Self::Refused { code, .. } => code.to_string(),
+            _ => self.to_string(),
+        }
+    }
+
     /// Whether the watch may go on from its resource version.
     ///
     /// Only if the API server was there throughout. While it is away etcd can be restored, and it
     /// then accepts a version from the lost history without complaint, and stays silent about the
     /// differences. After an ordinary restart that version has expired anyway.
     pub fn allows_resuming(&self) -> bool {
-        matches!(self, Self::Broken(_) | Self::Refused { code: 401 | 403 | 429, .. })
+        matches!(self, Self::Broken | Self::Refused { code: 401 | 403 | 429, .. })
     }
 
     /// Whether the connection and its credentials are still good.

@@ -1,7 +1,5 @@
 //! Logs the troubles of one watch: each once, however long it lasts.
 
-use std::mem::{Discriminant, discriminant};
-
 use portolan_records::Change;
 use tracing::{error, info, warn};
 
@@ -12,22 +10,24 @@ use crate::resource::Resource;
 /// How many objects that do not decode are named, from one list to the next.
 const MOST_NAMED: u32 = 10;
 
-type Sort = (Discriminant<Failure>, Option<u16>);
+/// How many sorts of failure are logged in one outage.
+const MOST_SORTS: usize = 16;
 
 #[derive(Default)]
 pub(super) struct Report {
-    last: Option<Sort>,
-    logged: Vec<Sort>,
+    last: String,
+    logged: Vec<String>,
     named: u32,
 }
 
 impl Report {
     pub fn failed(&mut self, resource: &Resource, failure: &Failure) {
-        let sort = (discriminant(failure), failure.code());
-        let repeated = self.last.replace(sort) == Some(sort);
+        let sort = failure.sort();
+        let repeated = std::mem::replace(&mut self.last, sort.clone()) == sort;
         // Versions expire in the normal course of things, and a starting API server denies everything
         // until it has read its roles. Neither needs an operator unless it happens again.
-        if self.logged.contains(&sort) || (matches!(failure.code(), Some(403 | 410)) && !repeated) {
+        let may_pass = matches!(failure.code(), Some(403 | 410)) && !repeated;
+        if may_pass || self.logged.contains(&sort) || self.logged.len() == MOST_SORTS {
             return;
         }
         self.logged.push(sort);
@@ -43,7 +43,7 @@ impl Report {
         if !self.logged.is_empty() {
             info!("following {} again", resource.name());
         }
-        self.last = None;
+        self.last.clear();
         self.logged.clear();
     }
 

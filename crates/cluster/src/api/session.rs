@@ -14,7 +14,7 @@ use tracing::instrument::WithSubscriber;
 
 use super::credentials::{self, Credentials};
 use super::failure::Failure;
-use crate::error::with_causes;
+
 use crate::protobuf::{Event, Item, ListDecoder, Status, WatchDecoder};
 use crate::resource::Resource;
 use crate::snapshot::Identity;
@@ -120,7 +120,14 @@ impl Session {
                 return Err(refused(code.try_into().unwrap_or(500), &message, None));
             }
         }
-        decoder.finish().map_err(|error| Failure::Broken(error.to_string()))
+        decoder.finish().map_err(|_| Failure::Broken)
+    }
+
+    /// Names only the last cause: the ones before it are the layers of the HTTP client.
+    fn unreachable(&self, error: &dyn std::error::Error) -> Failure {
+        let cause =
+            std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
+        Failure::Unreachable(format!("no reply from {}: {cause}", self.identity.address))
     }
 
     async fn send(
@@ -128,7 +135,7 @@ impl Session {
         request: Result<Request<Vec<u8>>, kube::core::request::Error>,
         patience: Duration,
     ) -> Result<Body, Failure> {
-        let mut request = request.map_err(unreachable)?.map(|_| Body::empty());
+        let mut request = request.map_err(|error| self.unreachable(&error))?.map(|_| Body::empty());
         let headers = request.headers_mut();
         headers.insert(ACCEPT, HeaderValue::from_static(PROTOBUF));
         headers.insert(
@@ -136,15 +143,16 @@ impl Session {
             HeaderValue::from_static(concat!("portolan/", env!("CARGO_PKG_VERSION"))),
         );
         if let Some(path) = &self.token_file {
-            let token = credentials::token(path).map_err(unreachable)?;
-            let mut value =
-                HeaderValue::try_from(format!("Bearer {token}")).map_err(unreachable)?;
+            let token = credentials::token(path).map_err(|error| self.unreachable(&error))?;
+            let mut value = HeaderValue::try_from(format!("Bearer {token}"))
+                .map_err(|error| self.unreachable(&error))?;
             value.set_sensitive(true);
             headers.insert(AUTHORIZATION, value);
         }
 
-        let response =
-            patiently(patience, self.client.send(request)).await?.map_err(unreachable)?;
+        let response = patiently(patience, self.client.send(request))
+            .await?
+            .map_err(|error| self.unreachable(&error))?;
         if !response.status().is_success() {
             return Err(patiently(patience, refusal(response)).await?);
         }
@@ -161,8 +169,8 @@ impl Session {
 }
 
 async fn next_bytes(body: &mut Body, patience: Duration) -> Result<Option<Bytes>, Failure> {
-    let frame = patiently(patience, body.frame()).await?.transpose();
-    let frame = frame.map_err(|error| Failure::Broken(with_causes(&error)))?;
+    let frame =
+        patiently(patience, body.frame()).await?.transpose().map_err(|_| Failure::Broken)?;
     Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
 }
 
@@ -192,8 +200,4 @@ fn refused(code: u16, message: &str, retry_after: Option<Duration>) -> Failure {
     let one_line =
         message.trim().chars().map(|c| if c.is_control() { ' ' } else { c }).take(400).collect();
     Failure::Refused { code, message: one_line, retry_after }
-}
-
-fn unreachable(error: impl std::error::Error) -> Failure {
-    Failure::Unreachable(with_causes(&error))
 }

@@ -66,7 +66,7 @@ impl Files {
         if bytes.len() as u64 > MOST_BYTES {
             return Err(too_large(path));
         }
-        let text = String::from_utf8(bytes).map_err(|error| Error::Manifest {
+        let mut text = String::from_utf8(bytes).map_err(|error| Error::Manifest {
             path: path.clone(),
             line: Some(
                 1 + error.as_bytes()[..error.utf8_error().valid_up_to()]
@@ -76,6 +76,10 @@ impl Files {
             ),
             problem: "this is not UTF-8; save the file as UTF-8".to_owned(),
         })?;
+        if text.contains('\r') {
+            // YAML counts a lone CR as a line break, and `str::lines` does not.
+            text = text.replace("\r\n", "\n").replace('\r', "\n");
+        }
         if stamp.version.is_none() {
             self.piped.insert(path.clone(), text.clone());
         }

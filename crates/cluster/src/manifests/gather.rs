@@ -69,6 +69,12 @@ impl Gathered {
         let mut warn = |text: &str| self.warnings.push(format!("{subject} {text}"));
 
         if is_selected {
+            let name_in_dns = matches!(kind, Kind::Namespace | Kind::Service).then_some(&key.name);
+            if name_in_dns.into_iter().chain([&key.namespace]).any(|name| !is_dns_label(name)) {
+                warn(
+                    "would be refused by Kubernetes; use up to 63 lower-case letters, digits and dashes in a name",
+                );
+            }
             odd.iter().for_each(|odd| warn(&format!("is served only in part: {odd}")));
             match &change {
                 Change::Put(Object::Service(service))
@@ -139,6 +145,10 @@ impl Gathered {
     pub fn into_objects(self) -> impl Iterator<Item = Object> {
         self.objects.into_values().flatten()
     }
+}
+
+fn is_dns_label(name: &str) -> bool {
+    name.len() <= 63 && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
 }
 
 fn count(number: usize, noun: &str) -> String {

@@ -8,6 +8,7 @@ mod convert;
 use std::collections::BTreeMap;
 
 use prost::Message;
+use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
 pub(crate) use convert::KubernetesObject;
@@ -88,6 +89,7 @@ pub(crate) struct Port {
     #[prost(string, optional, tag = "2")]
     pub protocol: Option<String>,
     #[prost(int32, optional, tag = "3")]
+    #[serde(deserialize_with = "port_number")]
     pub port: Option<i32>,
 }
 
@@ -190,6 +192,13 @@ pub(crate) fn list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     input: D,
 ) -> Result<Vec<T>, D::Error> {
     Option::deserialize(input).map(Option::unwrap_or_default)
+}
+
+fn port_number<'de, D: Deserializer<'de>>(input: D) -> Result<Option<i32>, D::Error> {
+    let value = serde_json::Value::deserialize(input)?;
+    let mistake =
+        |_| D::Error::custom(format!("a port is a whole number without quotes, not {value}"));
+    Option::deserialize(&value).map_err(mistake)
 }
 
 fn entries<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Entry>, D::Error> {

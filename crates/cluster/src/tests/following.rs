@@ -42,6 +42,8 @@ fn it_says_what_it_loaded_and_what_can_have_no_record() {
     save(&dir.path().join("b.yaml"), &services(&["a"]).replace("0.1", "0.2"));
     running.log.wait_for("b.yaml:2: Service default/a replaces an earlier one");
     assert_eq!(running.log.count("has no cluster IP"), 1);
+    save(&dir.path().join("c.yaml"), &services(&["my.app"]));
+    running.log.wait_for("c.yaml:2: Service default/my.app would be refused by Kubernetes");
 }
 
 #[test]

@@ -42,6 +42,7 @@ fn every_way_of_writing_a_service_gives_the_same() {
         replicas: 2\n";
     for (name, text) in [
         ("a.yaml", WEB.to_owned()),
+        ("a.yaml", format!("# From an old Mac\n{WEB}").replace('\n', "\r")),
         ("A.YML", format!("\u{feff}# café\n{WEB}").replace('\n', "\r\n")),
         (
             "a.yaml",
@@ -100,12 +101,12 @@ fn a_mistake_is_given_with_its_line() {
         .collect::<String>();
     let bad_port = format!("{WEB}  ports:\n  - name: http\n    port: eighty\n  type: ClusterIP\n");
     for (name, text, line, expected) in [
-        ("a.yaml", format!("{WEB}---\n{bad_port}"), 16, "i32"),
+        ("a.yaml", format!("{WEB}---\n{bad_port}"), 16, "a port is a whole number"),
         (
             "a.yaml",
             format!("kind: List\nitems:\n- kind: Secret\n- {}", bad_port.replace('\n', "\n  ")),
             12,
-            "i32",
+            "a port is a whole number",
         ),
         ("a.yaml", format!("{WEB}---\nkind: Service\nmetadata:\n\tname: web\n"), 10, "tab"),
         ("a.yaml", format!("{WEB}---\n\nkind: service\n"), 9, "write `kind: Service`"),
