@@ -12,6 +12,9 @@ use crate::syntax::Word;
 /// Past this many, the file is most likely not a Corefile at all.
 const MAX_PROBLEMS: usize = 100;
 
+/// Bytes of a line that are kept on each side of a problem.
+const MAX_CONTEXT: usize = 500;
+
 /// Displayed as a compiler would: the message, the place, and the line with the word marked.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Problem {
@@ -100,8 +103,10 @@ impl Report {
             return;
         }
         let whole = &word.source.text;
-        let start = whole[..word.span.start].rfind('\n').map_or(0, |at| at + 1);
-        let text = whole[start..].lines().next().unwrap_or_default();
+        let from = whole.ceil_char_boundary(word.span.start.saturating_sub(MAX_CONTEXT));
+        let start = from + whole[from..word.span.start].rfind('\n').map_or(0, |at| at + 1);
+        let end = whole.floor_char_boundary(word.span.start + MAX_CONTEXT);
+        let text = whole[start..end].lines().next().unwrap_or_default();
         let chain: Vec<_> = successors(Some(word), |w| w.source.imported_at.as_ref()).collect();
         let problem = Problem {
             path: word.source.path.clone(),

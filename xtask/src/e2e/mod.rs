@@ -1,6 +1,7 @@
 //! `cargo xtask e2e`: suites that run Portolan against real servers.
 
 mod api;
+mod directives;
 mod forwarding;
 mod harness;
 mod inspect;
@@ -17,4 +18,5 @@ const SUITES: &[Suite] = &[
     api::SUITE,
     forwarding::SUITE,
     inspect::SUITE,
+    directives::SUITE,
 ];

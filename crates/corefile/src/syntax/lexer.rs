@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Source, Word};
+use super::{MAX_BYTES, Source, Word};
 
 pub(super) type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
 
@@ -96,6 +96,7 @@ fn substitute(text: &str, environment: Environment<'_>) -> String {
         while let Some((before, after)) = rest.split_once(open)
             && let Some((name, after)) = after.split_once(close)
             && !name.is_empty()
+            && result.len() <= MAX_BYTES
         {
             result += before;
             result += &environment(name).unwrap_or_default();

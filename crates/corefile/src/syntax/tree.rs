@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::lexer::{Environment, Lexer, Token};
-use super::{MAX_DEPTH, MAX_WORDS, Node, Source, Word};
+use super::{MAX_BYTES, MAX_DEPTH, MAX_WORDS, Node, Source, Word};
 use crate::problems::Report;
 
 /// Gives nothing if the braces or quotes do not pair up: the lines would be read in the wrong
@@ -23,7 +23,7 @@ fn build(tokens: Lexer<'_>) -> Result<Vec<Node>, (Word, String)> {
     let mut lines: Vec<Node> = Vec::new();
     let mut outer: Vec<(Word, Vec<Node>)> = Vec::new();
     let mut in_line = false;
-    let mut words = 0;
+    let (mut words, mut bytes) = (0, 0);
     // A word such as `health{`, which is the likely cause if a brace turns out to be missing.
     let mut glued: Option<Word> = None;
     let unpaired = |brace: Word, glued: Option<Word>, message: &str| match glued {
@@ -40,8 +40,14 @@ fn build(tokens: Lexer<'_>) -> Result<Vec<Node>, (Word, String)> {
             Token::Word(word) if words == MAX_WORDS => {
                 return Err((word, format!("the file has more than {MAX_WORDS} words")));
             }
+            Token::Word(word) if bytes + word.text.len() > MAX_BYTES => {
+                return Err((
+                    word,
+                    format!("the file's words take more than {} MiB", MAX_BYTES >> 20),
+                ));
+            }
             Token::Word(word) => {
-                words += 1;
+                (words, bytes) = (words + 1, bytes + word.text.len());
                 let written = word.as_written();
                 if glued.is_none()
                     && !written.starts_with('"')
