@@ -123,6 +123,7 @@ fn addresses() {
          10.244.1.57       | NOERROR | found | (pod loki-0)
          10.244.3.4        | NXDOMAIN | endpoint-not-ready | postgres-1
          10.244.3.6        | NXDOMAIN | slice-without-service | shop/orphan
+         96.10.in-addr.arpa | NODATA | only-names-below | a range
          2001:db8::1       | NXDOMAIN | unknown-address | 2001:db8::1",
     );
 }
@@ -174,6 +175,16 @@ fn other_directives_count() {
 }
 
 #[test]
+fn autopath_and_external_zones() {
+    check(
+        Some(&corefile("pods verified", "autopath @kubernetes; k8s_external example.org")),
+        "myapp.default.shop.$S --pod shop/tuned  | NOERROR | rewritten found | into myapp.default.$S
+         tempo --pod shop/tuned   | SERVFAIL | no-such-service outside | no Service tempo
+         loki.logging.example.org | NXDOMAIN | directive | externalIPs",
+    );
+}
+
+#[test]
 fn no_control_character_reaches_a_pipe() {
     for arguments in ["explain postgres.shop.$S", "explain a\x1b[2J\u{9b}.shop.$S"] {
         let shown = text(arguments, None);
@@ -185,6 +196,7 @@ fn no_control_character_reaches_a_pipe() {
 #[test]
 fn mistakes_in_the_command_are_named() {
     assert!(refusal("explain http://loki:3100/", None).contains("leave out any scheme"));
+    assert!(refusal("explain cluster.local AXFR", None).contains("portolan records"));
     assert!(refusal("explain a..b", None).contains("empty label"));
     assert!(refusal("explain loki logging", None).contains("write a record type"));
     assert!(refusal("explain loki --pod absent", None).contains("no pod absent in default"));

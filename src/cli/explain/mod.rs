@@ -70,7 +70,10 @@ pub struct Explain {
 }
 
 fn record_type(text: &str) -> Result<Type, &'static str> {
-    text.parse().map_err(|_| "write a record type, such as A, AAAA, SRV, PTR, CNAME or TXT")
+    match text.parse() {
+        Ok(Type::AXFR | Type::IXFR) => Err("zone transfers are refused; see `portolan records`"),
+        other => other.map_err(|_| "write a record type, such as A, AAAA, SRV, PTR, CNAME or TXT"),
+    }
 }
 
 fn pod_name(text: &str) -> Result<(Option<String>, String), &'static str> {

@@ -81,3 +81,13 @@ pub fn explain(case: &Case<'_>, address: IpAddr) -> Finding {
             .cure("A pod has a PTR record only while it is a ready endpoint of a Service."),
     }
 }
+
+pub fn partial(exists: bool) -> Finding {
+    let finding = match exists {
+        true => Cause::OnlyNamesBelow
+            .because("The name stands for a range that the cluster has addresses in."),
+        false => Cause::NoSuchName
+            .because("The name stands for no address or range that the cluster has."),
+    };
+    finding.cure("Give a whole address, as in: portolan explain 10.96.0.1")
+}

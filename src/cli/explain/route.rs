@@ -75,6 +75,9 @@ impl<'a> Explainer<'a> {
         for (place, hop) in hops.iter().enumerate() {
             let catalog = self.catalogs[hop.block].as_ref();
             for mut finding in self.explain_hop(hop, catalog, place == 0, from) {
+                if is_search_noise(&finding, report.findings.last()) {
+                    continue;
+                }
                 if finding.cause == Cause::Alias && hop.rcode == Rcode::NXDOMAIN {
                     finding.cause = Cause::DanglingAlias;
                     finding.reason += " That name does not exist, so the alias dangles.";
@@ -116,6 +119,11 @@ impl<'a> Explainer<'a> {
         match hop.plugin {
             Plugin::Kubernetes => Vec::from_iter(in_cluster),
             Plugin::None => vec![in_cluster.unwrap_or_else(|| self.outside(name, is_first))],
+            Plugin::K8sExternal if hop.rcode == Rcode::NXDOMAIN => vec![
+                Cause::Directive
+                    .because(format!("{text} is in a zone of `k8s_external`, and does not exist."))
+                    .cure("SERVICE.NAMESPACE exists there once the Service has externalIPs or a load balancer."),
+            ],
             Plugin::Acl => vec![blocked(from)],
             Plugin::Forward | Plugin::Cache => {
                 let forwarded = match hop.rcode {
@@ -199,6 +207,13 @@ impl<'a> Explainer<'a> {
 }
 
 const DANGLING_CURE: &str = "Correct the Service's externalName, or create what it names.";
+
+/// After a miss, `autopath` tries names that could never have existed.
+fn is_search_noise(finding: &Finding, previous: Option<&Finding>) -> bool {
+    let led_here = [Cause::Alias, Cause::DanglingAlias, Cause::Rewritten, Cause::Directive];
+    matches!(finding.cause, Cause::NoSuchNamespace | Cause::NoSuchName)
+        && previous.is_some_and(|previous| !led_here.contains(&previous.cause))
+}
 
 fn blocked(from: IpAddr) -> Finding {
     Cause::Blocked

@@ -29,6 +29,9 @@ pub fn explain(catalog: &Catalog<'_>, name: Name<'_>, qtype: Type) -> Option<Fin
     if let Some(address) = name.reverse_address() {
         return Some(reverse::explain(&case, address));
     }
+    if !answered && (name.is_within(Name::IN_ADDR_ARPA) || name.is_within(Name::IP6_ARPA)) {
+        return Some(reverse::partial(exists));
+    }
     let labels = label_texts(name.strip_suffix(zone)?);
     Some(match &Vec::from_iter(labels.iter().map(String::as_str))[..] {
         [below @ .., name, namespace, "svc"] if below.len() <= 2 => {

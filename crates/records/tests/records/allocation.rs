@@ -78,3 +78,18 @@ fn a_large_cluster_stays_small_and_a_change_copies_little_of_it() {
     });
     assert!(change.bytes_total < 25_000, "{change:?}");
 }
+
+#[test]
+fn a_pod_takes_little_more_room_than_its_name() {
+    const PODS: u32 = 20_000;
+    let mut store = Store::new(Keep::default());
+    let list = measure(|| {
+        for n in 0..PODS {
+            let address = std::net::Ipv4Addr::from_bits(0x0a00_0000 + n % 700 * 256 + n / 700);
+            let line = format!("pod service-7764f5b4d7-{n:05}.namespace-{} {address}", n % 100);
+            store.apply(Change::Put(object(&line)));
+        }
+        store.publish();
+    });
+    assert!(list.bytes_max < 80 * u64::from(PODS), "{list:?}");
+}
