@@ -7,6 +7,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 
+use super::present::counted;
+
 /// List every problem in a Corefile and its imports. Exits 0 if there is none, or else 1.
 #[derive(Args)]
 pub struct Check {
@@ -39,8 +41,4 @@ impl Check {
             }
         }
     }
-}
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -13,7 +13,7 @@ use super::settings::Settings;
 use crate::output;
 use crate::pipeline::{Assembly, Overrides, Tracer, cluster_zones};
 
-const DNS_PORT: u16 = 53;
+pub const DNS_PORT: u16 = 53;
 
 /// Runs a command's work, with warnings on standard error.
 pub fn run<T>(work: impl Future<Output = Result<T>>) -> Result<T> {

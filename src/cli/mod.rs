@@ -1,12 +1,15 @@
 //! The command line. Each subcommand has its own file.
 
 mod check;
+mod completions;
 mod explain;
 mod inspect;
 mod present;
 mod records;
 mod serve;
 mod settings;
+mod top;
+mod verify;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -34,6 +37,12 @@ enum Command {
     Explain(explain::Explain),
     /// Print the cluster's records as a zone file, or as JSON
     Records(records::Records),
+    /// Check any DNS server's answers against the cluster
+    Verify(verify::Verify),
+    /// Watch a running server: rates, latency, and the busiest clients and names
+    Top(top::Top),
+    /// Print a completion script for a shell
+    Completions(completions::Completions),
     Check(check::Check),
 }
 
@@ -44,6 +53,9 @@ pub fn main() -> ExitCode {
         Some(Command::Check(check)) => check.run(),
         Some(Command::Explain(command)) => command.run(),
         Some(Command::Records(command)) => command.run(),
+        Some(Command::Verify(command)) => command.run(),
+        Some(Command::Top(command)) => command.run(),
+        Some(Command::Completions(command)) => command.run(),
     };
     result.unwrap_or_else(|error| {
         eprintln!("portolan: {error:#}");

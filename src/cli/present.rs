@@ -33,17 +33,27 @@ impl Painter {
         Self(io::stdout().is_terminal() && !refused)
     }
 
-    /// Also escapes all but printable ASCII, as the text may come from any object or client.
+    /// Also escapes it.
     pub fn paint(self, style: Style, text: impl Display) -> String {
-        let mut safe = String::new();
-        for character in text.to_string().chars() {
-            match character {
-                ' '..='~' => safe.push(character),
-                _ => safe.extend(character.escape_default()),
-            }
-        }
+        let safe = escape(text);
         if self.0 { format!("{style}{safe}{style:#}") } else { safe }
     }
+}
+
+/// Escapes all but printable ASCII, as the text may come from any object or client.
+pub fn escape(text: impl Display) -> String {
+    let mut safe = String::new();
+    for character in text.to_string().chars() {
+        match character {
+            ' '..='~' => safe.push(character),
+            _ => safe.extend(character.escape_default()),
+        }
+    }
+    safe
+}
+
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// A reader that has seen enough, such as `head`, is no error.

@@ -52,7 +52,7 @@ pub struct Serve {
     workers: Option<u16>,
 
     /// The loopback IP:PORT or :PORT where `portolan top` reads this server, or `off`
-    #[arg(long, value_name = "ADDRESS", env = "PORTOLAN_TOP", default_value = top::DEFAULT_ADDRESS)]
+    #[arg(long, value_name = "ADDRESS", env = top::VARIABLE, default_value = top::DEFAULT_ADDRESS)]
     top: TopAddress,
 
     /// Write the process id to this file

@@ -25,6 +25,9 @@ pub use report::{Latencies, Replies, Report, Row, Second, Server, Upstream};
 
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:9553";
 
+/// Stands in for `--top`.
+pub const VARIABLE: &str = "PORTOLAN_TOP";
+
 pub const PATH: &str = "/top";
 
 /// How many seconds a report covers, the current one included.

@@ -3,8 +3,10 @@
 mod support;
 
 mod aliases;
+mod completions;
 mod lifecycle;
 mod limits;
 mod metrics;
 mod top;
 mod transport;
+mod verify;

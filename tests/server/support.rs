@@ -167,6 +167,13 @@ impl Drop for Server {
     }
 }
 
+/// Runs a subcommand, and gives its exit code, standard output and standard error.
+pub fn portolan(arguments: &[&str]) -> (i32, String, String) {
+    let output = Command::new(env!("CARGO_BIN_EXE_portolan")).args(arguments).output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    (output.status.code().unwrap(), text(output.stdout), text(output.stderr))
+}
+
 pub fn block(directives: &str) -> String {
     format!(". {{\nbind 127.0.0.1\nkubernetes cluster.local in-addr.arpa\n{directives}\n}}\n")
 }

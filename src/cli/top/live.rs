@@ -1,0 +1,61 @@
+//! The live view's loop: readings, keys and signals.
+
+use std::io;
+
+use anyhow::{Context, Result};
+use futures_util::{StreamExt, stream};
+use ratatui::DefaultTerminal;
+use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyModifiers};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
+use tokio::time::MissedTickBehavior;
+
+use super::screen::Screen;
+use super::summary::Summary;
+use super::{LIVE_ROWS, Source};
+
+pub async fn run(source: Source, first: Summary) -> Result<()> {
+    let mut terminal = ratatui::try_init().context("cannot use the terminal; try --once")?;
+    let result = follow(&mut terminal, source, Screen::new(first)).await;
+    _ = ratatui::try_restore();
+    result
+}
+
+async fn follow(terminal: &mut DefaultTerminal, source: Source, mut screen: Screen) -> Result<()> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut events = events();
+    let mut ticks = tokio::time::interval(source.interval());
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    ticks.reset();
+    // As a stream, a reading that is under way survives a key press.
+    let readings = stream::unfold((source, ticks), async |(mut source, mut ticks)| {
+        ticks.tick().await;
+        Some((source.read(LIVE_ROWS).await, (source, ticks)))
+    });
+    let mut readings = std::pin::pin!(readings);
+    loop {
+        terminal.draw(|frame| screen.draw(frame))?;
+        tokio::select! {
+            Some(reading) = readings.next(), if !screen.paused => screen.update(reading),
+            Some(event) = events.recv() => match event? {
+                Event::Key(key) if is_quit(key) => return Ok(()),
+                Event::Key(key) => screen.press(key.code),
+                _ => {}
+            },
+            _ = terminate.recv() => return Ok(()),
+            _ = interrupt.recv() => return Ok(()),
+        }
+    }
+}
+
+fn events() -> mpsc::Receiver<io::Result<Event>> {
+    let (sender, receiver) = mpsc::channel(1);
+    std::thread::spawn(move || while sender.blocking_send(event::read()).is_ok() {});
+    receiver
+}
+
+fn is_quit(key: KeyEvent) -> bool {
+    let control = key.modifiers.contains(KeyModifiers::CONTROL);
+    key.code == KeyCode::Char('q') || control && key.code == KeyCode::Char('c')
+}

@@ -1,0 +1,249 @@
+//! Draws the live view, at any size.
+
+use anyhow::Result;
+use ratatui::Frame;
+use ratatui::crossterm::event::KeyCode;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
+use ratatui::style::{Color, Style, Stylize};
+use ratatui::text::{Line, Text};
+use ratatui::widgets::{Block, Borders, Sparkline};
+
+use super::summary::{Moment, Summary};
+use super::words::{self, CODES, Table};
+use crate::cli::present::escape;
+use crate::top::WINDOW;
+
+/// From this width there is room for two columns of names.
+const WIDE: u16 = 130;
+
+const CODE_COLOURS: [Color; 4] = [Color::Green, Color::Yellow, Color::Red, Color::Magenta];
+
+pub struct Screen {
+    summary: Summary,
+    /// Why the last reading failed. The one before it stays on show.
+    failure: Option<String>,
+    /// The table that has all the room, if one has.
+    zoom: Option<usize>,
+    pub paused: bool,
+}
+
+impl Screen {
+    pub fn new(summary: Summary) -> Self {
+        Self { summary, failure: None, zoom: None, paused: false }
+    }
+
+    pub fn update(&mut self, reading: Result<Summary>) {
+        match reading {
+            Ok(summary) => (self.summary, self.failure) = (summary, None),
+            Err(error) => self.failure = Some(format!("Out of date: {error:#}")),
+        }
+    }
+
+    pub fn press(&mut self, key: KeyCode) {
+        match key {
+            KeyCode::Char(digit @ '1'..='5') => {
+                let table = digit as usize - '1' as usize;
+                self.zoom = (self.zoom != Some(table)).then_some(table);
+            }
+            KeyCode::Esc | KeyCode::Char('0') => self.zoom = None,
+            KeyCode::Char('p' | ' ') => self.paused = !self.paused,
+            _ => {}
+        }
+    }
+
+    pub fn draw(&self, frame: &mut Frame<'_>) {
+        let Rect { width, height, .. } = frame.area();
+        let (wide, heading) = (width >= WIDE, self.heading(width >= WIDE));
+        let chart_height = match (wide, height) {
+            (_, ..18) => 0,
+            (true, ..36) => 4,
+            (true, _) => 8,
+            (false, _) => 6,
+        };
+        let rows = [Length(heading.height() as u16), Length(chart_height), Fill(1), Length(1)];
+        let [top, charts, tables, footer] = Layout::vertical(rows).areas(frame.area());
+        frame.render_widget(heading, top);
+        self.draw_charts(frame, charts, wide);
+        self.draw_tables(frame, tables, wide);
+        let pause = if self.paused { "p resume (PAUSED)" } else { "p pause" };
+        frame.render_widget(format!("q quit  {pause}  1-5 one table  0 all").dim(), footer);
+    }
+
+    fn heading(&self, wide: bool) -> Text<'static> {
+        let mut lines = vec![Line::from(escape(words::title(&self.summary))).bold()];
+        let problems = self.failure.iter().chain(&self.summary.problems).take(2);
+        lines.extend(problems.map(|problem| Line::from(escape(problem)).red()));
+        let totals = words::totals(&self.summary);
+        for group in totals.chunks(if wide { 2 } else { 1 }) {
+            let spans = group
+                .iter()
+                .map(|(label, text)| [format!("{label:9}").dim(), format!("{text:58}").into()]);
+            lines.push(Line::from_iter(spans.flatten()));
+        }
+        lines.into()
+    }
+
+    fn draw_charts(&self, frame: &mut Frame<'_>, area: Rect, wide: bool) {
+        let [left, right] = match wide {
+            true => Layout::horizontal([Fill(1); 2]).spacing(2).areas(area),
+            false => Layout::vertical([Fill(1), Fill(2)]).areas(area),
+        };
+        let [rate, latency] = Layout::vertical([Fill(1); 2]).areas(left);
+        let mut chart =
+            |area, label, colour, value: &dyn Fn(&Moment) -> f64, text: fn(f64) -> _| {
+                let values: Vec<_> = self.summary.timeline.iter().map(value).collect();
+                draw_chart(frame, area, label, colour, &values, text);
+            };
+        let per_second = |rate: f64| format!("{}/s", words::amount(rate as u64));
+        let time = |seconds: f64| words::time((seconds > 0.0).then_some(seconds));
+        chart(rate, "rate", Color::Cyan, &|at| at.replies.total() as f64, per_second);
+        chart(latency, "p99", Color::Blue, &|at| at.latency_seconds.p99.unwrap_or(0.0), time);
+        let rows: [Rect; 4] = Layout::vertical([Fill(1); 4]).areas(right);
+        for (code, row) in rows.into_iter().enumerate() {
+            let value = |at: &Moment| at.replies.counts()[code] as f64;
+            chart(row, CODES[code], CODE_COLOURS[code], &value, per_second);
+        }
+    }
+
+    fn draw_tables(&self, frame: &mut Frame<'_>, area: Rect, wide: bool) {
+        let mut tables = Vec::from(words::rankings(&self.summary));
+        tables.push(words::upstreams(&self.summary));
+        if let Some(index) = self.zoom {
+            return draw_table(frame, area, index, &tables[index], true);
+        }
+        let roomy = area.height >= if wide { 14 } else { 24 };
+        let chrome = 1 + u16::from(roomy);
+        let upstreams = match tables[4].rows.len() as u16 {
+            0 => 0,
+            rows => rows.min(4) + chrome,
+        };
+        let [rest, last] = Layout::vertical([Fill(1), Length(upstreams)]).areas(area);
+        let places: [Rect; 4] = if wide {
+            let halves: [Rect; 2] = Layout::vertical([Fill(1); 2]).areas(rest);
+            let split = |half| Layout::horizontal([Fill(1); 2]).spacing(2).areas(half);
+            let [[a, b], [c, d]] = halves.map(split);
+            [a, b, c, d]
+        } else {
+            Layout::vertical([Fill(1); 4]).areas(rest)
+        };
+        for (index, place) in places.into_iter().chain([last]).enumerate() {
+            draw_table(frame, place, index, &tables[index], roomy);
+        }
+    }
+}
+
+/// The last minute from left to right, between a label and the latest and highest values.
+fn draw_chart(
+    frame: &mut Frame<'_>,
+    area: Rect,
+    label: &str,
+    colour: Color,
+    values: &[f64],
+    text: fn(f64) -> String,
+) {
+    let peak = values.iter().copied().fold(0.0, f64::max);
+    let mut figures = vec![format!("{:>9}", text(values.last().copied().unwrap_or(0.0))).bold()];
+    if area.width >= 60 {
+        figures.push(format!(" max {:9}", text(peak)).dim());
+    }
+    let figures = Line::from(figures);
+    let columns = [Length(9), Fill(1), Length(figures.width() as u16)];
+    let [name, plot, latest] = Layout::horizontal(columns).areas(area);
+    let base = |area: Rect| area.rows().next_back().unwrap_or_default();
+    frame.render_widget(label.fg(colour), base(name));
+    frame.render_widget(figures, base(latest));
+
+    let (seconds, columns) = (WINDOW as usize - 1, usize::from(plot.width));
+    let steps = u64::from(plot.height) * 8;
+    let at = |second: usize| values.get((second + values.len()).checked_sub(seconds)?).copied();
+    let bars = (0..columns).map(|column| {
+        let first = column * seconds / columns;
+        let covered = first..((column + 1) * seconds / columns).max(first + 1);
+        // Rounded up, so that a lone query shows beside a flood.
+        (covered.filter_map(at).fold(0.0, f64::max) / peak * steps as f64).ceil() as u64
+    });
+    frame.render_widget(Sparkline::default().data(bars).max(steps).fg(colour), plot);
+}
+
+/// Where room is short, the header gives way to another row.
+fn draw_table(frame: &mut Frame<'_>, area: Rect, index: usize, table: &Table, header: bool) {
+    let title = Line::from(format!("{} {} ", index + 1, table.title)).bold().not_dim();
+    let block = Block::new().borders(Borders::TOP).border_style(Style::new().dim()).title(title);
+    let inside = block.inner(area);
+    frame.render_widget(block, area);
+    if table.rows.is_empty() {
+        return frame.render_widget("none".dim(), inside);
+    }
+    let lines = table.lines().into_iter().enumerate().skip(usize::from(!header));
+    let lines = lines.map(|(row, text)| {
+        let mut text = escape(text);
+        if text.len() > inside.width.into() {
+            text.truncate(usize::from(inside.width).saturating_sub(1));
+            text.push('…');
+        }
+        let is_unwell =
+            |cells: &[String]| ["down", "looping"].iter().any(|s| cells[0].starts_with(s));
+        match row.checked_sub(1) {
+            None => Line::from(text).dim(),
+            Some(row) if is_unwell(&table.rows[row]) => Line::from(text).red(),
+            Some(_) => Line::from(text),
+        }
+    });
+    frame.render_widget(Text::from_iter(lines), inside);
+}
+
+#[cfg(test)]
+mod tests {
+    use ratatui::Terminal;
+    use ratatui::backend::TestBackend;
+
+    use super::*;
+    use crate::top::{Replies, Report, Row, Second, Server, Upstream};
+
+    fn screen() -> Screen {
+        let replies = Replies { noerror: 90, servfail: 1, ..Replies::default() };
+        let row = |key: &str| vec![Row { key: key.into(), queries: 7, ..Row::default() }];
+        let report = Report {
+            servers: vec![Server::default()],
+            seconds: vec![Second { replies, ..Second::default() }; 20],
+            clients: row("10.0.0.1"),
+            names: row("\u{1b}[2Jbusy"),
+            failures: row("failing"),
+            searches: row("searched"),
+            upstreams: vec![Upstream { servers: 2, down: 1, ..Upstream::default() }],
+            ..Report::default()
+        };
+        Screen::new(Summary::new(report, 50))
+    }
+
+    fn drawn(screen: &Screen, width: u16, height: u16) -> String {
+        let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
+        terminal.draw(|frame| screen.draw(frame)).unwrap();
+        terminal.backend().buffer().content().iter().map(|cell| cell.symbol()).collect()
+    }
+
+    #[test]
+    fn everything_shows_wide_and_narrow_and_no_size_panics() {
+        let screen = screen();
+        for (width, height) in [(200, 50), (130, 24), (80, 24), (50, 40)] {
+            let text = drawn(&screen, width, height);
+            for part in
+                ["91/s", "10.0.0.1", "\\u{1b}[2Jbusy", "failing", "searched", "down for 1/2"]
+            {
+                assert!(text.contains(part), "{part} at {width}x{height}");
+            }
+        }
+        for (width, height) in [(0, 0), (1, 1), (3, 60), (300, 2), (12, 18)] {
+            assert_eq!(drawn(&screen, width, height).chars().count(), usize::from(width * height));
+        }
+    }
+
+    #[test]
+    fn a_digit_gives_one_table_all_the_room() {
+        let mut screen = screen();
+        screen.press(KeyCode::Char('3'));
+        let text = drawn(&screen, 80, 24);
+        assert!(text.contains("failing") && !text.contains("searched"));
+    }
+}

@@ -1,0 +1,134 @@
+//! The summary as text, for both the plain output and the live view.
+
+use super::summary::{Latency, Named, Summary};
+
+pub const CODES: [&str; 4] = ["NOERROR", "NXDOMAIN", "SERVFAIL", "other"];
+
+pub struct Table {
+    pub title: &'static str,
+    header: Vec<&'static str>,
+    pub rows: Vec<Vec<String>>,
+}
+
+impl Table {
+    /// The header, then the rows. The last column is a name, so that cutting it loses least.
+    pub fn lines(&self) -> Vec<String> {
+        let header = self.header.iter().map(|title| title.to_string()).collect();
+        let rows: Vec<&Vec<_>> = [&header].into_iter().chain(&self.rows).collect();
+        let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
+        let widths: Vec<_> = (0..self.header.len() - 1).map(width).chain([0]).collect();
+        let line = |row: &&Vec<String>| {
+            let cells = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:>width$}"));
+            cells.collect::<Vec<_>>().join("  ")
+        };
+        rows.iter().map(line).collect()
+    }
+}
+
+pub fn title(summary: &Summary) -> String {
+    match &summary.servers[..] {
+        [one] => format!(
+            "Portolan {} on {}, pid {}, serving {}",
+            one.version,
+            one.host,
+            one.pid,
+            one.listening.join(" ")
+        ),
+        many => {
+            let hosts: Vec<_> = many.iter().take(4).map(|server| &*server.host).collect();
+            let more = if many.len() > hosts.len() { " ..." } else { "" };
+            format!("Portolan, {} replicas: {}{more}", many.len(), hosts.join(" "))
+        }
+    }
+}
+
+pub fn totals(summary: &Summary) -> [(&'static str, String); 4] {
+    let Summary { queries, queries_per_second: rate, window_seconds: window, .. } = *summary;
+    let codes = CODES.iter().zip(summary.replies.counts());
+    let codes: Vec<_> = codes.map(|(code, n)| format!("{code} {}", share(n, queries))).collect();
+    let Latency { p50, p90, p99 } = summary.latency_seconds;
+    let [p50, p90, p99] = [p50, p90, p99].map(time);
+    let rate = if rate < 10.0 { format!("{rate:.2}") } else { amount(rate as u64) };
+    let sampled = if summary.sampled { " (tables are estimates)" } else { "" };
+    [
+        ("Queries", format!("{} in the last {window:.0} s, {rate}/s{sampled}", amount(queries))),
+        ("Latency", format!("p50 {p50}, p90 {p90}, p99 {p99}")),
+        ("Replies", codes.join(", ")),
+        ("Wasted", format!("{} of queries, on search paths", share(summary.wasted, queries))),
+    ]
+}
+
+pub fn rankings(summary: &Summary) -> [Table; 4] {
+    let counted = |queries| [amount(queries), share(queries, summary.queries)];
+    let client = |client: &super::summary::Client| {
+        let name = match &client.pod {
+            Some(pod) => format!("{pod} ({})", client.address),
+            None => client.address.clone(),
+        };
+        let parts = [client.failed, client.wasted].map(|part| share(part, client.queries));
+        [&counted(client.queries)[..], &parts, &[name]].concat()
+    };
+    let named = |title, detail: &[&'static str], rows: &[Named]| Table {
+        title,
+        header: [&["QUERIES", "SHARE"], detail, &["NAME"]].concat(),
+        rows: (rows.iter())
+            .map(|row| {
+                let rest = row.qtype.iter().chain(&row.rcode).chain([&row.name]);
+                counted(row.queries).into_iter().chain(rest.cloned()).collect()
+            })
+            .collect(),
+    };
+    [
+        Table {
+            title: "Busiest clients",
+            header: vec!["QUERIES", "SHARE", "FAILED", "WASTED", "CLIENT"],
+            rows: summary.clients.iter().map(client).collect(),
+        },
+        named("Busiest names", &["TYPE"], &summary.names),
+        named("Most failed names", &["CODE"], &summary.failures),
+        named("Wasted on search paths", &[], &summary.searches),
+    ]
+}
+
+pub fn upstreams(summary: &Summary) -> Table {
+    let rows = summary.upstreams.iter().map(|one| {
+        let state = match one.servers_down {
+            down if (1..one.servers).contains(&down) => {
+                format!("{} for {down}/{}", one.state, one.servers)
+            }
+            _ => one.state.to_owned(),
+        };
+        let (replies, mean) = (amount(one.replies), time(one.mean_latency_seconds));
+        vec![state, replies, mean, amount(one.failed_checks), one.address.clone()]
+    });
+    let header = vec!["STATE", "REPLIES", "MEAN", "FAILED CHECKS", "ADDRESS"];
+    Table { title: "Upstreams, since start", header, rows: rows.collect() }
+}
+
+pub fn amount(number: u64) -> String {
+    match number {
+        ..10_000 => number.to_string(),
+        ..999_950 => format!("{:.1}k", number as f64 / 1e3),
+        _ => format!("{:.1}M", number as f64 / 1e6),
+    }
+}
+
+/// A part that is there is never shown as nothing.
+fn share(part: u64, whole: u64) -> String {
+    match 100.0 * part as f64 / whole.max(1) as f64 {
+        0.0 => "0%".to_owned(),
+        ..0.1 => "<0.1%".to_owned(),
+        percent @ ..9.95 => format!("{percent:.1}%"),
+        percent => format!("{percent:.0}%"),
+    }
+}
+
+pub fn time(seconds: Option<f64>) -> String {
+    match seconds {
+        None => "-".to_owned(),
+        Some(seconds @ ..0.001) => format!("{:.0} us", seconds * 1e6),
+        Some(seconds @ ..0.01) => format!("{:.1} ms", seconds * 1e3),
+        Some(seconds @ ..1.0) => format!("{:.0} ms", seconds * 1e3),
+        Some(seconds) => format!("{seconds:.1} s"),
+    }
+}

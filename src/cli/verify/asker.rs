@@ -1,0 +1,118 @@
+//! Asks one server, at a steady rate, with no retries and no cache.
+
+use std::cell::{Cell, RefCell};
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::time::Duration;
+
+use portolan_wire::{Answer, Edns, MAX_MESSAGE, Name, Query, Reply, Type};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpStream, UdpSocket};
+use tokio::time::{Instant, sleep_until, timeout};
+
+/// Short, so that a silent server fails quickly. Nothing is blamed on one timeout.
+const PATIENCE: Duration = Duration::from_millis(900);
+
+const UDP_SIZE: u16 = 1232;
+
+/// No record of the cluster is longer, with its owner's name.
+const MAX_RECORD: usize = 530;
+
+pub struct Asker {
+    pub server: SocketAddr,
+    gap: Duration,
+    tcp_only: bool,
+    next_turn: Cell<Instant>,
+    idle: RefCell<Vec<TcpStream>>,
+}
+
+pub struct Heard {
+    pub answer: Answer,
+    /// There were more records than a message holds.
+    pub partial: bool,
+}
+
+impl Asker {
+    pub fn new(server: SocketAddr, rate: u32, tcp_only: bool) -> Self {
+        let (gap, next_turn) = (Duration::from_secs(1) / rate, Instant::now().into());
+        Self { server, gap, tcp_only, next_turn, idle: RefCell::default() }
+    }
+
+    /// The error is worded for the user.
+    pub async fn ask(&self, name: Name<'_>, qtype: Type) -> Result<Heard, String> {
+        let turn = self.next_turn.get().max(Instant::now());
+        self.next_turn.set(turn + self.gap);
+        sleep_until(turn).await;
+        let edns = Some(Edns { udp_size: UDP_SIZE, version: 0, dnssec_ok: false });
+        let query = Query { edns, ..Query::new(rand::random(), name, qtype) };
+        let mut message = Vec::new();
+        query.write(&mut message);
+        if !self.tcp_only {
+            let reply = within("UDP", self.over_udp(&query, &message)).await?;
+            if Reply::parse(&reply).is_ok_and(|reply| !reply.truncated) {
+                return read(&reply);
+            }
+        }
+        read(&within("TCP", self.over_tcp(&query, &message)).await?)
+    }
+
+    async fn over_udp(&self, query: &Query<'_>, message: &[u8]) -> io::Result<Vec<u8>> {
+        let any: IpAddr = match self.server {
+            SocketAddr::V4(_) => Ipv4Addr::UNSPECIFIED.into(),
+            SocketAddr::V6(_) => Ipv6Addr::UNSPECIFIED.into(),
+        };
+        let socket = UdpSocket::bind((any, 0)).await?;
+        socket.connect(self.server).await?;
+        socket.send(message).await?;
+        let mut reply = Vec::with_capacity(MAX_MESSAGE);
+        while !answers(&reply, query) {
+            reply.clear();
+            socket.recv_buf(&mut reply).await?;
+        }
+        Ok(reply)
+    }
+
+    async fn over_tcp(&self, query: &Query<'_>, message: &[u8]) -> io::Result<Vec<u8>> {
+        let framed = [&(message.len() as u16).to_be_bytes(), message].concat();
+        let exchange = async |mut stream: TcpStream| {
+            stream.write_all(&framed).await?;
+            let mut reply = vec![0; stream.read_u16().await?.into()];
+            stream.read_exact(&mut reply).await?;
+            if !answers(&reply, query) {
+                return Err(io::Error::other("what came is not a reply to the query"));
+            }
+            self.idle.borrow_mut().push(stream);
+            Ok(reply)
+        };
+        let kept = self.idle.borrow_mut().pop();
+        // A server may close a connection at any time (RFC 7766, 6.2.3).
+        if let Some(stream) = kept
+            && let Ok(reply) = exchange(stream).await
+        {
+            return Ok(reply);
+        }
+        exchange(TcpStream::connect(self.server).await?).await
+    }
+}
+
+async fn within(
+    transport: &str,
+    exchange: impl Future<Output = io::Result<Vec<u8>>>,
+) -> Result<Vec<u8>, String> {
+    match timeout(PATIENCE, exchange).await {
+        Ok(reply) => reply.map_err(|error| format!("no reply over {transport}: {error}")),
+        Err(_) => Err(format!("no reply over {transport} in {PATIENCE:?}")),
+    }
+}
+
+fn answers(message: &[u8], query: &Query<'_>) -> bool {
+    Reply::parse(message).is_ok_and(|reply| {
+        reply.id == query.id && reply.question.is_none_or(|question| question == query.question)
+    })
+}
+
+fn read(message: &[u8]) -> Result<Heard, String> {
+    let answer = Reply::parse(message).and_then(|reply| reply.read_answer());
+    let partial = message.len() + MAX_RECORD > MAX_MESSAGE;
+    Ok(Heard { answer: answer.map_err(|_| "the reply is malformed")?, partial })
+}

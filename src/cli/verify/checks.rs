@@ -1,0 +1,154 @@
+//! What to ask: each record that the specification requires, and names that must not exist.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use portolan_records::{Duty, Object, RecordSet, Service, ServiceKind, State, Verdict};
+use portolan_wire::{Answer, Class, Name, NameBuf, Question, Record, Section, Type};
+
+use crate::cli::inspect::{Inspection, Served};
+
+/// It is used only where the cluster's records say that it is missing.
+const MADE_UP: &str = "portolan-verify-absent";
+
+#[derive(Clone, PartialEq)]
+pub struct Check {
+    pub name: NameBuf,
+    pub qtype: Type,
+    /// `None` if the name must not exist. Empty if it must, with no record of this type.
+    pub records: Option<Vec<Wanted>>,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Wanted {
+    pub data: Data,
+    pub duty: Duty,
+    /// The other reading of a headless Service's port.
+    pub service_port: Option<u16>,
+}
+
+/// The part of a record that the specification fixes, in lower case.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Data {
+    /// An address, a target or text.
+    pub text: String,
+    pub port: Option<u16>,
+}
+
+impl From<Record<'_>> for Data {
+    fn from(record: Record<'_>) -> Self {
+        match record.split_target() {
+            Some((numbers, target, _)) => {
+                let port = numbers.last_chunk().copied().map(u16::from_be_bytes);
+                Self { text: target.to_lowercase().to_string(), port }
+            }
+            None => Self { text: record.data_text(), port: None },
+        }
+    }
+}
+
+/// One reading of the cluster. Its checks are made as they are needed, since there may be many.
+pub struct Plan<'a>(Vec<Zone<'a>>);
+
+struct Zone<'a> {
+    name: NameBuf,
+    served: Served<'a>,
+    state: Arc<State>,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(inspection: &'a Inspection) -> Self {
+        let names = inspection.all_served().flat_map(|served| served.directive.zones.0.clone());
+        let zone = |name: NameBuf| {
+            let served = inspection.all_served().find(|s| s.directive.zones.0.contains(&name))?;
+            Some(Zone { name, state: served.cluster.reader.load(), served })
+        };
+        let mut zones: Vec<_> = BTreeSet::from_iter(names).into_iter().filter_map(zone).collect();
+        zones.sort_by_key(Zone::is_reverse);
+        Self(zones)
+    }
+
+    pub fn checks(&self) -> impl Iterator<Item = Check> {
+        self.0.iter().flat_map(|zone| zone.records().chain(zone.absences()))
+    }
+}
+
+impl Zone<'_> {
+    fn is_reverse(&self) -> bool {
+        [Name::IN_ADDR_ARPA, Name::IP6_ARPA].iter().any(|&arpa| self.name.as_name().is_within(arpa))
+    }
+
+    fn records(&self) -> impl Iterator<Item = Check> {
+        let sets = self.served.zones.record_sets(&self.state, self.name.as_name());
+        // The specification puts its version in the cluster's domain only.
+        let sets = sets.filter(|set| set.is_required());
+        sets.filter(|set| !self.is_reverse() || set.rtype == Type::PTR).flat_map(|set| {
+            let other_family = self.other_family(&set);
+            let wanted = set.iter().map(|(record, listed)| Wanted {
+                data: record.into(),
+                duty: listed.duty,
+                service_port: listed.service_port,
+            });
+            let records = Some(wanted.collect());
+            std::iter::once(Check { name: set.name, qtype: set.rtype, records }).chain(other_family)
+        })
+    }
+
+    /// Resolvers ask for both families, and musl gives up on the name if either is NXDOMAIN.
+    fn other_family(&self, set: &RecordSet) -> Option<Check> {
+        let qtype = match set.rtype {
+            Type::A => Type::AAAA,
+            Type::AAAA => Type::A,
+            _ => return None,
+        };
+        let is_empty = self.answer(&set.name, qtype).1.section(Section::Answer).next().is_none();
+        is_empty.then(|| Check { name: set.name.clone(), qtype, records: Some(Vec::new()) })
+    }
+
+    fn absences(&self) -> impl Iterator<Item = Check> {
+        let mut names = BTreeSet::new();
+        if !self.is_reverse() {
+            names.insert((format!("{MADE_UP}.{MADE_UP}"), Type::A));
+            self.served.cluster.objects.objects().for_each(|object| doubtful(&object, &mut names));
+        }
+        names.into_iter().filter_map(|(below, qtype)| {
+            let zone =
+                if self.name.as_name().is_root() { "".into() } else { self.name.to_string() };
+            let name: NameBuf = format!("{below}.svc.{zone}").parse().ok()?;
+            let is_missing = self.answer(&name, qtype).0 == Verdict::Missing
+                && !self.served.directive.fallthrough.covers(name.as_name());
+            is_missing.then_some(Check { name, qtype, records: None })
+        })
+    }
+
+    fn answer(&self, name: &NameBuf, qtype: Type) -> (Verdict, Answer) {
+        let question = Question { name: name.as_name(), qtype, class: Class::IN };
+        let mut answer = Answer::default();
+        (self.served.zones.answer(&self.state, question, 0, &mut answer), answer)
+    }
+}
+
+/// Names below `svc` that a careless or stale server might answer for.
+fn doubtful(object: &Object, names: &mut BTreeSet<(String, Type)>) {
+    match object {
+        Object::Service(Service { kind: ServiceKind::ExternalName(_), .. }) | Object::Pod(_) => {}
+        Object::Namespace(namespace) => {
+            names.insert((format!("{MADE_UP}.{namespace}"), Type::A));
+        }
+        Object::Service(Service { key, kind, .. }) => {
+            let own = format!("{}.{}", key.name, key.namespace);
+            names.insert((format!("{MADE_UP}.{}", key.namespace), Type::A));
+            names.insert((format!("_{MADE_UP}._tcp.{own}"), Type::SRV));
+            if *kind == ServiceKind::Headless {
+                names.extend([(format!("{MADE_UP}.{own}"), Type::A), (own, Type::A)]);
+            }
+        }
+        Object::Slice(slice) => {
+            let unready = slice.endpoints.iter().filter(|endpoint| !endpoint.ready);
+            for hostname in unready.filter_map(|endpoint| endpoint.hostname.as_ref()) {
+                let name = format!("{hostname}.{}.{}", slice.service, slice.key.namespace);
+                names.insert((name, Type::A));
+            }
+        }
+    }
+}

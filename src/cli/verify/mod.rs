@@ -1,0 +1,136 @@
+//! `portolan verify`: checks any DNS server against the cluster.
+
+mod asker;
+mod checks;
+mod judge;
+mod survey;
+
+use std::io::{self, Write};
+use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use clap::Args;
+
+use self::asker::Asker;
+use self::judge::Difference;
+use self::survey::{Findings, Survey};
+use super::inspect::{self, DNS_PORT, Inspection};
+use super::present::{self, BAD, DOUBTFUL, FAINT, Format, GOOD, PLAIN, Painter, STRONG, counted};
+use super::settings::Settings;
+
+const EXAMPLES: &str = "\
+Examples:
+  portolan verify 10.96.0.10                     The cluster's DNS, from a node or a pod
+  portolan verify 127.0.0.1:1053 --manifests examples/cluster
+  portolan verify 127.0.0.1:5353 --tcp           Through kubectl port-forward
+  kubectl -n kube-system exec deployment/portolan -- \\
+    portolan verify 10.96.0.10 -conf /etc/coredns/Corefile
+
+It exits with 1 if there are differences, or if it cannot check.";
+
+/// Of one difference's records. JSON has them all.
+const MAX_LISTED: usize = 5;
+
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Verify {
+    /// The DNS server to check
+    #[arg(value_name = "SERVER[:PORT]", value_parser = server_address)]
+    server: SocketAddr,
+
+    /// The most queries to send in a second
+    #[arg(long, value_name = "N", default_value_t = 500)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    rate: u32,
+
+    /// Ask over TCP only
+    #[arg(long)]
+    tcp: bool,
+
+    /// How to print the differences
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+
+    #[command(flatten, next_help_heading = "The cluster, and the server's settings")]
+    settings: Settings,
+}
+
+fn server_address(text: &str) -> Result<SocketAddr, String> {
+    if let Ok(ip) = text.trim_matches(['[', ']']).parse::<IpAddr>() {
+        return Ok((ip, DNS_PORT).into());
+    }
+    let whole = if text.contains(':') { text.to_owned() } else { format!("{text}:{DNS_PORT}") };
+    let cure = |error| format!("{error}; write an address such as 10.96.0.10 or [fd00::a]:53");
+    let found = whole.to_socket_addrs().map_err(|error| cure(error.to_string()))?;
+    found.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| cure("it has no address".into()))
+}
+
+impl Verify {
+    pub fn run(self) -> Result<ExitCode> {
+        let findings = inspect::run(self.survey())?;
+        match self.output {
+            Format::Text => present::print(|out| self.write(out, &findings))?,
+            Format::Json => present::print_json(&findings)?,
+        }
+        Ok(if findings.passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+
+    async fn survey(&self) -> Result<Findings> {
+        let inspection = Inspection::load(&self.settings).await?;
+        ensure!(
+            inspection.all_served().next().is_some(),
+            "the Corefile has no `kubernetes` directive, so there is nothing to check"
+        );
+        let asker = Asker::new(self.server, self.rate, self.tcp);
+        Survey::new(&self.settings, asker).run(&inspection).await
+    }
+
+    fn write(&self, out: &mut dyn Write, findings: &Findings) -> io::Result<()> {
+        let painter = Painter::for_stdout();
+        let Findings { server, questions, differences, changing, .. } = findings;
+        for difference in differences {
+            write_difference(out, painter, difference)?;
+        }
+        for Difference { name, rtype, .. } in changing {
+            let text =
+                format!("{name} {rtype} changed in the cluster meanwhile, and is not judged");
+            writeln!(out, "{}", painter.paint(DOUBTFUL, text))?;
+        }
+        if !differences.is_empty() || !changing.is_empty() {
+            writeln!(out)?;
+        }
+        let asked = counted(*questions, "question");
+        if findings.passed {
+            let verdict = painter.paint(GOOD, "Passed:");
+            return writeln!(out, "{verdict} {server} agrees with the cluster on {asked}.");
+        }
+        let (verdict, found) = (painter.paint(BAD, "Failed:"), differences.len());
+        writeln!(out, "{verdict} {server} differs from the cluster on {found} of {asked}.")?;
+        let advice = if !findings.complete {
+            "That is too many to go on. Is this the right server, cluster and domain?"
+        } else if findings.domain_unknown {
+            "It may not serve this cluster domain: give --zone, or -conf with its Corefile."
+        } else {
+            "A server's cache can hold a record that changed just before this run. If so, run it again."
+        };
+        writeln!(out, "{}", painter.paint(FAINT, advice))
+    }
+}
+
+fn write_difference(out: &mut dyn Write, painter: Painter, found: &Difference) -> io::Result<()> {
+    writeln!(out, "{}", painter.paint(STRONG, format!("{} {}", found.name, found.rtype)))?;
+    if let Some(problem) = &found.problem {
+        writeln!(out, "  {}", painter.paint(BAD, problem))?;
+    }
+    for (label, records) in [("missing   ", &found.missing), ("unexpected", &found.unexpected)] {
+        let label = painter.paint(BAD, label);
+        for record in records.iter().take(MAX_LISTED) {
+            writeln!(out, "  {label}  {}", painter.paint(PLAIN, record))?;
+        }
+        if records.len() > MAX_LISTED {
+            writeln!(out, "  {label}  and {} more", records.len() - MAX_LISTED)?;
+        }
+    }
+    Ok(())
+}
