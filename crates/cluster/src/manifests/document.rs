@@ -92,15 +92,31 @@ impl<'a> Document<'a> {
         self.line + self.text.lines().position(has_content).unwrap_or(0)
     }
 
+    /// Refuses a repeat of one of `T`'s own fields, which is how a forgotten `---` shows. Letting
+    /// the last win would also buffer all of a list.
     pub fn parse<T: serde::Deserialize<'a>>(&self) -> Result<T, Mistake> {
-        self.visit(PhantomData)
+        self.deserialize(PhantomData, DuplicateKeyPolicy::PassThrough).map_err(|mut mistake| {
+            if mistake.problem.starts_with("duplicate field") {
+                mistake.problem += "; is a `---` missing between two objects?";
+            }
+            mistake
+        })
     }
 
+    /// Of a repeated key the last counts, as many charts rely on.
     pub fn visit<S: DeserializeSeed<'a>>(&self, seed: S) -> Result<S::Value, Mistake> {
+        self.deserialize(seed, DuplicateKeyPolicy::LastWins)
+    }
+
+    fn deserialize<S: DeserializeSeed<'a>>(
+        &self,
+        seed: S,
+        repeats: DuplicateKeyPolicy,
+    ) -> Result<S::Value, Mistake> {
         let outcome = match self.syntax {
             Syntax::Yaml => serde_saphyr::with_deserializer_from_str_with_options(
                 self.text,
-                yaml_options(),
+                yaml_options(repeats),
                 |yaml| seed.deserialize(yaml),
             )
             .map_err(|error| {
@@ -123,11 +139,10 @@ impl<'a> Document<'a> {
 }
 
 /// The file's size bounds the counts. The limits on depth and on what aliases expand to stay.
-fn yaml_options() -> serde_saphyr::Options {
+fn yaml_options(repeats: DuplicateKeyPolicy) -> serde_saphyr::Options {
     serde_saphyr::options! {
         budget: serde_saphyr::budget! { max_events: usize::MAX, max_nodes: usize::MAX, max_total_scalar_bytes: usize::MAX },
-        // As `kubectl apply` has it, and many charts rely on.
-        duplicate_keys: DuplicateKeyPolicy::LastWins,
+        duplicate_keys: repeats,
         with_snippet: false,
     }
 }

@@ -3,6 +3,7 @@
 
 mod connection;
 mod encode;
+mod fields;
 mod following;
 mod formats;
 mod framing;
