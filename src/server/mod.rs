@@ -6,6 +6,7 @@
 mod connections;
 mod deploy;
 mod drain;
+mod heap;
 mod http;
 mod listener;
 mod reload;
