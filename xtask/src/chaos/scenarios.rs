@@ -133,10 +133,13 @@ impl Stage {
         let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
         setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
         let connect = |_| http::connect(self.subject.server.address);
-        let idle = (0..IDLE_CONNECTIONS).map(connect).collect::<Result<Vec<TcpStream>>>()?;
-        self.serve_new_tcp_client(mix)?;
-        sleep(self.subject.form.outage);
-        drop(idle);
+        let start = Instant::now();
+        // Servers close a connection that says nothing for a few seconds, so they come in waves.
+        while start.elapsed() < self.subject.form.outage {
+            let _idle = (0..IDLE_CONNECTIONS).map(connect).collect::<Result<Vec<TcpStream>>>()?;
+            self.serve_new_tcp_client(mix)?;
+            sleep(Duration::from_secs(3));
+        }
         Ok("a new TCP client was served".into())
     }
 
