@@ -14,8 +14,9 @@ use crate::output;
 #[inline]
 pub fn write(rules: &[Log], exchange: &Exchange<'_>, answer: &Answer, since: Instant) {
     let name = exchange.query.question.name;
-    let applies = |rule: &&Log| rule.names.covers(name) && is_logged(rule.classes, answer);
-    if let Some(rule) = rules.iter().find(applies) {
+    if let Some(rule) = rules.iter().find(|rule| rule.names.covers(name))
+        && is_logged(rule.classes, answer)
+    {
         let mut line = String::with_capacity(160);
         line.push_str("[INFO] ");
         _ = rule.format.iter().try_for_each(|part| write_part(&mut line, part, exchange, since));

@@ -60,6 +60,18 @@ fn a_log_line_has_corednss_form_and_the_name_stays_text() {
 }
 
 #[test]
+fn the_first_log_rule_that_covers_a_name_decides() {
+    let server =
+        Server::with_directives("log web.default.svc.cluster.local {\nclass error\n}\nlog");
+    let client = Udp::to(server.address);
+    for name in ["web", "trio"] {
+        client.send(&query(1, name, Type::A, None)).receive();
+    }
+    server.await_log("A IN trio.", 1);
+    assert!(!server.log().contains("A IN web."));
+}
+
+#[test]
 fn like_errors_are_consolidated() {
     let server = Server::with_directives("errors {\nconsolidate 2s cycle warning show_first\n}");
     let client = Udp::to(server.address);

@@ -15,10 +15,10 @@ use tokio::runtime::Handle;
 
 use super::table::Table;
 
-/// The usual blocklists have under 5 MiB and 200,000 names. Two tables of this size, as there
-/// are during a reload, still fit kubeadm's memory limit.
-const MAX_BYTES: usize = 16 << 20;
-const MAX_NAMES: usize = 500_000;
+/// Room for a blocklist. A reload holds two tables and the text, which at these limits take about
+/// 50 MiB of kubeadm's 170.
+const MAX_BYTES: usize = 8 << 20;
+const MAX_NAMES: usize = 250_000;
 
 const MIN_PERIOD: Duration = Duration::from_millis(10);
 
