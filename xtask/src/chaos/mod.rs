@@ -6,7 +6,7 @@ mod relay;
 mod scenarios;
 mod subject;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -26,8 +26,8 @@ use subject::Subject;
 
 const LIMIT_MIB: u64 = 64;
 
-/// For a CoreDNS that cannot start within the usual limit.
-const ROOMY_LIMIT_MIB: u64 = 2048;
+/// CoreDNS needs several times as much to load the large cluster.
+const COREDNS_LIMIT_MIB: u64 = 2048;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -91,7 +91,10 @@ pub fn run(options: &Options) -> Result<()> {
     MemoryLimit::prepare()?;
     sandbox::enter("chaos")?;
 
-    let (mut stage, limit) = set_stage(&program, is_coredns, form)?;
+    let (rig, limit) =
+        (Rig::start(form.cluster)?, if is_coredns { COREDNS_LIMIT_MIB } else { LIMIT_MIB });
+    let mut stage =
+        Stage { subject: Subject::start(&rig, &program, is_coredns, limit, form)?, rig };
     let observers = Observers {
         server: stage.subject.server.address,
         probes: stage.subject.corefile.clone(),
@@ -128,7 +131,7 @@ pub fn run(options: &Options) -> Result<()> {
         "Outcome",
     ];
     let text = format!(
-        "{name} {version}, {limit}. Its resident memory peaked at {:.1} MiB.\n{}.\n\n{}",
+        "{name} {version}, limited to {limit} MiB. Its resident memory peaked at {:.1} MiB.\n{}.\n\n{}",
         report.peak_mib,
         stage.rig.describe()?,
         markdown::table(header, report.rows),
@@ -154,20 +157,6 @@ impl Options {
             }
         }
     }
-}
-
-/// Also says, in words, which memory limit the server is under.
-fn set_stage(program: &Path, is_coredns: bool, form: Form) -> Result<(Stage, String)> {
-    let rig = Rig::start(form.cluster)?;
-    let mut subject = Subject::spawn(&rig, program, is_coredns, LIMIT_MIB, form)?;
-    let mut limit = format!("limited to {LIMIT_MIB} MiB");
-    if let Err(error) = subject.wait_synced(&rig) {
-        ensure!(is_coredns && subject.limit.has_killed(), error);
-        limit = format!("killed at start under {LIMIT_MIB} MiB and so given {ROOMY_LIMIT_MIB} MiB");
-        subject = Subject::spawn(&rig, program, is_coredns, ROOMY_LIMIT_MIB, form)?;
-        subject.wait_synced(&rig)?;
-    }
-    Ok((Stage { subject, rig }, limit))
 }
 
 impl Report {

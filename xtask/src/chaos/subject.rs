@@ -27,8 +27,7 @@ pub struct Subject {
 }
 
 impl Subject {
-    /// Does not wait for the sync.
-    pub fn spawn(
+    pub fn start(
         rig: &Rig,
         program: &Path,
         is_coredns: bool,
@@ -47,11 +46,9 @@ impl Subject {
         if let Some(dir) = &state_dir {
             launch = launch.env("PORTOLAN_STATE_DIR", dir);
         }
-        Ok(Self { server: launch.spawn()?, limit, corefile, state_dir, relay, form, witness: None })
-    }
-
-    pub fn wait_synced(&mut self, rig: &Rig) -> Result<()> {
-        wait_synced(&mut self.server, Some(self.corefile.ready), &rig.cluster)
+        let mut server = launch.spawn()?;
+        wait_synced(&mut server, Some(corefile.ready), &rig.cluster)?;
+        Ok(Self { server, limit, corefile, state_dir, relay, form, witness: None })
     }
 
     /// Creates one Service and deletes another, and returns how long the server takes to show it.
