@@ -22,8 +22,9 @@ pub struct Difference<'a> {
 /// Fails unless the servers agree on each of `same`, and disagree as listed on `differences`.
 ///
 /// Replies agree if their status, AA and TC flags, and answer and additional records do, TTLs
-/// included, and if a denial has the same SOA in both. Three things are left out: the order of
-/// records, the SOA's serial, and the RA flag, which CoreDNS leaves clear even where it forwards.
+/// included, and if a denial has the same SOA in both. Left out are the order of records; the
+/// SOA's serial, which is CoreDNS's clock; SRV weights, which CoreDNS divides until they reach 0;
+/// and the RA flag, which it leaves clear even where it forwards.
 pub fn compare(
     portolan: SocketAddr,
     coredns: SocketAddr,
@@ -58,7 +59,7 @@ fn essence(mut response: Response) -> String {
     }
     let Response { status, flags, answer, authority, additional, .. } = response;
     let [answer, authority, additional] = [answer, authority, additional].map(|section| {
-        let mut records: Vec<_> = section.into_iter().map(without_serial).collect();
+        let mut records: Vec<_> = section.into_iter().map(comparable).collect();
         records.sort();
         records.join(", ")
     });
@@ -67,13 +68,13 @@ fn essence(mut response: Response) -> String {
     )
 }
 
-fn without_serial(mut record: Record) -> String {
-    if record.rtype == "SOA" {
-        let fields = record.data.split(' ').enumerate();
-        record.data = fields
-            .map(|(at, field)| if at == 2 { "-" } else { field })
-            .collect::<Vec<_>>()
-            .join(" ");
+fn comparable(mut record: Record) -> String {
+    let mut fields: Vec<_> = record.data.split(' ').collect();
+    match record.rtype.as_str() {
+        "SOA" => fields[2] = "serial",
+        "SRV" => fields[1] = "weight",
+        _ => {}
     }
+    record.data = fields.join(" ");
     record.to_string()
 }

@@ -12,12 +12,15 @@ enum Task {
     Bench(xtask::bench::Options),
     /// Break things around Portolan while checking its answers
     Chaos(xtask::chaos::Options),
+    /// Start each Corefile in a folder as it is, and check that it answers
+    Corefiles(xtask::corefiles::Options),
     /// Build the container image, target/portolan-image.tar
     Image(xtask::image::Options),
 }
 
 fn main() -> Result<()> {
     match Task::parse() {
+        Task::Corefiles(options) => xtask::corefiles::run(&options),
         Task::E2e(options) => e2e::run(&options),
         Task::Bench(options) => xtask::bench::run(&options),
         Task::Chaos(options) => xtask::chaos::run(&options),

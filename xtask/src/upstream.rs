@@ -1,15 +1,16 @@
 //! A stand-in for the resolver outside the cluster, which answers from a list over UDP and TCP.
 
-use std::io::{Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpStream, UdpSocket};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use portolan_wire::{Answer, MAX_MESSAGE, Name, NameBuf, Query, Rcode, Section, Type};
 use socket2::{Domain, Socket};
 
+use crate::lookups::{read_framed, write_framed};
 use crate::{dig, sandbox};
 
 /// How long a denial may be cached.
@@ -34,6 +35,7 @@ struct State {
     records: Vec<Record>,
     asked: Vec<String>,
     silent: bool,
+    delay: Duration,
 }
 
 struct Record {
@@ -82,6 +84,11 @@ impl Upstream {
         self.shared.state().silent = silent;
     }
 
+    /// Makes each reply take this long, one after another.
+    pub fn set_delay(&self, delay: Duration) {
+        self.shared.state().delay = delay;
+    }
+
     /// Every question so far, in lower case but for the type: `www.example. A`.
     pub fn asked(&self) -> Vec<String> {
         self.shared.state().asked.clone()
@@ -107,13 +114,20 @@ impl Shared {
         !self.stopped.load(Ordering::Relaxed)
     }
 
+    fn reply(&self, message: &[u8], over_tcp: bool) -> Option<Vec<u8>> {
+        let reply = self.state().reply(message, over_tcp);
+        let delay = self.state().delay;
+        thread::sleep(delay);
+        reply
+    }
+
     fn serve_udp(&self, socket: &UdpSocket) {
         let mut message = [0; 4096];
         while self.is_running() {
             if socket.peek(&mut [0]).is_ok()
                 && self.is_running()
                 && let Ok((len, client)) = socket.recv_from(&mut message)
-                && let Some(reply) = self.state().reply(&message[..len], false)
+                && let Some(reply) = self.reply(&message[..len], false)
             {
                 let _ = socket.send_to(&reply, client);
             }
@@ -122,16 +136,12 @@ impl Shared {
 
     fn serve_tcp(&self, mut stream: TcpStream) -> Result<()> {
         loop {
-            let mut len = [0; 2];
-            stream.read_exact(&mut len)?;
-            let mut message = vec![0; u16::from_be_bytes(len).into()];
-            stream.read_exact(&mut message)?;
+            let message = read_framed(&mut stream)?;
             if !self.is_running() {
                 return Ok(());
             }
-            let reply = self.state().reply(&message, true);
-            if let Some(reply) = reply {
-                stream.write_all(&[&(reply.len() as u16).to_be_bytes(), &reply[..]].concat())?;
+            if let Some(reply) = self.reply(&message, true) {
+                write_framed(&mut stream, &reply)?;
             }
         }
     }

@@ -1,10 +1,14 @@
 //! `cargo xtask e2e`: suites that run Portolan against real servers.
 
 mod api;
+mod contract;
 mod directives;
 mod forwarding;
 mod harness;
+mod harness;
 mod inspect;
+mod prometheus;
+mod records;
 mod runner;
 mod suite;
 
@@ -19,4 +23,9 @@ const SUITES: &[Suite] = &[
     forwarding::SUITE,
     inspect::SUITE,
     directives::SUITE,
+    records::SUITE,
+    records::COMPARISON,
+    contract::SUITE,
+    prometheus::SUITE,
+    crate::corefiles::SUITE,
 ];

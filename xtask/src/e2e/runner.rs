@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::suite::RESULTS;
+use super::suite::{RESULTS, conclude};
 use super::{SUITES, Suite, Tests};
 use crate::{sandbox, server, tools, workspace};
 
@@ -52,20 +52,6 @@ pub fn run(options: &Options) -> Result<()> {
         }
     }
     conclude(&results)
-}
-
-/// Prints the failures again and the closing line, and exits with 1 unless all is well.
-fn conclude(results: &str) -> Result<()> {
-    let (passed, failed): (Vec<_>, Vec<_>) =
-        results.lines().partition(|line| line.starts_with("ok "));
-    ensure!(!results.is_empty(), "no test has such a name; --list names the suites");
-    println!();
-    failed.iter().for_each(|line| println!("{line}"));
-    println!("{} passed, {} failed", passed.len(), failed.len());
-    if !failed.is_empty() {
-        std::process::exit(1);
-    }
-    Ok(())
 }
 
 /// Each suite to run, with the text that its tests' names must hold.

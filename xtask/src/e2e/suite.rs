@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Instant, SystemTime};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 
 use crate::tools::Tool;
 use crate::{process, sandbox};
@@ -67,6 +67,11 @@ impl Tests {
         }
     }
 
+    /// Ends a task that ran tests by itself.
+    pub(crate) fn conclude(self) -> Result<()> {
+        conclude(&fs::read_to_string(self.logs.join(RESULTS))?)
+    }
+
     pub(super) fn run(mut self, suite: &Suite) {
         let (start, began) = (Instant::now(), SystemTime::now());
         let result = catch_panic(|| (suite.run)(&mut self));
@@ -90,6 +95,20 @@ impl Tests {
         let results = File::options().create(true).append(true).open(self.logs.join(RESULTS));
         results.and_then(|mut file| writeln!(file, "{line}")).expect("the log folder is writable");
     }
+}
+
+/// Prints the failures again and the closing line, and exits with 1 unless all is well.
+pub(super) fn conclude(results: &str) -> Result<()> {
+    let (passed, failed): (Vec<_>, Vec<_>) =
+        results.lines().partition(|line| line.starts_with("ok "));
+    ensure!(!results.is_empty(), "no test has such a name; --list names the suites");
+    println!();
+    failed.iter().for_each(|line| println!("{line}"));
+    println!("{} passed, {} failed", passed.len(), failed.len());
+    if !failed.is_empty() {
+        std::process::exit(1);
+    }
+    Ok(())
 }
 
 fn catch_panic(body: impl FnOnce() -> Result<()>) -> Result<()> {
