@@ -16,14 +16,17 @@ enum Task {
     Corefiles(xtask::corefiles::Options),
     /// Build the container image, target/portolan-image.tar
     Image(xtask::image::Options),
+    /// Fetch shellcheck and helm, and print a PATH with all that has been fetched
+    Tools,
 }
 
 fn main() -> Result<()> {
     match Task::parse() {
-        Task::Corefiles(options) => xtask::corefiles::run(&options),
         Task::E2e(options) => e2e::run(&options),
         Task::Bench(options) => xtask::bench::run(&options),
         Task::Chaos(options) => xtask::chaos::run(&options),
+        Task::Corefiles(options) => xtask::corefiles::run(&options),
         Task::Image(options) => xtask::image::run(&options),
+        Task::Tools => xtask::tools::print_path(),
     }
 }

@@ -16,6 +16,7 @@ pub const DIG: Tool = Tool::debian("dig", "bind9-dnsutils");
 pub const UNBOUND: Tool = Tool::debian("unbound", "unbound");
 pub const PROMETHEUS: Tool = Tool::debian("prometheus", "prometheus");
 pub const PROMTOOL: Tool = Tool::debian("promtool", "promtool");
+pub const SHELLCHECK: Tool = Tool::debian("shellcheck", "shellcheck");
 pub const IP: Tool = Tool::debian("ip", "iproute2");
 pub const KUBE_APISERVER: Tool = Tool::kubernetes("kube-apiserver");
 pub const KUBECTL: Tool = Tool::conda("kubectl", "kubernetes-client=1.34.3");
@@ -43,8 +44,8 @@ impl Tool {
         Self { program, package, source: Source::Debian }
     }
 
-    /// From a Debian package that works only when installed, which takes root, and that has no
-    /// service. `program` may be an absolute path.
+    /// From a Debian package that works only when installed, which takes root. Its services are
+    /// not started. `program` may be an absolute path.
     pub const fn system(program: &'static str, package: &'static str) -> Self {
         Self { program, package, source: Source::System }
     }
@@ -85,10 +86,7 @@ impl Tool {
         match self.source {
             Source::Debian => self.unpack_debian()?,
             Source::Conda => self.create_conda_prefix()?,
-            Source::System => {
-                output(apt().arg("update"))?;
-                output(apt().args(["install", self.package]))?;
-            }
+            Source::System => self.install_on_system()?,
         }
         ensure!(self.find().is_some(), "the package has no such program");
         Ok(())
@@ -96,6 +94,22 @@ impl Tool {
 
     fn conda_prefix(&self) -> PathBuf {
         cache().join("conda").join(self.package.replace('=', "-"))
+    }
+
+    fn install_on_system(&self) -> Result<()> {
+        ensure!(rustix::process::geteuid().is_root(), "only root can install it");
+        // Debian asks this script before it starts a service. A machine that has one has chosen.
+        let policy = Path::new("/usr/sbin/policy-rc.d");
+        let is_ours = !policy.exists();
+        if is_ours {
+            write_script(policy, "exit 101")?;
+        }
+        let installed =
+            output(apt().arg("update")).and_then(|_| output(apt().args(["install", self.package])));
+        if is_ours {
+            fs::remove_file(policy)?;
+        }
+        installed.map(drop)
     }
 
     fn create_conda_prefix(&self) -> Result<()> {
@@ -149,8 +163,7 @@ impl Tool {
     fn write_launcher(&self, program: &Path, setting: &str) -> Result<()> {
         ensure!(program.is_file(), "the package has no such program");
         let launcher = cache().join("bin").join(self.program);
-        fs::write(&launcher, format!("#!/bin/sh\n{setting}exec '{}' \"$@\"\n", program.display()))?;
-        Ok(fs::set_permissions(launcher, Permissions::from_mode(0o755))?)
+        write_script(&launcher, &format!("{setting}exec '{}' \"$@\"", program.display()))
     }
 }
 
@@ -176,6 +189,13 @@ pub fn require(tools: &[Tool]) -> Result<()> {
     Ok(())
 }
 
+/// `cargo xtask tools`: fetches the linters that Rust lacks, and prints a `PATH` that has them.
+pub fn print_path() -> Result<()> {
+    require(&[SHELLCHECK, HELM])?;
+    println!("{}", search_path().display());
+    Ok(())
+}
+
 /// A folder that outlives the checkout: `$XDG_CACHE_HOME/portolan-xtask`.
 pub fn cache() -> PathBuf {
     let home = || env::home_dir().unwrap_or_else(env::temp_dir).join(".cache");
@@ -188,6 +208,11 @@ pub fn search_path() -> OsString {
     path.push(":/usr/sbin:/sbin:");
     path.push(cache().join("bin"));
     path
+}
+
+fn write_script(path: &Path, line: &str) -> Result<()> {
+    fs::write(path, format!("#!/bin/sh\n{line}\n"))?;
+    Ok(fs::set_permissions(path, Permissions::from_mode(0o755))?)
 }
 
 fn apt() -> Command {

@@ -17,7 +17,8 @@ use crate::{dig, sandbox};
 const DENIAL_TTL: u32 = 60;
 const LONGEST_ALIAS_CHAIN: usize = 8;
 
-/// Serves until dropped. A name that is not in its list gets NXDOMAIN.
+/// Serves until dropped. A name that is not in its list gets NXDOMAIN, and a cycle of
+/// aliases SERVFAIL.
 pub struct Upstream {
     pub address: SocketAddr,
     shared: Arc<Shared>,
@@ -172,12 +173,17 @@ impl State {
             for record in &found {
                 answer.push_data(Section::Answer, name, record.rtype, record.ttl, &[&record.data]);
             }
-            let Some(first) = found.first() else { break };
+            let Some(first) = found.first() else { return self.deny(name, answer) };
             match Name::split_from(&first.data) {
                 Some((target, _)) if first.rtype != qtype => name = target,
                 _ => return,
             }
         }
+        answer.reset(answer.room());
+        answer.rcode = Rcode::SERVFAIL;
+    }
+
+    fn deny(&self, name: Name<'_>, answer: &mut Answer) {
         if !self.records.iter().any(|record| record.owner.as_name().is_within(name)) {
             answer.rcode = Rcode::NXDOMAIN;
         }

@@ -5,7 +5,6 @@ mod contract;
 mod directives;
 mod forwarding;
 mod harness;
-mod harness;
 mod inspect;
 mod prometheus;
 mod records;
@@ -19,13 +18,13 @@ pub use suite::{Suite, Tests};
 #[rustfmt::skip]
 const SUITES: &[Suite] = &[
     harness::SUITE,
-    api::SUITE,
-    forwarding::SUITE,
-    inspect::SUITE,
-    directives::SUITE,
     records::SUITE,
     records::COMPARISON,
     contract::SUITE,
     prometheus::SUITE,
     crate::corefiles::SUITE,
+    directives::SUITE,
+    forwarding::SUITE,
+    api::SUITE,
+    inspect::SUITE,
 ];

@@ -72,11 +72,13 @@ fn run(tests: &mut Tests) -> Result<()> {
     let upstream =
         Upstream::start("www1.example. 300 IN A 192.0.2.1\nwww2.example. 300 IN A 192.0.2.2")?;
     upstream.set_delay(UPSTREAM_DELAY);
+    let broken = Upstream::start("broken.test. 300 IN CNAME broken.test.")?;
+    let upstreams = [upstream.address, broken.address];
     let targets = JOBS.map(|_| sandbox::address());
     let prometheus = Prometheus::start(targets)?;
     let servers = [
-        start(Launch::portolan(), &plane, upstream.address, targets[0])?,
-        start(Launch::coredns(), &plane, upstream.address, targets[1])?,
+        start(Launch::portolan(), &plane, upstreams, targets[0])?,
+        start(Launch::coredns(), &plane, upstreams, targets[1])?,
     ];
 
     for (job, server) in JOBS.into_iter().zip(&servers) {
@@ -102,9 +104,9 @@ fn run(tests: &mut Tests) -> Result<()> {
         if job == "portolan" {
             tests.test("the upstream's rate and latency", || {
                 let query = "sum by (rcode) (increase(coredns_proxy_request_duration_seconds_count{JOB}[RANGE]))";
-                window.expect(query, &[("NOERROR", 1.0), ("NXDOMAIN", 1.0)])?;
-                let median = window.quantile(0.5, "coredns_proxy_request_duration_seconds")?;
-                ensure!(median > 0.128 && median < 2.0 * slowest, "{median}, {slowest}");
+                window.expect(query, &[("NOERROR", 1.0), ("NXDOMAIN", 1.0), ("SERVFAIL", 5.0)])?;
+                let tail = window.quantile(0.9, "coredns_proxy_request_duration_seconds")?;
+                ensure!(tail > 0.128 && tail < 2.0 * slowest, "{tail}, {slowest}");
                 Ok(())
             });
         }
@@ -115,12 +117,12 @@ fn run(tests: &mut Tests) -> Result<()> {
 fn start(
     launch: Launch,
     plane: &ControlPlane,
-    upstream: SocketAddr,
+    [upstream, broken]: [SocketAddr; 2],
     metrics: SocketAddr,
 ) -> Result<Server> {
     let blocks = [
         ("cluster.local", "kubernetes".to_owned()),
-        ("test", "template ANY ANY {\n rcode SERVFAIL\n}".to_owned()),
+        ("test", format!("forward . {broken}")),
         (".", format!("cache\n forward . {upstream}")),
     ];
     let blocks =
