@@ -2,7 +2,6 @@
 
 mod cgroup;
 mod observers;
-mod relay;
 mod scenarios;
 mod subject;
 

@@ -100,7 +100,7 @@ impl Stage {
     }
 
     fn hang_watches(&mut self) -> Result<String> {
-        self.subject.relay.hang();
+        self.subject.relay.silence();
         self.current_within(30)
     }
 

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 
 use super::Form;
 use super::cgroup::MemoryLimit;
-use super::relay::Relay;
+use crate::cluster::relay::Relay;
 use crate::rig::Rig;
 use crate::rig::changes::Witness;
 use crate::rig::dns::{Cache, Corefile, wait_synced};
@@ -34,7 +34,8 @@ impl Subject {
         mib: u64,
         form: Form,
     ) -> Result<Self> {
-        let (limit, relay) = (MemoryLimit::new(mib)?, Relay::start(rig.plane.address)?);
+        let (limit, relay) =
+            (MemoryLimit::new(mib)?, Relay::start(sandbox::address(), rig.plane.address)?);
         let corefile = Corefile::new(if is_coredns { Cache::OutsideOnly } else { Cache::Kubeadm });
         // On a disk, as an emptyDir is: in memory it would count against the limit.
         let state_dir = (!is_coredns).then_some(sandbox::logs()?.join("state"));

@@ -4,6 +4,7 @@
 mod api;
 mod identity;
 pub mod objects;
+pub mod relay;
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};

@@ -7,8 +7,8 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::Tests;
-use super::relay::Relay;
 use super::stage::{Pod, Service, timed};
+use crate::cluster::relay::Relay;
 use crate::cluster::{Api, Certificates, ControlPlane, DNS_ACCOUNT};
 use crate::{sandbox, wait};
 

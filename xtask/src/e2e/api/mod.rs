@@ -5,7 +5,6 @@
 mod access;
 mod options;
 mod outages;
-mod relay;
 mod snapshots;
 mod stage;
 

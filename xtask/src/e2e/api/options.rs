@@ -6,9 +6,9 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::Tests;
-use super::relay::Relay;
 use super::stage::{Pod, Service};
 use crate::cluster::objects::{self, with};
+use crate::cluster::relay::Relay;
 use crate::cluster::{Certificates, ControlPlane, DNS_ACCOUNT};
 use crate::sandbox;
 

@@ -6,7 +6,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use super::relay::Relay;
+use crate::cluster::relay::Relay;
 use crate::cluster::{ControlPlane, objects};
 use crate::server::{self, Launch, Server};
 use crate::{http, sandbox, wait};
