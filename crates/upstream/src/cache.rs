@@ -69,6 +69,11 @@ impl Cache {
         }
     }
 
+    /// Takes in `answer` as if an upstream had just given it.
+    pub fn store(&self, request: Request<'_>, answer: Answer, now: Instant) -> Fetched {
+        self.settle(&Key::new(request), Ok(answer), now)
+    }
+
     /// Appends the cached answer, and says whether the caller is to refresh it in the background.
     #[inline]
     pub(crate) fn answer(
