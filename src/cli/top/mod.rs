@@ -1,5 +1,6 @@
 //! `portolan top`: a view of what running servers are being asked.
 
+mod charts;
 mod fetch;
 mod live;
 mod pods;
@@ -20,7 +21,6 @@ use portolan_cluster::Connection;
 
 use self::replicas::Replicas;
 use self::summary::Summary;
-use self::words::Table;
 use super::inspect::{self, object_name};
 use super::present::{self, DOUBTFUL, FAINT, Format, PLAIN, Painter, STRONG};
 use crate::top;
@@ -145,8 +145,7 @@ fn write(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
     }
     let tables = words::rankings(summary).into_iter().chain([words::upstreams(summary)]);
     for table in tables.filter(|table| !table.rows.is_empty()) {
-        let Table { title, .. } = &table;
-        writeln!(out, "\n{}", painter.paint(STRONG, title))?;
+        writeln!(out, "\n{}", painter.paint(STRONG, table.title))?;
         for (index, line) in table.lines().iter().enumerate() {
             writeln!(out, "  {}", painter.paint(if index == 0 { FAINT } else { PLAIN }, line))?;
         }

@@ -5,19 +5,17 @@ use ratatui::Frame;
 use ratatui::crossterm::event::KeyCode;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
-use ratatui::style::{Color, Style, Stylize};
+use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Text};
-use ratatui::widgets::{Block, Borders, Sparkline};
+use ratatui::widgets::{Block, Borders};
 
-use super::summary::{Moment, Summary};
-use super::words::{self, CODES, Table};
+use super::charts;
+use super::summary::Summary;
+use super::words::{self, Table};
 use crate::cli::present::escape;
-use crate::top::WINDOW;
 
 /// From this width there is room for two columns of names.
 const WIDE: u16 = 130;
-
-const CODE_COLOURS: [Color; 4] = [Color::Green, Color::Yellow, Color::Red, Color::Magenta];
 
 pub struct Screen {
     summary: Summary,
@@ -55,16 +53,16 @@ impl Screen {
     pub fn draw(&self, frame: &mut Frame<'_>) {
         let Rect { width, height, .. } = frame.area();
         let (wide, heading) = (width >= WIDE, self.heading(width >= WIDE));
-        let chart_height = match (wide, height) {
-            (_, ..18) => 0,
-            (true, ..36) => 4,
-            (true, _) => 8,
-            (false, _) => 6,
+        let (chart_columns, chart_lines) = match (width, height) {
+            (_, ..18) => (1, 0),
+            (WIDE.., 36..) => (2, charts::COUNT),
+            (WIDE.., _) | (70.., ..36) => (2, charts::COUNT / 2),
+            _ => (1, charts::COUNT),
         };
-        let rows = [Length(heading.height() as u16), Length(chart_height), Fill(1), Length(1)];
-        let [top, charts, tables, footer] = Layout::vertical(rows).areas(frame.area());
+        let rows = [Length(heading.height() as u16), Length(chart_lines), Fill(1), Length(1)];
+        let [top, middle, tables, footer] = Layout::vertical(rows).areas(frame.area());
         frame.render_widget(heading, top);
-        self.draw_charts(frame, charts, wide);
+        charts::draw(frame, middle, &self.summary.timeline, chart_columns);
         self.draw_tables(frame, tables, wide);
         let pause = if self.paused { "p resume (PAUSED)" } else { "p pause" };
         frame.render_widget(format!("q quit  {pause}  1-5 one table  0 all").dim(), footer);
@@ -84,28 +82,6 @@ impl Screen {
         lines.into()
     }
 
-    fn draw_charts(&self, frame: &mut Frame<'_>, area: Rect, wide: bool) {
-        let [left, right] = match wide {
-            true => Layout::horizontal([Fill(1); 2]).spacing(2).areas(area),
-            false => Layout::vertical([Fill(1), Fill(2)]).areas(area),
-        };
-        let [rate, latency] = Layout::vertical([Fill(1); 2]).areas(left);
-        let mut chart =
-            |area, label, colour, value: &dyn Fn(&Moment) -> f64, text: fn(f64) -> _| {
-                let values: Vec<_> = self.summary.timeline.iter().map(value).collect();
-                draw_chart(frame, area, label, colour, &values, text);
-            };
-        let per_second = |rate: f64| format!("{}/s", words::amount(rate as u64));
-        let time = |seconds: f64| words::time((seconds > 0.0).then_some(seconds));
-        chart(rate, "rate", Color::Cyan, &|at| at.replies.total() as f64, per_second);
-        chart(latency, "p99", Color::Blue, &|at| at.latency_seconds.p99.unwrap_or(0.0), time);
-        let rows: [Rect; 4] = Layout::vertical([Fill(1); 4]).areas(right);
-        for (code, row) in rows.into_iter().enumerate() {
-            let value = |at: &Moment| at.replies.counts()[code] as f64;
-            chart(row, CODES[code], CODE_COLOURS[code], &value, per_second);
-        }
-    }
-
     fn draw_tables(&self, frame: &mut Frame<'_>, area: Rect, wide: bool) {
         let mut tables = Vec::from(words::rankings(&self.summary));
         tables.push(words::upstreams(&self.summary));
@@ -113,10 +89,10 @@ impl Screen {
             return draw_table(frame, area, index, &tables[index], true);
         }
         let roomy = area.height >= if wide { 14 } else { 24 };
-        let chrome = 1 + u16::from(roomy);
         let upstreams = match tables[4].rows.len() as u16 {
             0 => 0,
-            rows => rows.min(4) + chrome,
+            rows if roomy => rows.min(4) + 2,
+            _ => 1,
         };
         let [rest, last] = Layout::vertical([Fill(1), Length(upstreams)]).areas(area);
         let places: [Rect; 4] = if wide {
@@ -127,48 +103,33 @@ impl Screen {
         } else {
             Layout::vertical([Fill(1); 4]).areas(rest)
         };
-        for (index, place) in places.into_iter().chain([last]).enumerate() {
+        for (index, place) in places.into_iter().enumerate() {
             draw_table(frame, place, index, &tables[index], roomy);
         }
+        if roomy {
+            return draw_table(frame, last, 4, &tables[4], true);
+        }
+        let mut rows: Vec<_> = tables[4].rows.iter().collect();
+        rows.sort_by_key(|cells| !is_unwell(cells));
+        let states = rows.into_iter().map(|cells| {
+            let text = escape(format!(" {} {} ", cells[cells.len() - 1], cells[0]));
+            if is_unwell(cells) { text.red() } else { text.into() }
+        });
+        frame
+            .render_widget(Line::from_iter(["5 Upstreams".bold()].into_iter().chain(states)), last);
     }
 }
 
-/// The last minute from left to right, between a label and the latest and highest values.
-fn draw_chart(
-    frame: &mut Frame<'_>,
-    area: Rect,
-    label: &str,
-    colour: Color,
-    values: &[f64],
-    text: fn(f64) -> String,
-) {
-    let peak = values.iter().copied().fold(0.0, f64::max);
-    let mut figures = vec![format!("{:>9}", text(values.last().copied().unwrap_or(0.0))).bold()];
-    if area.width >= 60 {
-        figures.push(format!(" max {:9}", text(peak)).dim());
-    }
-    let figures = Line::from(figures);
-    let columns = [Length(9), Fill(1), Length(figures.width() as u16)];
-    let [name, plot, latest] = Layout::horizontal(columns).areas(area);
-    let base = |area: Rect| area.rows().next_back().unwrap_or_default();
-    frame.render_widget(label.fg(colour), base(name));
-    frame.render_widget(figures, base(latest));
-
-    let (seconds, columns) = (WINDOW as usize - 1, usize::from(plot.width));
-    let steps = u64::from(plot.height) * 8;
-    let at = |second: usize| values.get((second + values.len()).checked_sub(seconds)?).copied();
-    let bars = (0..columns).map(|column| {
-        let first = column * seconds / columns;
-        let covered = first..((column + 1) * seconds / columns).max(first + 1);
-        // Rounded up, so that a lone query shows beside a flood.
-        (covered.filter_map(at).fold(0.0, f64::max) / peak * steps as f64).ceil() as u64
-    });
-    frame.render_widget(Sparkline::default().data(bars).max(steps).fg(colour), plot);
+fn is_unwell(upstream: &[String]) -> bool {
+    ["down", "looping"].iter().any(|state| upstream[0].starts_with(state))
 }
 
-/// Where room is short, the header gives way to another row.
+/// Where room is short, the header moves into the title.
 fn draw_table(frame: &mut Frame<'_>, area: Rect, index: usize, table: &Table, header: bool) {
-    let title = Line::from(format!("{} {} ", index + 1, table.title)).bold().not_dim();
+    let mut title = Line::from(format!("{} {} ", index + 1, table.title).bold().not_dim());
+    if !header {
+        title.push_span(format!("({}) ", table.header.join(", ").to_lowercase()));
+    }
     let block = Block::new().borders(Borders::TOP).border_style(Style::new().dim()).title(title);
     let inside = block.inner(area);
     frame.render_widget(block, area);
@@ -182,8 +143,6 @@ fn draw_table(frame: &mut Frame<'_>, area: Rect, index: usize, table: &Table, he
             text.truncate(usize::from(inside.width).saturating_sub(1));
             text.push('…');
         }
-        let is_unwell =
-            |cells: &[String]| ["down", "looping"].iter().any(|s| cells[0].starts_with(s));
         match row.checked_sub(1) {
             None => Line::from(text).dim(),
             Some(row) if is_unwell(&table.rows[row]) => Line::from(text).red(),

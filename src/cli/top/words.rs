@@ -6,7 +6,7 @@ pub const CODES: [&str; 4] = ["NOERROR", "NXDOMAIN", "SERVFAIL", "other"];
 
 pub struct Table {
     pub title: &'static str,
-    header: Vec<&'static str>,
+    pub header: Vec<&'static str>,
     pub rows: Vec<Vec<String>>,
 }
 
@@ -108,7 +108,7 @@ pub fn upstreams(summary: &Summary) -> Table {
 pub fn amount(number: u64) -> String {
     match number {
         ..10_000 => number.to_string(),
-        ..999_950 => format!("{:.1}k", number as f64 / 1e3),
+        10_000..999_950 => format!("{:.1}k", number as f64 / 1e3),
         _ => format!("{:.1}M", number as f64 / 1e6),
     }
 }

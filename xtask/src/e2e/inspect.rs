@@ -1,6 +1,6 @@
 //! `portolan explain` and `portolan records` on a real API server, with NSD as the zone's judge.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Result, ensure};
@@ -32,11 +32,7 @@ fn run(tests: &mut Tests) -> Result<()> {
     tests.test(
         "the example's manifests apply, and give the same records from the API server",
         || {
-            let example = workspace::root().join("examples/cluster");
-            let mut kubectl = tools::KUBECTL.command();
-            kubectl.arg("--kubeconfig").arg(plane.admin_kubeconfig());
-            kubectl.arg("--cache-dir").arg(sandbox::scratch("kubectl")?);
-            process::output(kubectl.args(["apply", "-f"]).arg(&example))?;
+            let example = apply_example(&plane)?;
             let from_files =
                 process::output(command("records -n logging --manifests").arg(&example))?;
             ensure!(from_files.contains("loki-0.loki-headless"), "{from_files}");
@@ -122,7 +118,17 @@ fn run(tests: &mut Tests) -> Result<()> {
 }
 
 /// It can find no kubeconfig but the one that it is given.
-fn command(arguments: &str) -> Command {
+/// Puts the walk-through into the API server, and gives the folder of its manifests.
+pub(super) fn apply_example(plane: &ControlPlane) -> Result<PathBuf> {
+    let example = workspace::root().join("examples/cluster");
+    let mut kubectl = tools::KUBECTL.command();
+    kubectl.arg("--kubeconfig").arg(plane.admin_kubeconfig());
+    kubectl.arg("--cache-dir").arg(sandbox::scratch("kubectl")?);
+    process::output(kubectl.args(["apply", "-f"]).arg(&example))?;
+    Ok(example)
+}
+
+pub(super) fn command(arguments: &str) -> Command {
     let mut command = Command::new(server::portolan_binary());
     command.args(arguments.split(' ')).env_remove("KUBECONFIG").env("HOME", "/nonexistent");
     command

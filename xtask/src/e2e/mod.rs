@@ -10,6 +10,7 @@ mod prometheus;
 mod records;
 mod runner;
 mod suite;
+mod verify;
 
 pub use runner::{Options, run};
 pub use suite::{Suite, Tests};
@@ -23,6 +24,10 @@ const SUITES: &[Suite] = &[
     contract::SUITE,
     prometheus::SUITE,
     crate::corefiles::SUITE,
+    api::SUITE,
+    forwarding::SUITE,
+    inspect::SUITE,
+    verify::SUITE,
     directives::SUITE,
     forwarding::SUITE,
     api::SUITE,
