@@ -29,7 +29,4 @@ const SUITES: &[Suite] = &[
     inspect::SUITE,
     verify::SUITE,
     directives::SUITE,
-    forwarding::SUITE,
-    api::SUITE,
-    inspect::SUITE,
 ];
