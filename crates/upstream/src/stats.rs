@@ -85,3 +85,31 @@ pub struct CacheStats {
     pub prefetches: u64,
     pub bytes: u64,
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn one_reply(to: &str, up: bool, micros: u64) -> Stats {
+        let mut histogram = Histogram::default();
+        histogram.observe(Duration::from_micros(micros));
+        let durations = [(Rcode::NOERROR, histogram)].into();
+        let upstream =
+            UpstreamStats { to: to.into(), up, looping: false, healthcheck_failures: 1, durations };
+        Stats { upstreams: vec![upstream], ..Stats::default() }
+    }
+
+    #[test]
+    fn an_address_in_several_blocks_is_one_series_and_buckets_include_their_bound() {
+        let mut stats = one_reply("a", true, 250);
+        stats.merge(one_reply("b", true, 1));
+        for micros in [251, 8_192_000, 8_192_001] {
+            stats.merge(one_reply("a", false, micros));
+        }
+        let [a, b] = &stats.upstreams[..] else { panic!("{stats:?}") };
+        assert_eq!((a.up, a.healthcheck_failures, b.up), (false, 4, true));
+        let Histogram { buckets, sum } = a.durations[&Rcode::NOERROR];
+        assert_eq!([0, 1, 15, 16].map(|n| buckets[n]), [1; 4]);
+        assert_eq!(sum, Duration::from_micros(16_384_502));
+    }
+}

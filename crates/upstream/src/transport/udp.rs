@@ -39,6 +39,7 @@ type Pool = Mutex<Vec<Arc<Port>>>;
 pub(crate) struct Ports {
     upstream: SocketAddr,
     source: Option<IpAddr>,
+    life: Range<f32>,
     pool: Arc<Pool>,
 }
 
@@ -56,7 +57,7 @@ struct Line {
 
 impl Ports {
     pub fn new(upstream: SocketAddr, source: Option<IpAddr>) -> Self {
-        Self { upstream, source, pool: Arc::default() }
+        Self { upstream, source, life: LIFE, pool: Arc::default() }
     }
 
     pub async fn exchange(&self, key: &Key, style: Style) -> Outcome {
@@ -103,15 +104,16 @@ impl Ports {
         let socket = UdpSocket::from_std(socket.into())?;
         IN_PROCESS.fetch_add(1, Relaxed);
         let line = Arc::new(Line { socket, waiting: Waiting::default() });
-        let reader = tokio::spawn(Arc::clone(&line).serve(Arc::downgrade(&self.pool)));
+        let life = Duration::from_secs_f32(rand::random_range(self.life.clone()));
+        let reader = tokio::spawn(Arc::clone(&line).serve(life, Arc::downgrade(&self.pool)));
         Ok(Arc::new(Port { line, _reader: Task(reader) }))
     }
 }
 
 impl Line {
-    async fn serve(self: Arc<Self>, pool: Weak<Pool>) {
+    async fn serve(self: Arc<Self>, life: Duration, pool: Weak<Pool>) {
         let retire = async {
-            tokio::time::sleep(Duration::from_secs_f32(rand::random_range(LIFE))).await;
+            tokio::time::sleep(life).await;
             if let Some(pool) = pool.upgrade() {
                 lock(&pool).retain(|port| !Arc::ptr_eq(&port.line, &self));
             }
@@ -140,5 +142,39 @@ impl Line {
 impl Drop for Line {
     fn drop(&mut self) {
         IN_PROCESS.fetch_sub(1, Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use portolan_wire::{Answer, Name, Query};
+
+    use super::*;
+    use crate::Request;
+    use crate::transport::Heard;
+
+    #[tokio::test]
+    async fn a_retired_port_still_takes_its_reply_and_then_closes() {
+        let upstream = UdpSocket::bind("127.0.0.1:0").await.unwrap();
+        let ports = Ports { life: 0.0..0.001, ..Ports::new(upstream.local_addr().unwrap(), None) };
+        let key = Key::new(Request::new(Name::ROOT, portolan_wire::Type::A));
+        let reply_late = async {
+            let (mut query, mut reply) = ([0; 512], Vec::new());
+            let (len, port) = upstream.recv_from(&mut query).await.unwrap();
+            while !lock(&ports.pool).is_empty() {
+                tokio::time::sleep(Duration::from_millis(1)).await;
+            }
+            Query::parse(&query[..len]).unwrap().write_reply(&Answer::default(), &mut reply);
+            upstream.send_to(&reply, port).await.unwrap();
+        };
+        let test = async {
+            let style = Style { edns: true, recursion_desired: true };
+            let (heard, ()) = tokio::join!(ports.exchange(&key, style), reply_late);
+            assert!(matches!(heard, Ok(Heard::Answer(_))));
+            while tokio::runtime::Handle::current().metrics().num_alive_tasks() > 0 {
+                tokio::task::yield_now().await;
+            }
+        };
+        tokio::time::timeout(Duration::from_secs(60), test).await.unwrap();
     }
 }

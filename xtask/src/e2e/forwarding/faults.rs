@@ -46,7 +46,7 @@ fn silent_upstream() -> Result<()> {
     let first = Unbound::start(&[WWW])?;
     let second = Unbound::start(&["www.example. 300 IN A 192.0.2.2"])?;
     let (a, b, metrics) = (first.address, second.address, sandbox::address());
-    // With this timeout, `dig` would give up before a lookup that waited for the silent one.
+    // With this timeout, a lookup that waited for the silent one would end in SERVFAIL.
     let options = "policy round_robin\n read_timeout 5m";
     let portolan = block(&format!("prometheus {metrics}\nforward . {a} {b} {{\n{options}\n}}"));
     let portolan = portolan.start()?;
