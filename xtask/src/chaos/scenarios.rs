@@ -22,6 +22,8 @@ use crate::rig::Rig;
 use crate::rig::dns::{gives, probe};
 use crate::{http, wait};
 
+/// More than the default cache holds.
+const CACHE_FILLERS: u64 = 12_000;
 const IDLE_CONNECTIONS: u64 = 5_000;
 const RELOADS: u8 = 100;
 const RELOADS_LIMIT: Duration = Duration::from_secs(120);
@@ -72,12 +74,12 @@ impl Scenario {
 impl Stage {
     /// Fills the cache and uses TCP, so that memory is at the level that ordinary use gives it.
     pub fn warm_up(&mut self, mix: &Mix) -> Result<String> {
-        let (address, form) = (self.subject.server.address, self.subject.form);
-        let pace = Pace::Background(form.flood_per_second);
-        let filling = Duration::from_secs_f64(12_000.0 / form.flood_per_second).max(form.outage);
-        let tally = udp::run(address, &mut Unique::default(), pace, &|time| time < filling)?;
-        ensure!(tally.right > 0, "no outside name resolves: {:?}", tally.first_wrong);
+        let filling = |time| self.rig.upstream.queries() < CACHE_FILLERS && time < wait::PATIENCE;
+        let address = self.subject.server.address;
+        let tally = udp::run(address, &mut Unique::default(), Pace::Window(64), &filling)?;
+        ensure!(tally.right > 0 && tally.wrong == 0, "outside names got {tally:?}");
         self.serve_new_tcp_client(mix)?;
+        sleep(self.subject.form.outage);
         self.current_within(10)
     }
 
