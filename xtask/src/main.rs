@@ -1,3 +1,5 @@
+use std::process::ExitCode;
+
 use anyhow::Result;
 use clap::Parser;
 use xtask::e2e;
@@ -20,8 +22,14 @@ enum Task {
     Tools,
 }
 
-fn main() -> Result<()> {
-    match Task::parse() {
+fn main() -> ExitCode {
+    let Err(error) = run(Task::parse()) else { return ExitCode::SUCCESS };
+    eprintln!("error: {error:#}");
+    ExitCode::FAILURE
+}
+
+fn run(task: Task) -> Result<()> {
+    match task {
         Task::E2e(options) => e2e::run(&options),
         Task::Bench(options) => xtask::bench::run(&options),
         Task::Chaos(options) => xtask::chaos::run(&options),

@@ -11,7 +11,7 @@ use crate::{sandbox, server, tools, workspace};
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// SUITE, SUITE/TEXT for its tests whose names hold TEXT, or TEXT for such tests in any suite
+    /// SUITE, SUITE/TEXT for its tests whose names hold TEXT, or /TEXT for such tests in any suite
     filters: Vec<String>,
     /// Test this binary, and not a fresh debug build
     #[arg(long, value_name = "BINARY")]
@@ -66,10 +66,9 @@ fn choose(options: &Options) -> Result<Vec<(&'static Suite, &str)>> {
         chosen.extend(all(""));
     }
     for filter in &options.filters {
-        match (filter.split_once('/'), named(filter)) {
-            (Some((suite, text)), _) => chosen.push((named(suite)?, text)),
-            (None, Ok(suite)) => chosen.push((suite, "")),
-            (None, Err(_)) => chosen.extend(all(filter)),
+        match filter.split_once('/').unwrap_or((filter, "")) {
+            ("", text) => chosen.extend(all(text)),
+            (suite, text) => chosen.push((named(suite)?, text)),
         }
     }
     for name in &options.skip {
