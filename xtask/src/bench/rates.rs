@@ -7,13 +7,15 @@ use portolan_load::questions::{Mix, Unique};
 use portolan_load::udp::Pace;
 
 use super::results::{Sample, median, number};
-use super::rounds::{IN_FLIGHT, Lane, Transport};
+use super::rounds::{IN_FLIGHT, Lane, Round, Transport};
 use super::servers::Kind::{CoreDns, CoreDnsUncached, Echo, Knot, Nsd, Portolan, Unbound};
 use super::servers::{Contender, Running};
 use super::targets::*;
 use super::{Bench, Cores};
 use crate::rig::changes::{CHANGES_PER_SECOND, Churn};
 use crate::{sandbox, server};
+
+const MOST_REPEATS: usize = 5;
 
 impl Bench {
     pub fn answers(&self) -> Result<()> {
@@ -39,11 +41,16 @@ impl Bench {
     pub fn cached(&self) -> Result<()> {
         let fleet = self.start_all(&[Portolan, CoreDns, Unbound])?;
         self.alternate(&mut Lane::for_each(CACHED, &fleet, &Mix::popular_outside()), |lane| {
-            let round = self.quiet_round(lane)?;
-            // A round in which the entries expired measured something else.
-            let round = if round.forwarded > 0 { self.quiet_round(lane)? } else { round };
-            if round.forwarded > round.tally.right / 100 {
-                self.note(lane, "sent over 1% of the queries upstream");
+            // A round in which the cache filled, or its entries expired, measured something else.
+            let has_misses = |round: &Round| round.forwarded > round.tally.right / 1000;
+            let mut round = self.quiet_round(lane)?;
+            for _ in 0..MOST_REPEATS {
+                if has_misses(&round) {
+                    round = self.quiet_round(lane)?;
+                }
+            }
+            if has_misses(&round) {
+                self.note(lane, "sent over 0.1% of the queries upstream");
             }
             self.record(CACHED, &lane.who, round.rate());
             Ok(())
