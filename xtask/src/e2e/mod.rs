@@ -1,11 +1,13 @@
 //! `cargo xtask e2e`: suites that run Portolan against real servers.
 
 mod api;
+mod chart;
 mod contract;
 mod directives;
 mod forwarding;
 mod harness;
 mod inspect;
+mod node;
 mod prometheus;
 mod records;
 mod runner;
@@ -29,4 +31,11 @@ const SUITES: &[Suite] = &[
     inspect::SUITE,
     verify::SUITE,
     directives::SUITE,
+    chart::SUITE,
+    node::CONTEXTS,
+    node::WALK_THROUGH,
+    node::CONFORMANCE,
+    node::RESOLVERS,
+    node::SWAP,
+    node::CHART,
 ];

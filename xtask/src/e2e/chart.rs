@@ -1,0 +1,120 @@
+//! The chart's files, checked without a cluster.
+
+use std::fs;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use super::{Suite, Tests};
+use crate::process::output;
+use crate::{sandbox, server, tools, workspace};
+
+pub const SUITE: Suite = Suite::new("chart", &[tools::HELM, tools::PROMTOOL], run);
+
+const EVERYTHING: &str = "takeOver=true,autoscaling.enabled=true,serviceMonitor.enabled=true,\
+    alerts.enabled=true,dashboard.enabled=true,pods=disabled,clusterDomain=k8s.example,\
+    service.clusterIPs={10.96.0.53,fd00::53},upstreams={192.0.2.1,[2001:db8::1]:53},\
+    stubDomains.corp\\.example={192.0.2.2:5300},cacheSeconds=1000000";
+
+fn run(tests: &mut Tests) -> Result<()> {
+    tests.test("helm lint passes, with the defaults and with everything on", || {
+        for values in ["", EVERYTHING] {
+            output(helm(values).args(["lint", "--strict", "charts/portolan"]))?;
+        }
+        Ok(())
+    });
+    tests.test("the chart has the program's version", || {
+        let label = format!("app.kubernetes.io/version: {:?}", env!("CARGO_PKG_VERSION"));
+        ensure!(render("")?.contains(&label), "set appVersion in Chart.yaml");
+        Ok(())
+    });
+    tests.test("the plain manifest is the chart with its defaults", || {
+        // Helm's versions differ in the empty lines between documents.
+        let lines = |text: String| {
+            text.lines().filter(|line| !line.is_empty()).map(str::to_owned).collect::<Vec<_>>()
+        };
+        ensure!(
+            lines(fs::read_to_string(workspace::root().join("deploy/portolan.yaml"))?)
+                == lines(render("")?),
+            "run `helm template portolan charts/portolan -n kube-system >deploy/portolan.yaml`"
+        );
+        Ok(())
+    });
+    tests.test("the Corefiles that it writes load", || {
+        for values in ["", EVERYTHING] {
+            let file = sandbox::scratch("chart")?.join("Corefile");
+            fs::write(&file, block(&render(values)?, "  Corefile: |")?)?;
+            output(Command::new(server::portolan_binary()).arg("check").arg(file))?;
+        }
+        Ok(())
+    });
+    tests.test("pods are readable only when their names are verified", || {
+        ensure!(render("")?.contains("resources: [namespaces, services, pods]"));
+        ensure!(render("pods=insecure")?.contains("resources: [namespaces, services]"));
+        Ok(())
+    });
+    tests.test("mistaken values are refused by name", || {
+        for (values, complaint) in [
+            ("replicaCount=3", "replicaCount"),
+            ("pods=true", "pods"),
+            ("service.clusterIPs={10.96.0}", "clusterIPs"),
+            ("upstreams={192.0.2.1 192.0.2.2}", "upstreams"),
+            ("service.name=kube-dns", "takeOver"),
+            ("alerts.enabled=true", "serviceMonitor.enabled"),
+        ] {
+            let error = render(values).err().with_context(|| format!("{values} was accepted"))?;
+            let error = error.to_string();
+            ensure!(error.lines().skip(1).any(|line| line.contains(complaint)), "{error}");
+        }
+        Ok(())
+    });
+    tests.test("each alert fires on its fault and not otherwise", || {
+        let cases = workspace::root().join("charts/portolan/tests/alerts.yaml");
+        output(tools::PROMTOOL.command().args(["test", "rules"]).arg(cases)).map(drop)
+    });
+    tests.test("the rendered alerts select this release", || {
+        let rendered = render(EVERYTHING)?;
+        let rules = rendered.split_once("kind: PrometheusRule").context("no rules")?.1;
+        let rules = block(rules, "spec:")?;
+        ensure!(rules.contains(r#"up{job="portolan",namespace="kube-system"}"#));
+        check_rules(&rules)
+    });
+    tests.test("the dashboard's queries are valid", || {
+        let dashboard: Value =
+            serde_json::from_str(&block(&render(EVERYTHING)?, "  portolan.json: |")?)?;
+        let panels = dashboard["panels"].as_array().context("no panels")?;
+        let mut rules = "groups:\n- name: dashboard\n  rules:\n".to_owned();
+        for panel in panels {
+            for target in panel["targets"].as_array().context("a panel has no query")? {
+                rules += &format!("  - {{record: panel, expr: {}}}\n", target["expr"]);
+            }
+        }
+        check_rules(&rules.replace("$__rate_interval", "1m"))
+    });
+    Ok(())
+}
+
+fn helm(values: &str) -> Command {
+    let mut helm = tools::HELM.command();
+    helm.current_dir(workspace::root())
+        .args(["--namespace=kube-system", &format!("--set={values}")]);
+    helm
+}
+
+fn render(values: &str) -> Result<String> {
+    output(helm(values).args(["template", "portolan", "charts/portolan"]))
+}
+
+/// The lines below `heading`, up to the end of its YAML document.
+fn block(yaml: &str, heading: &str) -> Result<String> {
+    let (_, rest) =
+        yaml.split_once(&format!("\n{heading}\n")).with_context(|| format!("no {heading}"))?;
+    Ok(rest.split("\n---").next().unwrap_or(rest).to_owned())
+}
+
+fn check_rules(rules: &str) -> Result<()> {
+    let file = sandbox::scratch("chart")?.join("rules.yaml");
+    fs::write(&file, rules)?;
+    output(tools::PROMTOOL.command().args(["check", "rules"]).arg(file)).map(drop)
+}

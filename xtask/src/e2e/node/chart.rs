@@ -1,0 +1,108 @@
+//! The chart's trial, takeover and rollback of docs/migrating.md, and the plain manifest.
+
+use std::fs;
+
+use anyhow::{Result, ensure};
+
+use super::client::Lookups;
+use super::cluster::PATIENCE;
+use super::{Cluster, kubeadm};
+use crate::e2e::Tests;
+use crate::workspace;
+
+const COREFILE: &str = "/etc/coredns/Corefile";
+
+pub fn run(tests: &mut Tests) -> Result<()> {
+    let cluster = Cluster::prepare()?;
+    kubeadm::install_coredns(&cluster)?;
+    let lookups = Lookups::start(&cluster)?;
+    let (upstream, api) = (&cluster.upstream, cluster.cluster_ip("default", "kubernetes")?);
+
+    cluster.helm(&format!(
+        "install portolan charts/portolan --wait --set autoscaling.enabled=true,dashboard.enabled=true \
+         --set upstreams={{{upstream}}},stubDomains.corp\\.example={{{upstream}:5300}}"
+    ))?;
+    let trial = cluster.cluster_ip("kube-system", "portolan")?;
+
+    cluster.test(
+        tests,
+        "a trial answers on its own address, and leaves kube-dns to CoreDNS",
+        || {
+            let client = cluster.ready_pod("e2e", "client")?;
+            let dashed = client.replace('.', "-");
+            cluster.expect(&format!(
+                "@{trial} kubernetes.default.svc.cluster.local A => A {api}
+             @{trial} www.outside.example A                  => A 192.0.2.80
+             @{trial} wiki.corp.example A                    => A 192.0.2.99
+             @{trial} {dashed}.e2e.pod.cluster.local A       => A {client}
+             @{trial} 192-0-2-1.e2e.pod.cluster.local A      => NXDOMAIN"
+            ))?;
+            let selected = cluster.get(
+                "kube-system",
+                "pods -l k8s-app=kube-dns",
+                ".items[*].metadata.name",
+            )?;
+            ensure!(
+                selected.split(' ').all(|pod| pod.starts_with("coredns-")),
+                "kube-dns selects {selected}"
+            );
+            Ok(())
+        },
+    );
+
+    cluster.test(tests, "verify passes on both servers", || {
+        for server in [&trial, &cluster.dns_address] {
+            cluster.kubectl(&format!(
+                "-n kube-system exec deployment/portolan -- portolan verify {server} -conf {COREFILE}"
+            ))?;
+        }
+        Ok(())
+    });
+
+    cluster.test(tests, "every metric that the alerts and the dashboard read is served", || {
+        let served = cluster.in_client(&format!("wget -qO- http://{trial}:9153/metrics"))?;
+        for file in ["alerts.yaml", "dashboard.json"] {
+            let text =
+                fs::read_to_string(workspace::root().join("charts/portolan/files").join(file))?;
+            let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+            for metric in words.filter(|word| {
+                matches!(word.split_once('_'), Some(("coredns" | "portolan" | "process", _)))
+            }) {
+                let family = metric.trim_end_matches("_bucket").trim_end_matches("_total");
+                ensure!(served.contains(&format!("# TYPE {family}")), "{file} reads {metric}");
+            }
+        }
+        Ok(())
+    });
+
+    cluster.test(tests, "it takes over kube-dns, and no lookup fails", || {
+        cluster
+            .helm("upgrade portolan charts/portolan --reuse-values --set takeOver=true --wait")?;
+        cluster.kubectl("-n kube-system scale deployment/coredns --replicas 0")?;
+        cluster.settle("coredns")?;
+        cluster.expect_server("portolan")?;
+        lookups.ensure_none_failed()
+    });
+
+    cluster.test(tests, "it hands kube-dns back, and no lookup fails", || {
+        cluster.kubectl("-n kube-system scale deployment/coredns --replicas 2")?;
+        cluster.settle("coredns")?;
+        cluster.helm("uninstall portolan")?;
+        cluster.kubectl(&format!(
+            "-n kube-system wait --for delete pods -l app.kubernetes.io/name=portolan --timeout {PATIENCE:?}"
+        ))?;
+        cluster.expect_server("coredns")?;
+        lookups.ensure_none_failed()
+    });
+
+    cluster.test(tests, "the plain manifest serves", || {
+        let manifest = fs::read_to_string(workspace::root().join("deploy/portolan.yaml"))?;
+        let forward = "forward . /etc/resolv.conf";
+        ensure!(manifest.contains(forward), "its upstream must be replaced with the test's");
+        cluster.apply(&manifest.replace(forward, &format!("forward . {upstream}")))?;
+        cluster.settle("portolan")?;
+        let address = cluster.cluster_ip("kube-system", "portolan")?;
+        cluster.expect(&format!("@{address} kubernetes.default.svc.cluster.local A => A {api}"))
+    });
+    Ok(())
+}

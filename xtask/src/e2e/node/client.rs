@@ -1,0 +1,97 @@
+//! Questions from inside a pod, through the `resolv.conf` that the kubelet wrote.
+
+use std::cell::Cell;
+use std::fmt::Write;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+
+use super::cluster::PATIENCE;
+use super::{Cluster, images};
+use crate::dig::Response;
+use crate::process::output;
+use crate::{tools, wait};
+
+impl Cluster {
+    /// Runs a shell script in the pod `e2e/client`.
+    pub fn in_client(&self, script: &str) -> Result<String> {
+        output(
+            self.command(tools::KUBECTL)
+                .args(["-n", "e2e", "exec", "client", "--", "sh", "-c", script]),
+        )
+    }
+
+    /// Waits until all of `table` holds at once, over UDP and TCP. Each line is `dig`'s arguments,
+    /// `=>`, and what [`Response::expect`] takes.
+    pub fn expect(&self, table: &str) -> Result<()> {
+        let mut script = String::new();
+        let mut expectations = Vec::new();
+        for row in table.trim().lines() {
+            let (question, expected) = row.split_once("=>").context("a row has no =>")?;
+            for transport in ["+notcp", "+tcp"] {
+                let dig = format!("dig {transport} {}", question.trim());
+                writeln!(script, "{dig} +tries=1; echo =====")?;
+                expectations.push((dig, expected));
+            }
+        }
+        // The limit allows for a ConfigMap's way to a pod, and then the `reload` interval.
+        wait::within(Duration::from_secs(180), "the right answers", || {
+            let printed = self.in_client(&script)?;
+            let mut replies = printed.split("=====");
+            expectations.iter().try_for_each(|(dig, expected)| {
+                let reply = Response::parse(replies.next().unwrap_or_default());
+                reply.and_then(|reply| reply.expect(expected)).context(dig.clone())
+            })
+        })
+    }
+
+    /// Waits until `portolan` or `coredns` answers the pods, going by a known difference.
+    pub fn expect_server(&self, server: &str) -> Result<()> {
+        let answer = if server == "portolan" { "NODATA" } else { "NXDOMAIN" };
+        self.expect(&format!(
+            "dns-version.cluster.local A => {answer}\nwww.outside.example A => A 192.0.2.80"
+        ))
+    }
+}
+
+/// A pod that keeps resolving a Service and an outside name with glibc's default settings.
+pub struct Lookups<'a> {
+    cluster: &'a Cluster,
+    expected: String,
+    checked: Cell<usize>,
+}
+
+impl<'a> Lookups<'a> {
+    pub fn start(cluster: &'a Cluster) -> Result<Self> {
+        let script = "for round in $(seq 10000); do \
+            echo $(resolve-glibc kubernetes.default) $(resolve-glibc www.outside.example); sleep 0.1; done";
+        let mut run = cluster.command(tools::KUBECTL);
+        run.args(["-n", "e2e", "run", "lookups", "--restart=Never", "--image", images::TOOLS]);
+        run.arg(r#"--overrides={"spec": {"terminationGracePeriodSeconds": 1}}"#);
+        output(run.args(["--", "sh", "-c", script]))?;
+        cluster.ready_pod("e2e", "lookups")?;
+        let expected = format!("{} 192.0.2.80", cluster.cluster_ip("default", "kubernetes")?);
+        let lookups = Self { cluster, expected, checked: Cell::new(0) };
+        lookups.ensure_none_failed()?;
+        Ok(lookups)
+    }
+
+    /// Checks every round since the last call, and some that start after this one.
+    pub fn ensure_none_failed(&self) -> Result<()> {
+        let log = || self.cluster.kubectl("-n e2e logs lookups");
+        let so_far = log()?.lines().count();
+        let log = wait::within(PATIENCE, "more lookups", || {
+            Some(log()?).filter(|log| log.lines().count() > so_far + 5).context("they have stopped")
+        })?;
+        let rounds: Vec<_> = log.lines().skip(self.checked.replace(log.lines().count())).collect();
+        let failed: Vec<_> = rounds.iter().filter(|round| **round != self.expected).collect();
+        ensure!(
+            failed.is_empty(),
+            "{} of {} rounds failed, the first with: {}",
+            failed.len(),
+            rounds.len(),
+            failed[0]
+        );
+        Ok(())
+    }
+}

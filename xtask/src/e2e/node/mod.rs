@@ -1,0 +1,80 @@
+//! Suites that run the image in real pods: on `one-node`, or on a contributor's throwaway cluster.
+
+mod chart;
+mod client;
+mod cluster;
+mod conformance;
+mod contexts;
+mod images;
+mod kubeadm;
+mod resolvers;
+mod swap;
+mod walk_through;
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+
+use self::cluster::Cluster;
+use super::{Suite, Tests};
+use crate::tools::{self, Tool};
+use crate::workspace;
+
+pub const WALK_THROUGH: Suite = suite("node-walk-through", walk_through::run);
+pub const CONFORMANCE: Suite = suite("node-conformance", conformance::run);
+pub const RESOLVERS: Suite = suite("node-resolvers", resolvers::run);
+pub const CONTEXTS: Suite = suite("node-contexts", contexts::run);
+pub const SWAP: Suite = suite("node-swap", swap::run);
+pub const CHART: Suite = suite("node-chart", chart::run);
+
+/// Names the kubeconfig of a cluster whose DNS these suites may replace.
+const OWN_KUBECONFIG: &str = "E2E_THROWAWAY_KUBECONFIG";
+/// The shell command that loads an image archive, added as its last word, into that cluster.
+const OWN_LOADER: &str = "E2E_LOAD_IMAGE";
+
+const KUBEADM: Tool = Tool::kubernetes("kubeadm");
+
+const ONE_NODE_NEEDS: &[Tool] = &[
+    tools::ETCD,
+    tools::IP,
+    tools::KUBE_APISERVER,
+    Tool::kubernetes("kube-controller-manager"),
+    Tool::kubernetes("kube-scheduler"),
+    Tool::kubernetes("kube-proxy"),
+    Tool::kubernetes("kubelet"),
+    Tool::system("containerd", "containerd"),
+    Tool::system("runc", "runc"),
+    Tool::system("/usr/lib/cni/bridge", "containernetworking-plugins"),
+    Tool::system("iptables", "iptables"),
+    Tool::system("sysctl", "procps"),
+    Tool::system("jq", "jq"),
+    Tool::system("openssl", "openssl"),
+];
+
+const fn suite(name: &'static str, run: fn(&mut Tests) -> Result<()>) -> Suite {
+    Suite::new(name, &[tools::KUBECTL, tools::HELM, KUBEADM], run).launched_by(launcher)
+}
+
+fn launcher() -> Result<Command> {
+    let launcher = if env::var_os(OWN_KUBECONFIG).is_some() {
+        ensure!(env::var_os(OWN_LOADER).is_some(), "{OWN_KUBECONFIG} needs {OWN_LOADER} too");
+        Command::new("env")
+    } else {
+        ensure!(
+            rustix::process::geteuid().is_root() && Path::new("/sys/fs/cgroup/memory").is_dir(),
+            "it needs a Kubernetes node, and making one here takes root and cgroup v1. Or name a \
+             throwaway cluster, whose DNS it will replace: {OWN_KUBECONFIG}=kind.kubeconfig \
+             {OWN_LOADER}='kind load image-archive'"
+        );
+        tools::require(ONE_NODE_NEEDS)?;
+        Command::new(fixture("one-node"))
+    };
+    images::build()?;
+    Ok(launcher)
+}
+
+fn fixture(name: &str) -> PathBuf {
+    workspace::root().join("xtask/node").join(name)
+}
