@@ -28,7 +28,7 @@ pub fn pack(name: &str, config: Value, root: Layer, compression: Compression) ->
         "rootfs": {"type": "layers", "diff_ids": [format!("sha256:{}", sha256(&root))]},
     });
 
-    let mut files = Layer::new();
+    let mut files = Layer::default();
     let (layer_path, layer) = add_blob(&mut files, "layer.v1.tar+gzip", &gzip.finish()?)?;
     let (config_path, config) =
         add_blob(&mut files, "config.v1+json", config.to_string().as_bytes())?;

@@ -17,11 +17,13 @@ pub struct Layer {
     folders: BTreeSet<PathBuf>,
 }
 
-impl Layer {
-    pub fn new() -> Self {
+impl Default for Layer {
+    fn default() -> Self {
         Self { tar: Builder::new(Vec::new()), folders: BTreeSet::new() }
     }
+}
 
+impl Layer {
     pub fn file(&mut self, path: &str, content: &[u8]) -> Result<()> {
         self.add(path, 0o644, content)
     }
@@ -94,7 +96,7 @@ mod tests {
     #[test]
     fn only_the_server_has_the_capability() {
         let source = tempfile::NamedTempFile::new().unwrap();
-        let mut layer = Layer::new();
+        let mut layer = Layer::default();
         layer.server("usr/bin/server", source.path()).unwrap();
         layer.program("usr/bin/client", source.path()).unwrap();
         let bytes = layer.finish().unwrap();

@@ -74,7 +74,7 @@ fn file_system(binary: &Path) -> Result<Layer> {
     let roots =
         pem::encode_many_config(&roots, EncodeConfig::new().set_line_ending(LineEnding::LF));
 
-    let mut root = Layer::new();
+    let mut root = Layer::default();
     root.server("usr/bin/portolan", binary)?;
     root.symlink("usr/bin/coredns", "portolan")?;
     root.symlink("coredns", "usr/bin/portolan")?;

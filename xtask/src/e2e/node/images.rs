@@ -38,7 +38,7 @@ pub fn build() -> Result<()> {
     image::write_archive(&image::build_static_binary()?)?;
 
     let [_, coredns_archive, tools_archive] = archives();
-    let mut coredns = Layer::new();
+    let mut coredns = Layer::default();
     coredns.server("coredns", &tools::COREDNS.executable()?)?;
     write(
         &coredns_archive,
@@ -57,7 +57,7 @@ fn write(path: &Path, name: &str, config: Value, root: Layer) -> Result<()> {
 
 /// BusyBox, `dig`, and `resolve-glibc` and `resolve-musl`.
 fn toolbox() -> Result<Layer> {
-    let mut root = Layer::new();
+    let mut root = Layer::default();
     root.file("etc/nsswitch.conf", b"hosts: files dns\n")?;
     root.program("bin/busybox", &BUSYBOX.executable()?)?;
     for applet in ["cat", "httpd", "rm", "seq", "sh", "sleep", "timeout", "touch", "wget"] {
