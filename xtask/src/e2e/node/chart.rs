@@ -1,14 +1,16 @@
 //! The chart's trial, takeover and rollback of docs/migrating.md, and the plain manifest.
 
 use std::fs;
+use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::client::Lookups;
 use super::cluster::PATIENCE;
-use super::{Cluster, kubeadm};
+use super::{Cluster, kubeadm, top};
 use crate::e2e::Tests;
-use crate::workspace;
+use crate::process::{Process, output};
+use crate::{server, tools, workspace};
 
 const COREFILE: &str = "/etc/coredns/Corefile";
 
@@ -57,6 +59,22 @@ pub fn run(tests: &mut Tests) -> Result<()> {
             ))?;
         }
         Ok(())
+    });
+
+    cluster.test(tests, "verify passes through kubectl port-forward", || {
+        let mut kubectl = cluster.command(tools::KUBECTL);
+        kubectl.args(["-n", "kube-system", "port-forward", "deployment/coredns", ":53"]);
+        let tunnel = Process::spawn("port-forward", kubectl)?;
+        tunnel.wait_for_log("Forwarding from ")?;
+        let log = tunnel.log();
+        let address = log.split(' ').nth(2).context("kubectl names no address")?;
+        let mut verify = Command::new(server::portolan_binary());
+        output(verify.args(["verify", address, "--tcp", "--kubeconfig"]).arg(&cluster.kubeconfig))
+            .map(drop)
+    });
+
+    cluster.test(tests, "top merges the trial's replicas, and passes over CoreDNS's", || {
+        top::check(&cluster, "portolan", "app.kubernetes.io/name=portolan")
     });
 
     cluster.test(tests, "every metric that the alerts and the dashboard read is served", || {

@@ -17,7 +17,7 @@ use crate::{sandbox, wait, workspace};
 pub const PATIENCE: Duration = Duration::from_secs(300);
 
 pub struct Cluster {
-    kubeconfig: PathBuf,
+    pub kubeconfig: PathBuf,
     /// The address in the pods' `resolv.conf`.
     pub dns_address: String,
     /// The address of the pod that plays the outside world.

@@ -9,6 +9,7 @@ mod images;
 mod kubeadm;
 mod resolvers;
 mod swap;
+mod top;
 mod walk_through;
 
 use std::env;
@@ -54,7 +55,8 @@ const ONE_NODE_NEEDS: &[Tool] = &[
 ];
 
 const fn suite(name: &'static str, run: fn(&mut Tests) -> Result<()>) -> Suite {
-    Suite::new(name, &[tools::KUBECTL, tools::HELM, KUBEADM], run).launched_by(launcher)
+    Suite::new(name, &[tools::KUBECTL, tools::HELM, KUBEADM, top::SCRIPT], run)
+        .launched_by(launcher)
 }
 
 fn launcher() -> Result<Command> {

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::client::Lookups;
-use super::{Cluster, kubeadm};
+use super::{Cluster, kubeadm, top};
 use crate::e2e::Tests;
 use crate::image;
 
@@ -20,6 +20,10 @@ pub fn run(tests: &mut Tests) -> Result<()> {
         cluster.settle("coredns")?;
         cluster.expect_server("portolan")?;
         lookups.ensure_none_failed()
+    });
+
+    cluster.test(tests, "top finds the swapped pods, and runs inside them", || {
+        top::check(&cluster, "coredns", "k8s-app=kube-dns")
     });
 
     cluster.test(tests, "an edited ConfigMap is reloaded in place, and no lookup fails", || {
