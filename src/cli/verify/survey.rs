@@ -68,6 +68,7 @@ impl<'a> Survey<'a> {
         self.make_contact(&first).await?;
         let total = plan.checks().count();
         self.progress.set_length(total as u64);
+        self.progress.reset_eta();
 
         let (mut differences, mut changing, mut questions) = (Vec::new(), Vec::new(), 0);
         let mut checks = plan.checks();
