@@ -52,7 +52,7 @@ pub fn upstream_replies() -> Vec<Vec<u8>> {
         (Type::NAPTR, Rcode::NOERROR, vec![answer(Type::NAPTR, &[&[0; 7], target].concat())]),
         (Type::TXT, Rcode::NOERROR, vec![answer(Type::TXT, b"\x02hi\x01\"")]),
     ];
-    let reply = |(qtype, rcode, records): (Type, Rcode, Vec<(Section, Type, Vec<u8>)>)| {
+    let reply = |(qtype, rcode, records): (_, _, Vec<(_, _, Vec<u8>)>)| {
         let mut answer = Answer::default();
         answer.rcode = rcode;
         for (section, rtype, data) in records {
