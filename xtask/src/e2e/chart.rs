@@ -58,6 +58,8 @@ fn run(tests: &mut Tests) -> Result<()> {
         for (values, complaint) in [
             ("replicaCount=3", "replicaCount"),
             ("pods=true", "pods"),
+            ("replicas=null", "replicas"),
+            ("takeOver=null", "takeOver"),
             ("service.clusterIPs={10.96.0}", "clusterIPs"),
             ("upstreams={192.0.2.1 192.0.2.2}", "upstreams"),
             ("service.name=kube-dns", "takeOver"),
