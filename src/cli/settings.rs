@@ -60,7 +60,7 @@ pub enum PodMode {
 fn cluster_zone(text: &str) -> Result<NameBuf, String> {
     let zone = text.parse::<NameBuf>().map_err(|error| error.to_string())?;
     let name = zone.as_name();
-    if name.is_root() || name.is_within(Name::IN_ADDR_ARPA) || name.is_within(Name::IP6_ARPA) {
+    if name.is_root() || name.is_reverse() {
         return Err(format!("give the cluster's own domain, such as {DEFAULT_ZONE}"));
     }
     Ok(name.to_lowercase())

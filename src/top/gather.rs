@@ -5,7 +5,6 @@ use std::ops::RangeInclusive;
 use std::time::Instant;
 
 use portolan_upstream::UpstreamStats;
-use portolan_wire::Name;
 
 use super::search::{SearchPaths, search_domains};
 use super::{Outcome, Recorder, Report, Row, Second, Server, Upstream, WINDOW, recorder};
@@ -60,10 +59,7 @@ fn upstream(stats: UpstreamStats) -> Upstream {
 fn search_paths(status: &Status) -> SearchPaths {
     let directives = status.assembly.blocks().iter().filter_map(|b| b.config.kubernetes.as_ref());
     let mut zones: Vec<_> = directives.flat_map(|directive| directive.zones.0.clone()).collect();
-    zones.retain(|zone| {
-        let zone = zone.as_name();
-        !zone.is_root() && !zone.is_within(Name::IN_ADDR_ARPA) && !zone.is_within(Name::IP6_ARPA)
-    });
+    zones.retain(|zone| !zone.as_name().is_root() && !zone.as_name().is_reverse());
     let resolv_conf = std::fs::read_to_string("/etc/resolv.conf").unwrap_or_default();
     let states = status.clusters.iter().map(|(_, cluster)| cluster.reader().load()).collect();
     SearchPaths { zones, node_domains: search_domains(&resolv_conf), states }

@@ -112,6 +112,12 @@ impl<'a> Name<'a> {
         name
     }
 
+    /// Whether this is `in-addr.arpa` or `ip6.arpa`, or below one of them.
+    #[inline]
+    pub fn is_reverse(self) -> bool {
+        self.is_within(Name::IN_ADDR_ARPA) || self.is_within(Name::IP6_ARPA)
+    }
+
     /// The address that this is the whole reverse name of.
     pub fn reverse_address(self) -> Option<IpAddr> {
         if let Some(labels) = self.strip_suffix(Name::IN_ADDR_ARPA) {

@@ -67,6 +67,16 @@ fn reverse_names_map_to_addresses_and_back() {
 }
 
 #[test]
+fn only_the_two_address_trees_are_reverse() {
+    for text in ["in-addr.arpa", "10.IN-ADDR.arpa", "ip6.arpa", "x.ip6.arpa"] {
+        assert!(name(text).as_name().is_reverse(), "{text}");
+    }
+    for text in [".", "arpa", "home.arpa", "ip6.arpa.example"] {
+        assert!(!name(text).as_name().is_reverse(), "{text}");
+    }
+}
+
+#[test]
 fn codes_have_mnemonics_or_numbers() {
     assert_eq!("aaaa".parse(), Ok(Type::AAAA));
     assert_eq!("type999".parse(), Ok(Type(999)));

@@ -29,7 +29,7 @@ pub fn explain(catalog: &Catalog<'_>, name: Name<'_>, qtype: Type) -> Option<Fin
     if let Some(address) = name.reverse_address() {
         return Some(reverse::explain(&case, address));
     }
-    if !answered && (name.is_within(Name::IN_ADDR_ARPA) || name.is_within(Name::IP6_ARPA)) {
+    if !answered && name.is_reverse() {
         return Some(reverse::partial(exists));
     }
     let labels = label_texts(name.strip_suffix(zone)?);

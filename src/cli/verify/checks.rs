@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use portolan_records::{Duty, Object, RecordSet, Service, ServiceKind, State, Verdict};
-use portolan_wire::{Answer, Class, Name, NameBuf, Question, Record, Section, Type};
+use portolan_wire::{Answer, Class, NameBuf, Question, Record, Section, Type};
 
 use crate::cli::inspect::{Inspection, Served};
 
@@ -75,7 +75,7 @@ impl<'a> Plan<'a> {
 
 impl Zone<'_> {
     fn is_reverse(&self) -> bool {
-        [Name::IN_ADDR_ARPA, Name::IP6_ARPA].iter().any(|&arpa| self.name.as_name().is_within(arpa))
+        self.name.as_name().is_reverse()
     }
 
     fn records(&self) -> impl Iterator<Item = Check> {

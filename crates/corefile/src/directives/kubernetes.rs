@@ -56,9 +56,7 @@ const OPTIONS: &Options<Draft> = &[
 
 pub(super) fn kubernetes(block: &mut Block, line: &mut Line<'_, '_>) {
     let zones = line.zones_or_block();
-    let is_reverse =
-        |zone: Name<'_>| zone.is_within(Name::IN_ADDR_ARPA) || zone.is_within(Name::IP6_ARPA);
-    if !zones.0.is_empty() && zones.iter().all(is_reverse) {
+    if !zones.0.is_empty() && zones.iter().all(Name::is_reverse) {
         line.conflict("`kubernetes` needs a zone that is not a reverse one, such as cluster.local");
     }
     let mut draft = Draft { cluster: Kubernetes::new(zones), endpoint: None, tls: None };

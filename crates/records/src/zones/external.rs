@@ -8,7 +8,7 @@ use super::exposure::Exposure;
 use super::reply::{Found, Out, Reply};
 use super::reverse::{self, Pointer, Role};
 use super::service::{Below, Site};
-use super::zone::{Server, Zone, ZoneList, is_reverse, spread};
+use super::zone::{Server, Zone, ZoneList, spread};
 use super::{Verdict, Zones};
 use crate::State;
 use crate::state::{Compiled, Details, Form};
@@ -46,7 +46,7 @@ impl ExternalZones {
             let labels = apex.split('.').filter(|label| !label.is_empty());
             [first].into_iter().chain(labels).map(str::as_bytes).collect::<Vec<_>>()
         });
-        let first = options.zones.iter().map(NameBuf::as_name).find(|&zone| !is_reverse(zone));
+        let first = options.zones.iter().map(NameBuf::as_name).find(|zone| !zone.is_reverse());
         Self {
             zones: ZoneList::new(&options.zones, &server, &mailbox, options.ttl),
             exposure: cluster.exposure.clone(),
@@ -72,7 +72,7 @@ impl ExternalZones {
     ) -> Verdict {
         let Some((zone, labels)) = self.zones.find(question.name) else { return Verdict::NotOurs };
         let mut reply = Reply::new(question, self.options.ttl, turn, Out::Answer(answer));
-        let found = if zone.holds_reverse && is_reverse(question.name) {
+        let found = if zone.holds_reverse && question.name.is_reverse() {
             self.reverse(state, &mut reply)
         } else {
             self.forward(state, &mut reply, zone, labels.clone())

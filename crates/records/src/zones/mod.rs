@@ -17,7 +17,7 @@ pub use external::{ExternalOptions, ExternalZones};
 pub use listing::{Duty, Listed, RecordSet};
 use reply::{Found, Out, Reply, join};
 use service::{Below, Site};
-use zone::{Server, Zone, ZoneList, is_reverse, spread};
+use zone::{Server, Zone, ZoneList, spread};
 
 use crate::state::Form;
 use crate::{Dashed, State};
@@ -96,7 +96,7 @@ impl Zones {
         options.own_addresses.iter_mut().for_each(|address| *address = address.to_canonical());
         options.own_addresses.sort();
         options.own_addresses.dedup();
-        let first = options.zones.iter().map(NameBuf::as_name).find(|&zone| !is_reverse(zone));
+        let first = options.zones.iter().map(NameBuf::as_name).find(|zone| !zone.is_reverse());
         Self {
             zones: ZoneList::new(&options.zones, &[b"ns", b"dns"], &[b"hostmaster"], options.ttl),
             exposure: Exposure::new(&options),
@@ -141,7 +141,7 @@ impl Zones {
     #[inline]
     fn reply(&self, state: &State, mut reply: Reply<'_>) -> Verdict {
         let Some((zone, labels)) = self.zones.find(reply.name) else { return Verdict::NotOurs };
-        let found = if zone.holds_reverse && is_reverse(reply.name) {
+        let found = if zone.holds_reverse && reply.name.is_reverse() {
             self.reverse(state, &mut reply, zone, labels)
         } else {
             self.forward(state, &mut reply, zone, labels)

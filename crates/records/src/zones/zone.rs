@@ -39,7 +39,7 @@ impl ZoneList {
                 SERIAL_REFRESH_RETRY_EXPIRE.iter().chain([&ttl]).flat_map(|n| n.to_be_bytes()),
             );
             let holds_reverse =
-                is_reverse(name.as_name()) || Name::IP6_ARPA.is_within(name.as_name());
+                name.as_name().is_reverse() || Name::IP6_ARPA.is_within(name.as_name());
             Zone { name, services, server, soa, holds_reverse }
         };
         let mut zones: Vec<_> = names.iter().map(zone).collect();
@@ -52,10 +52,6 @@ impl ZoneList {
     pub fn find<'n>(&self, name: Name<'n>) -> Option<(&Zone, Labels<'n>)> {
         self.0.iter().find_map(|zone| Some((zone, name.strip_suffix(zone.name())?)))
     }
-}
-
-pub(super) fn is_reverse(name: Name<'_>) -> bool {
-    name.is_within(Name::IN_ADDR_ARPA) || name.is_within(Name::IP6_ARPA)
 }
 
 /// Lays the labels out for matching. `None` if there are more than any name has.
