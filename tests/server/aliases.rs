@@ -34,6 +34,15 @@ fn with_nowhere_to_forward_an_alias_stands_alone() {
 }
 
 #[test]
+fn each_address_behind_an_alias_leads_as_often() {
+    let server = Server::with_flags(&[]);
+    let leaders = (0..400).map(|_| server.ask("to-pair", Type::A).data().remove(1));
+    let first = leaders.filter(|leader| leader == "10.1.98.0").count();
+    // Ten standard deviations to each side.
+    assert!((100..=300).contains(&first), "{first} of 400");
+}
+
+#[test]
 fn only_unknown_addresses_fall_through() {
     let upstream = Upstream::start();
     let server = Server::with_flags(&["--upstream", &upstream.address]);
