@@ -35,6 +35,16 @@ pub fn listen_alone(address: SocketAddr) -> io::Result<TcpListener> {
     bind(address, false)
 }
 
+/// Whether some socket listens there. It only binds, so it takes no connection and blocks no one.
+pub fn is_taken(address: SocketAddr) -> bool {
+    let attempt =
+        Socket::new(Domain::for_address(address), Type::STREAM, None).and_then(|socket| {
+            socket.set_reuse_address(true)?;
+            socket.bind(&address.into())
+        });
+    attempt.is_err_and(|error| error.kind() == io::ErrorKind::AddrInUse)
+}
+
 fn bind(address: SocketAddr, shared: bool) -> io::Result<TcpListener> {
     let socket = Socket::new(Domain::for_address(address), Type::STREAM.nonblocking(), None)?;
     socket.set_reuse_address(true)?;

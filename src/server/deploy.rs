@@ -13,7 +13,7 @@ use portolan_corefile::config::{Config, Key, Timeouts};
 use tokio::runtime::Handle;
 use tracing::{info, warn};
 
-use super::connections::Connections;
+use super::connections::{self, Connections};
 use super::drain::Drain;
 use super::http::{Endpoints, Port};
 use super::listener::{Listener, Service, Shell};
@@ -120,8 +120,11 @@ impl Server {
         assembly: &Assembly,
         old: &Status,
     ) -> Result<Vec<(Arc<Listener>, Service)>> {
-        let mut listeners = Vec::new();
-        for (address, keys) in keys_by_address(config)? {
+        let (groups, mut listeners) = (keys_by_address(config)?, Vec::new());
+        let is_ours = |port| old.listeners.iter().any(|kept| kept.address().port() == port);
+        let mut shared: Vec<_> = groups.keys().copied().collect();
+        shared.retain(|&address| !is_ours(address.port()) && connections::is_taken(address));
+        for (address, keys) in groups {
             let blocks = || keys.iter().map(|&(index, _)| &config.blocks[index]);
             let workers =
                 blocks().filter_map(|b| b.multisocket).max().unwrap_or(self.default_workers);
@@ -134,6 +137,13 @@ impl Server {
                 None => Arc::new(Listener::open(address, workers, service.clone(), &self.shell)?),
             };
             listeners.push((listener, service));
+        }
+        // `SO_REUSEPORT` lets a successor overlap us, and so a forgotten server too.
+        for address in shared {
+            warn!(
+                "Another process listens on {address} too, and answers some of the queries. \
+                 Unless it is being replaced, stop it or choose another port"
+            );
         }
         Ok(listeners)
     }

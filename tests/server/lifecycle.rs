@@ -30,6 +30,14 @@ fn a_port_in_use_is_an_error_with_its_cure() {
 }
 
 #[test]
+fn a_second_server_on_one_port_says_that_it_shares_it() {
+    let first = Server::with_flags(&[]);
+    let second = Server::with_flags(&["--listen", &first.address.to_string()]);
+    second.await_log(&format!("Another process listens on {}", first.address), 1);
+    assert!(!first.log().contains("Another process"));
+}
+
+#[test]
 fn a_reload_loses_no_query_and_keeps_the_cache_and_the_connections() {
     let upstream = Upstream::start();
     let server = Server::with_directives(&format!("cache\n{}", upstream.forward()));
