@@ -82,6 +82,8 @@ fn file_system(binary: &Path) -> Result<Layer> {
     root.file("etc/nsswitch.conf", b"hosts: files dns\n")?;
     root.file("etc/passwd", b"root:x:0:0::/:\nnonroot:x:65532:65532::/:\n")?;
     root.file("etc/group", b"root:x:0:\nnonroot:x:65532:\n")?;
-    root.file("usr/share/doc/portolan/LICENSE", include_bytes!("../../../LICENSE"))?;
+    // Not included at compile time: `cargo package` builds this crate without the files above it.
+    let licence = fs::read(workspace::root().join("LICENSE")).context("cannot read LICENSE")?;
+    root.file("usr/share/doc/portolan/LICENSE", &licence)?;
     Ok(root)
 }
