@@ -6,6 +6,7 @@ mod aliases;
 mod completions;
 mod lifecycle;
 mod limits;
+mod manifests;
 mod metrics;
 mod top;
 mod transport;

@@ -1,11 +1,12 @@
 //! The objects of all manifests, as an API server would hold them after `kubectl apply`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use portolan_records::{Change, Key, Kind, Object, ServiceKind};
 
 use super::document::{self, Mistake, Syntax};
+use super::mirror::is_mirrored;
 use super::outline::{Found, Outline, Reading, kind_name};
 use crate::Error;
 use crate::resource::Resource;
@@ -100,6 +101,21 @@ impl Gathered {
             warn("replaces an earlier one of that name");
         }
         self.objects.insert((kind, key), object);
+    }
+
+    /// A dump of a cluster has both kinds for a Service, and its Endpoints may be cut short.
+    pub fn prefer_written_slices(&mut self) {
+        let service = |object: &Option<Object>| match object {
+            Some(Object::Slice(slice)) => {
+                Some((slice.key.namespace.clone(), slice.service.clone()))
+            }
+            _ => None,
+        };
+        let written = self.objects.iter().filter(|((_, key), _)| !is_mirrored(key));
+        let sliced: BTreeSet<_> = written.filter_map(|(_, object)| service(object)).collect();
+        self.objects.retain(|(_, key), object| {
+            !is_mirrored(key) || service(object).is_none_or(|service| !sliced.contains(&service))
+        });
     }
 
     /// Manifests seldom declare their namespaces, yet could not be applied without them.

@@ -3,6 +3,7 @@
 mod document;
 mod files;
 mod gather;
+mod mirror;
 mod outline;
 
 use std::path::PathBuf;
@@ -88,6 +89,7 @@ impl Manifests {
             let text = self.files.read(&stamp)?;
             gathered.add_file(&stamp.path, &text)?;
         }
+        gathered.prefer_written_slices();
         Ok(gathered)
     }
 }

@@ -9,6 +9,7 @@ use portolan_records::{Change, Kind};
 use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
+use super::mirror::Endpoints;
 use crate::objects::{self, EndpointSlice, KubernetesObject, Metadata, Namespace, Pod, Service};
 
 const KINDS: [(&str, &str, Kind); 4] = [
@@ -68,6 +69,11 @@ impl<'de, F: FnMut(Option<Found>)> DeserializeSeed<'de> for Reading<'_, F> {
             .map(|version| version.rsplit_once('/').map_or("", |(group, _)| group));
         let is_ours =
             |known_group| group.is_none_or(|group| group.is_empty() || group == known_group);
+        if name == "Endpoints" && is_ours("") {
+            let slices = Endpoints::deserialize(input)?.into_slices();
+            slices.for_each(|slice| (self.each)(Some(found(slice))));
+            return Ok(());
+        }
         let found = match KINDS
             .into_iter()
             .find(|(group, known, _)| name.eq_ignore_ascii_case(known) && is_ours(*group))

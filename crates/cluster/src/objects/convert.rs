@@ -9,7 +9,7 @@ use portolan_records::{self as model, Address, Change, Key, Kind, Object, Protoc
 
 use super::{EndpointSlice, Entry, Metadata, Namespace, Pod, Port, Service};
 
-const SERVICE_LABEL: &str = "kubernetes.io/service-name";
+pub(crate) const SERVICE_LABEL: &str = "kubernetes.io/service-name";
 const TOLERATE_UNREADY: &str = "service.alpha.kubernetes.io/tolerate-unready-endpoints";
 const TRIGGER_TIME: &str = "endpoints.kubernetes.io/last-change-trigger-time";
 

@@ -11,7 +11,7 @@ use prost::Message;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
-pub(crate) use convert::KubernetesObject;
+pub(crate) use convert::{KubernetesObject, SERVICE_LABEL};
 
 #[derive(Clone, PartialEq, Message, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "an object's metadata")]

@@ -1,0 +1,70 @@
+//! The older Endpoints kind, which charts still write and a cluster mirrors into EndpointSlices.
+
+use portolan_records::Key;
+use serde::Deserialize;
+
+use crate::objects::{
+    Conditions, Endpoint, EndpointSlice, Entry, Metadata, Port, Reference, SERVICE_LABEL, list,
+};
+
+/// In a mirrored slice's name. No name in Kubernetes has a space.
+const MARK: &str = " (Endpoints) ";
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Endpoints {
+    metadata: Metadata,
+    #[serde(deserialize_with = "list")]
+    subsets: Vec<Subset>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "a subset, with addresses and ports")]
+struct Subset {
+    #[serde(deserialize_with = "list")]
+    addresses: Vec<Address>,
+    #[serde(deserialize_with = "list")]
+    not_ready_addresses: Vec<Address>,
+    #[serde(deserialize_with = "list")]
+    ports: Vec<Port>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "an address, such as `{ip: 10.0.0.1}`")]
+struct Address {
+    ip: String,
+    hostname: Option<String>,
+    target_ref: Option<Reference>,
+}
+
+impl Endpoints {
+    /// One for each subset.
+    pub fn into_slices(self) -> impl Iterator<Item = EndpointSlice> {
+        let Self { mut metadata, subsets } = self;
+        let service = metadata.name.take().unwrap_or_default();
+        metadata.labels.push(Entry { key: SERVICE_LABEL.into(), value: service.clone().into() });
+        subsets.into_iter().zip(1..).map(move |(subset, number)| {
+            let ready = subset.addresses.into_iter().map(|address| address.endpoint(true));
+            let unready = subset.not_ready_addresses.into_iter().map(|a| a.endpoint(false));
+            let name = Some(format!("{service}{MARK}{number}"));
+            EndpointSlice {
+                metadata: Metadata { name, ..metadata.clone() },
+                endpoints: ready.chain(unready).collect(),
+                ports: subset.ports,
+                address_type: None,
+            }
+        })
+    }
+}
+
+impl Address {
+    fn endpoint(self, ready: bool) -> Endpoint {
+        let Self { ip, hostname, target_ref } = self;
+        let conditions = Some(Conditions { ready: Some(ready) });
+        Endpoint { addresses: vec![ip], conditions, hostname, target_ref }
+    }
+}
+
+pub(super) fn is_mirrored(slice: &Key) -> bool {
+    slice.name.contains(MARK)
+}
