@@ -92,6 +92,13 @@ impl<'a> Document<'a> {
         self.line + self.text.lines().position(has_content).unwrap_or(0)
     }
 
+    /// Whether it is a bare sequence, such as `jq .items` writes, or a JSON patch for Kustomize.
+    pub fn is_sequence(&self) -> bool {
+        let line = self.text.lines().find(|line| has_content(line)).unwrap_or_default();
+        let first = after_marker(line).unwrap_or(line).split_whitespace().next();
+        first.is_some_and(|word| word == "-" || word.starts_with('['))
+    }
+
     /// Refuses a repeat of one of `T`'s own fields, which is how a forgotten `---` shows. Letting
     /// the last win would also buffer all of a list.
     pub fn parse<T: serde::Deserialize<'a>>(&self) -> Result<T, Mistake> {

@@ -7,7 +7,7 @@ use portolan_records::{Change, Key, Kind, Object, ServiceKind};
 
 use super::document::{self, Mistake, Syntax};
 use super::mirror::is_mirrored;
-use super::outline::{Found, Outline, Reading, kind_name};
+use super::outline::{Found, Items, Outline, Reading, kind_name};
 use crate::Error;
 use crate::resource::Resource;
 
@@ -38,15 +38,17 @@ impl Gathered {
             problem,
         };
         for document in document::split(text, syntax) {
-            let Some(outline) = &document.parse::<Option<Outline>>().map_err(located)? else {
-                continue;
-            };
             let place = format!("{}:{}", path.display(), document.first_line());
             let each = &mut |found| match found {
                 Some(found) => self.add(found, &place),
                 None => self.other_kinds += 1,
             };
-            document.visit(Reading { outline, list: None, each }).map_err(located)?;
+            if document.is_sequence() {
+                let outlines = &document.parse::<Vec<Outline>>().map_err(located)?;
+                document.visit(Items { outlines, list: None, each }).map_err(located)?;
+            } else if let Some(outline) = &document.parse::<Option<Outline>>().map_err(located)? {
+                document.visit(Reading { outline, list: None, each }).map_err(located)?;
+            }
         }
         Ok(())
     }

@@ -119,7 +119,10 @@ impl<'de, F: FnMut(Option<Found>)> Visitor<'de> for Reading<'_, F> {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
         while let Some(key) = map.next_key::<String>()? {
             match key.as_str() {
-                "items" => map.next_value_seed(Items { list: self.outline, each: self.each })?,
+                "items" => {
+                    let (outlines, list) = (&self.outline.items, Some(self.outline));
+                    map.next_value_seed(Items { outlines, list, each: self.each })?;
+                }
                 _ => drop(map.next_value::<IgnoredAny>()?),
             }
         }
@@ -127,9 +130,11 @@ impl<'de, F: FnMut(Option<Found>)> Visitor<'de> for Reading<'_, F> {
     }
 }
 
-struct Items<'a, F> {
-    list: &'a Outline,
-    each: &'a mut F,
+/// The second pass over a sequence of objects.
+pub(super) struct Items<'a, F> {
+    pub outlines: &'a [Outline],
+    pub list: Option<&'a Outline>,
+    pub each: &'a mut F,
 }
 
 impl<'de, F: FnMut(Option<Found>)> DeserializeSeed<'de> for Items<'_, F> {
@@ -148,8 +153,8 @@ impl<'de, F: FnMut(Option<Found>)> Visitor<'de> for Items<'_, F> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        for outline in &self.list.items {
-            items.next_element_seed(Reading { outline, list: Some(self.list), each: self.each })?;
+        for outline in self.outlines {
+            items.next_element_seed(Reading { outline, list: self.list, each: self.each })?;
         }
         items.next_element::<IgnoredAny>().map(drop)
     }

@@ -77,6 +77,8 @@ fn every_way_of_writing_a_service_gives_the_same() {
                 "kind: List\nitems: []\n---\nkind: List\nitems:\n- kind: List\n  items: [{WEB_JSON}]"
             ),
         ),
+        ("a.yaml", format!("# A bare list\n- {in_list}\n---\n- {{op: remove, path: /spec}}\n")),
+        ("a.json", format!("[]\n[\n  {WEB_JSON}\n]\n")),
         ("a.yaml", WEB_JSON.replace(", ", ",\n\t")),
         ("a.json", format!("\u{feff}{}\r\n", WEB_JSON.replace(", ", ",\r\n\t"))),
         ("a.json", format!("{{\"kind\": \"Secret\"}}\n{WEB_JSON}\n")),
