@@ -50,3 +50,29 @@ fn the_most_telling_step_is_explained() {
          myapp.default -n shpo         | NOERROR | no-such-namespace found | no namespace shpo",
     );
 }
+
+/// Explains `loki` as the pod `client`, with the manifests on a pipe.
+fn as_piped_pod(spec: &str) -> std::process::Output {
+    let manifests = format!(
+        "kind: List\nitems:\n- {{kind: Widget, spec: [1], status: odd}}\n- kind: Pod\n  \
+         metadata: {{name: client, namespace: logging}}\n  spec: {spec}\n- {{kind: Widget}}\n"
+    );
+    let (reader, mut writer) = std::io::pipe().unwrap();
+    std::io::Write::write_all(&mut writer, manifests.as_bytes()).unwrap();
+    drop(writer);
+    let arguments = "explain loki --pod logging/client --manifests examples/cluster --manifests";
+    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_portolan"));
+    command.args(arguments.split(' ')).arg("/dev/stdin").stdin(reader).output().unwrap()
+}
+
+#[test]
+fn a_pod_is_found_among_other_kinds_and_on_a_pipe() {
+    let output = as_piped_pod("{dnsConfig: {options: [{name: ndots, value: '2'}]}}");
+    assert!(String::from_utf8_lossy(&output.stdout).contains("ndots:2"), "{output:?}");
+}
+
+#[test]
+fn a_malformed_pod_is_reported_with_its_line() {
+    let output = as_piped_pod("{dnsConfig: {searches: {corp: example}}}");
+    assert!(String::from_utf8_lossy(&output.stderr).contains("/dev/stdin:6"), "{output:?}");
+}

@@ -236,3 +236,15 @@ fn a_silent_server_and_a_wrong_domain_each_get_their_cure() {
     let (code, out, _) = verify(setup.server.address, &setup.truth(), &["--zone", "other.test"]);
     assert!(code == 1 && out.contains("got REFUSED") && out.contains("give --zone"), "{out}");
 }
+
+#[test]
+fn manifests_on_a_pipe_do_not_seem_to_change() {
+    let setup = Setup::serving(&CLUSTER.replace("10.96.1.1", "10.96.1.2"));
+    let (reader, mut writer) = std::io::pipe().unwrap();
+    std::io::Write::write_all(&mut writer, CLUSTER.as_bytes()).unwrap();
+    drop(writer);
+    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_portolan"));
+    command.args(["verify", &setup.server.address.to_string(), "--manifests", "/dev/stdin"]);
+    let output = command.stdin(reader).output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stdout).contains("Failed:"), "{output:?}");
+}

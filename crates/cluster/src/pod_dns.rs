@@ -7,7 +7,7 @@ use kube::api::ListParams;
 use serde::Deserialize;
 
 use crate::error::with_causes;
-use crate::objects::{Metadata, PodStatus, list};
+use crate::objects::{PodStatus, list};
 use crate::{Error, Origin, api, manifests};
 
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -44,32 +44,16 @@ pub struct DnsOption {
     pub value: Option<String>,
 }
 
-/// A Pod, a list, or an object of another kind.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(crate) struct PodOrList {
-    kind: Option<String>,
-    metadata: Metadata,
+#[derive(Deserialize)]
+struct Pod {
     spec: Option<PodDnsSpec>,
     status: Option<PodStatus>,
-    #[serde(deserialize_with = "list")]
-    items: Vec<PodOrList>,
 }
 
-impl PodOrList {
-    fn find(self, known_pod: bool, namespace: &str, name: &str) -> Option<PodDns> {
-        let Self { kind, metadata, spec, status, items } = self;
-        if (known_pod || kind.as_deref() == Some("Pod"))
-            && metadata.name.as_deref() == Some(name)
-            && metadata.namespace.as_deref().unwrap_or("default") == namespace
-        {
-            let address = status.and_then(|status| status.pod_ip?.parse().ok());
-            let (namespace, spec) = (namespace.to_owned(), spec.unwrap_or_default());
-            return Some(PodDns { namespace, address, spec });
-        }
-        let holds_pods = kind.as_deref() == Some("PodList");
-        items.into_iter().find_map(|item| item.find(holds_pods, namespace, name))
-    }
+#[derive(Deserialize)]
+struct PodList {
+    #[serde(default, deserialize_with = "list")]
+    items: Vec<Pod>,
 }
 
 /// With no namespace, it looks in that of the kubeconfig's context. If there is no such pod, the
@@ -79,9 +63,10 @@ pub async fn load_pod_dns(
     namespace: Option<&str>,
     name: &str,
 ) -> Result<Result<PodDns, String>, Error> {
-    let (documents, namespace) = match origin {
+    let (pod, namespace) = match origin {
         Origin::Manifests(paths) => {
-            (manifests::documents_like(paths.clone())?, namespace.unwrap_or("default").to_owned())
+            let namespace = namespace.unwrap_or("default");
+            (manifests::find_pod(paths.clone(), namespace, name)?, namespace.to_owned())
         }
         Origin::Api(connection) => {
             let client = api::client(connection).await?;
@@ -89,15 +74,16 @@ pub async fn load_pod_dns(
             let listed = list_one(&client, &namespace, name).await.map_err(|problem| {
                 Error::Connection(format!("cannot list the pods of {namespace}: {problem}"))
             })?;
-            (vec![listed], namespace)
+            (listed.items.into_iter().next(), namespace)
         }
     };
-    let found = documents.into_iter().rev().find_map(|one| one.find(false, &namespace, name));
-    Ok(found.ok_or(namespace))
+    let Some(Pod { spec, status }) = pod else { return Ok(Err(namespace)) };
+    let address = status.and_then(|status| status.pod_ip?.parse().ok());
+    Ok(Ok(PodDns { namespace, address, spec: spec.unwrap_or_default() }))
 }
 
 /// A DNS server's role may list pods, but not get one.
-async fn list_one(client: &kube::Client, namespace: &str, name: &str) -> Result<PodOrList, String> {
+async fn list_one(client: &kube::Client, namespace: &str, name: &str) -> Result<PodList, String> {
     let request = kube::core::Request::new(format!("/api/v1/namespaces/{namespace}/pods"))
         .list(&ListParams::default().fields(&format!("metadata.name={name}")))
         .map_err(|error| with_causes(&error))?;

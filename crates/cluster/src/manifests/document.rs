@@ -7,6 +7,7 @@ use serde::de::{DeserializeSeed, IgnoredAny};
 use serde_saphyr::{DuplicateKeyPolicy, Localizer, Location, RenderOptions, UserMessageFormatter};
 
 use super::files::has_extension;
+use crate::Error;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Syntax {
@@ -31,6 +32,12 @@ pub(super) struct Document<'a> {
 pub(super) struct Mistake {
     pub line: usize,
     pub problem: String,
+}
+
+impl Mistake {
+    pub fn within(self, path: &Path) -> Error {
+        Error::Manifest { path: path.to_owned(), line: Some(self.line), problem: self.problem }
+    }
 }
 
 /// Leaves out documents that hold nothing but comments, as Helm writes many.

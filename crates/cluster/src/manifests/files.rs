@@ -1,10 +1,11 @@
 //! Finds and reads the files behind the paths that the user gave.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File, Metadata};
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::Error;
 
@@ -15,8 +16,14 @@ const MOST_ENTRIES: usize = 50_000;
 
 pub(super) struct Files {
     paths: Vec<PathBuf>,
-    /// A pipe, as in `--manifests <(helm template .)`, can be read only once.
-    piped: HashMap<PathBuf, String>,
+}
+
+/// A pipe, as in `--manifests <(helm template .)`, can be read only once, but a reload and the
+/// commands read their manifests again.
+static PIPED: Mutex<BTreeMap<PathBuf, String>> = Mutex::new(BTreeMap::new());
+
+fn piped() -> MutexGuard<'static, BTreeMap<PathBuf, String>> {
+    PIPED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Differs whenever the file behind the path may have changed.
@@ -38,14 +45,14 @@ struct Search {
 
 impl Files {
     pub fn new(paths: Vec<PathBuf>) -> Self {
-        Self { paths, piped: HashMap::new() }
+        Self { paths }
     }
 
     /// In the order of the paths, and by name within a folder.
     pub fn find(&self) -> Result<Vec<Stamp>, Error> {
         let mut search = Search::default();
         for path in &self.paths {
-            if self.piped.contains_key(path) {
+            if piped().contains_key(path) {
                 search.found.push(Stamp { path: path.clone(), version: None });
             } else {
                 search.visit(path, &fs::metadata(path).map_err(|error| problem(path, error))?)?;
@@ -54,9 +61,9 @@ impl Files {
         Ok(search.found)
     }
 
-    pub fn read(&mut self, stamp: &Stamp) -> Result<String, Error> {
+    pub fn read(&self, stamp: &Stamp) -> Result<String, Error> {
         let path = &stamp.path;
-        if let Some(text) = self.piped.get(path) {
+        if let Some(text) = piped().get(path) {
             return Ok(text.clone());
         }
         let mut bytes = Vec::new();
@@ -81,7 +88,7 @@ impl Files {
             text = text.replace("\r\n", "\n").replace('\r', "\n");
         }
         if stamp.version.is_none() {
-            self.piped.insert(path.clone(), text.clone());
+            piped().insert(path.clone(), text.clone());
         }
         Ok(text)
     }

@@ -32,11 +32,7 @@ impl Gathered {
     pub fn add_file(&mut self, path: &Path, text: &str) -> Result<(), Error> {
         self.files += 1;
         let syntax = Syntax::of(path);
-        let located = |Mistake { line, problem }| Error::Manifest {
-            path: path.to_owned(),
-            line: Some(line),
-            problem,
-        };
+        let located = |mistake: Mistake| mistake.within(path);
         for document in document::split(text, syntax) {
             let place = format!("{}:{}", path.display(), document.first_line());
             let each = &mut |found| match found {

@@ -5,29 +5,19 @@ mod files;
 mod gather;
 mod mirror;
 mod outline;
+mod pod;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use portolan_records::{Change, Object, Store};
-use serde::de::DeserializeOwned;
 use tracing::{error, info, warn};
 
 use crate::Error;
 use crate::resource::Resource;
 use files::{Files, Stamp};
 use gather::Gathered;
-
-/// The documents that can be read as a `T`. Those of other shapes are passed over.
-pub(crate) fn documents_like<T: DeserializeOwned>(paths: Vec<PathBuf>) -> Result<Vec<T>, Error> {
-    let (mut files, mut found) = (Files::new(paths), Vec::new());
-    for stamp in files.find()? {
-        let text = files.read(&stamp)?;
-        let documents = document::split(&text, document::Syntax::of(&stamp.path));
-        found.extend(documents.iter().filter_map(|document| document.parse().ok()));
-    }
-    Ok(found)
-}
+pub(crate) use pod::find_pod;
 
 pub(crate) struct Manifests {
     files: Files,
