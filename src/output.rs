@@ -1,13 +1,15 @@
 //! The server's log. One thread writes it, so that a slow reader of standard output holds up no
 //! query: lines that do not fit the queue are dropped and counted.
 
+use std::backtrace::{Backtrace, BacktraceStatus};
 use std::fmt::{self, Write as _};
 use std::io::{self, BufWriter, Write as _};
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::time::{Duration, Instant};
 
+use portolan_corefile::config::Config;
 use tracing::field::Field;
 use tracing::{Event, Level, Metadata, Subscriber};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
@@ -24,6 +26,8 @@ enum Message {
 }
 
 static DROPPED: AtomicU64 = AtomicU64::new(0);
+
+static TRACE_PANICS: AtomicBool = AtomicBool::new(false);
 
 static QUEUE: LazyLock<SyncSender<Message>> = LazyLock::new(|| {
     let (sender, receiver) = mpsc::sync_channel(QUEUED_LINES);
@@ -70,10 +74,23 @@ pub fn install(quiet: bool) {
     _ = tracing::subscriber::set_global_default(
         tracing_subscriber::registry().with(Lines(least, line)),
     );
-    std::panic::set_hook(Box::new(|panic| {
-        let trace = std::backtrace::Backtrace::capture();
-        tracing::error!("{panic}. This is a fault in Portolan: please report it.\n{trace}");
-    }));
+    std::panic::set_hook(Box::new(|panic| tracing::error!("{}", panic_text(panic))));
+}
+
+/// A panic belongs to no block, so one block's `errors { stacktrace }` counts for all.
+pub fn trace_panics(config: &Config) {
+    let mut directives = config.blocks.iter().filter_map(|block| block.errors.as_ref());
+    TRACE_PANICS.store(directives.any(|errors| errors.stacktrace), Ordering::Relaxed);
+}
+
+fn panic_text(panic: impl fmt::Display) -> String {
+    let forced = TRACE_PANICS.load(Ordering::Relaxed);
+    let trace = if forced { Backtrace::force_capture() } else { Backtrace::capture() };
+    let mut text = format!("{panic}. This is a fault in Portolan: please report it.");
+    if trace.status() == BacktraceStatus::Captured {
+        _ = write!(text, "\n{trace:#}");
+    }
+    text
 }
 
 /// For commands, whose standard output is their result.
@@ -102,5 +119,22 @@ impl<S: Subscriber> Layer<S> for Lines {
             name => _ = write!(text, " {name}={value:?}"),
         });
         self.1(text);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stacktrace_puts_the_stack_in_a_panics_line() {
+        let has_trace = |errors: &str| {
+            let corefile = format!("a.test {{\nerrors\n}}\n. {{\n{errors}\n}}");
+            trace_panics(&portolan_corefile::parse(&corefile, 53).unwrap().config);
+            panic_text("it broke").contains("panic_text")
+        };
+        assert!(has_trace("errors {\nstacktrace\n}"));
+        let environment_asks = Backtrace::capture().status() == BacktraceStatus::Captured;
+        assert_eq!(has_trace("errors"), environment_asks);
     }
 }

@@ -69,6 +69,7 @@ impl Server {
         let (assembly, listeners) = (Arc::new(assembly), listeners.collect());
         let new = Arc::new(Status { assembly, clusters, listeners, stopping: false });
         self.status.store(new.clone());
+        crate::output::trace_panics(config);
         announce(&old, &new);
         start_loop_probes(&old.assembly, &new.assembly);
         Ok(())
