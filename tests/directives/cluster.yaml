@@ -23,3 +23,17 @@ apiVersion: v1
 kind: Pod
 metadata: {name: client, namespace: apps}
 status: {phase: Running, podIP: 10.244.0.5, podIPs: [{ip: 10.244.0.5}]}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: queue, namespace: data}
+spec: {clusterIP: None, ports: [{name: amqp, port: 5672}]}
+---
+apiVersion: discovery.k8s.io/v1
+kind: EndpointSlice
+metadata: {name: queue-1, namespace: data, labels: {kubernetes.io/service-name: queue}}
+addressType: IPv4
+ports: [{name: amqp, port: 5672}]
+endpoints:
+  - {addresses: [10.244.3.1], hostname: queue-0}
+  - {addresses: [10.244.3.2], hostname: queue-1, conditions: {ready: false}}

@@ -36,3 +36,17 @@ fn only_missing_names_fall_through() {
         none.apps.out.test A => NXDOMAIN aa;; out.test. ...",
     );
 }
+
+#[test]
+fn headless_services_get_names_only_on_request() {
+    Server::with("kubernetes cluster.local\nk8s_external out.test").expect(
+        "queue.data.out.test A => NXDOMAIN aa;; out.test. ...
+        queue-0.queue.data.out.test A => NXDOMAIN aa;; out.test. ...",
+    );
+    Server::with("kubernetes cluster.local\nk8s_external out.test {\nheadless\n}").expect(
+        "queue.data.out.test A => NOERROR aa; queue.data.out.test. 5 IN A 10.244.3.1
+        queue-0.queue.data.out.test A => NOERROR aa; queue-0.queue.data.out.test. 5 IN A 10.244.3.1
+        queue-1.queue.data.out.test A => NXDOMAIN aa;; out.test. ...
+        db.data.out.test A => NXDOMAIN aa;; out.test. ...",
+    );
+}
