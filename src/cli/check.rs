@@ -9,8 +9,15 @@ use clap::Args;
 
 use super::present::counted;
 
+const EXAMPLES: &str = "\
+Examples:
+  portolan check                                 ./Corefile
+  kubectl -n kube-system get configmap coredns -o jsonpath='{.data.Corefile}' |
+    portolan check /dev/stdin";
+
 /// List every problem in a Corefile and its imports. Exits 0 if there is none, or else 1.
 #[derive(Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Check {
     /// The Corefile
     #[arg(default_value = "Corefile")]
