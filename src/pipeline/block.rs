@@ -45,7 +45,10 @@ impl Block {
         if let Some(directive) = &config.chaos {
             steps.push(Box::new(chaos::Chaos::new(directive)));
         }
-        if config.loadbalance.is_some() {
+        if let Some(directive) = &config.loadbalance {
+            if !directive.prefer.is_empty() {
+                steps.push(Box::new(loadbalance::Prefer(directive.prefer.clone())));
+            }
             steps.push(Box::new(loadbalance::Loadbalance));
         }
         if !config.rewrite.is_empty() {

@@ -7,6 +7,7 @@ mod dns64;
 mod fixed_answers;
 mod hosts;
 mod k8s_external;
+mod loadbalance;
 mod manual;
 mod rewrite;
 mod support;

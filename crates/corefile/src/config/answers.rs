@@ -11,7 +11,10 @@ use super::Zones;
 
 /// The `round_robin` policy.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Loadbalance {}
+pub struct Loadbalance {
+    /// Addresses in these networks come first, in this order.
+    pub prefer: Vec<IpNet>,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Hosts {

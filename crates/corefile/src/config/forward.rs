@@ -18,6 +18,8 @@ pub struct Forward {
     pub prefer_udp: bool,
     /// How long an idle connection is kept.
     pub expire: Duration,
+    /// How long a connection takes new queries, however busy it is.
+    pub max_age: Option<Duration>,
     /// For each upstream. `None` is no limit.
     pub max_idle_conns: Option<usize>,
     pub read_timeout: Duration,
@@ -52,6 +54,7 @@ impl Forward {
             force_tcp: false,
             prefer_udp: false,
             expire: Duration::from_secs(10),
+            max_age: None,
             max_idle_conns: None,
             read_timeout: Duration::from_secs(2),
             max_fails: 2,

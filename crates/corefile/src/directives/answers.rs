@@ -142,7 +142,10 @@ pub(super) fn loadbalance(block: &mut Block, line: &mut Line<'_, '_>) {
     } else if line.has_more() {
         line.choice(&[("round_robin", ())]);
     }
-    block.loadbalance = Some(Loadbalance::default());
+    const OPTIONS: &Options<Loadbalance> = &[("prefer", |loadbalance, line| {
+        loadbalance.prefer.extend(line.each(|line| line.value("a network", network)));
+    })];
+    line.options(block.loadbalance.get_or_insert_default(), OPTIONS);
 }
 
 pub(super) fn bufsize(block: &mut Block, line: &mut Line<'_, '_>) {

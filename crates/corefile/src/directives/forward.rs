@@ -21,6 +21,7 @@ const OPTIONS: &Options<Draft> = &[
     ("force_tcp", |d, _| d.forward.force_tcp = true),
     ("prefer_udp", |d, _| d.forward.prefer_udp = true),
     ("expire", |d, line| d.forward.expire = line.duration(..)),
+    ("max_age", |d, line| d.forward.max_age = Some(line.duration(..)).filter(|age| !age.is_zero())),
     ("max_idle_conns", |d, line| d.forward.max_idle_conns = limit(line)),
     ("read_timeout", |d, line| d.forward.read_timeout = line.duration(Duration::from_nanos(1)..)),
     ("max_fails", |d, line| d.forward.max_fails = line.number(0..=u32::MAX)),

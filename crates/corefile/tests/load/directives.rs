@@ -62,10 +62,11 @@ fn every_option_of_forward() {
     let block = block(
         "forward 10.0.0.0/8 tls://192.0.2.1 { / except a b / except c / force_tcp / prefer_udp
         expire 1m / max_idle_conns 3 / read_timeout 4s / max_fails 0 / max_connect_attempts 5
-        tls cert key ca / tls_servername dns.test / policy round_robin
+        max_age 5m / tls cert key ca / tls_servername dns.test / policy round_robin
         health_check 2s no_rec domain probe.test / max_concurrent 1000 / next nxdomain
         next_on_nodata / failfast_all_unhealthy_upstreams / failover SERVFAIL REFUSED
-        source_address 192.0.2.9 / resolver ::1 192.0.2.2:54 / } / forward . ::1 { / tls ca / }",
+        source_address 192.0.2.9 / resolver ::1 192.0.2.2:54 / } / forward . ::1 { / tls ca
+        max_age 0 / }",
     );
     let to = vec!["tls://192.0.2.1%dns.test".parse().unwrap()];
     let domain = "probe.test".parse().unwrap();
@@ -76,6 +77,7 @@ fn every_option_of_forward() {
         force_tcp: true,
         prefer_udp: true,
         expire: seconds(60),
+        max_age: Some(seconds(300)),
         max_idle_conns: Some(3),
         read_timeout: seconds(4),
         max_fails: 0,

@@ -46,6 +46,7 @@ cache { / servfail 6m / } => the most is 300s
 cache { / serve_stale 1h immediate 1.5s / } => whole number of seconds
 cache { / disable all / } => is not `success` or `denial`
 loadbalance weighted file { / reload 1s / } => has only `round_robin`
+loadbalance { / prefer 10.0.0.0/33 / } => is not a network
 bufsize 511 => from 512 to 4096
 bind 10.0.0.256 => is not an IP address or the name of an interface
 health 8080 => write `:PORT`

@@ -36,6 +36,7 @@ pub(crate) struct Streams {
 struct Connection {
     queue: mpsc::Sender<Vec<u8>>,
     line: Arc<Line>,
+    opened: Instant,
     _task: Task,
 }
 
@@ -71,7 +72,10 @@ impl Streams {
     /// An idle connection, or else a new one, or else the least busy.
     fn pick(&self) -> Arc<Connection> {
         let mut pool = lock(&self.pool);
-        pool.retain(|connection| !connection.queue.is_closed());
+        // One that is too old closes when its last query lets go of it.
+        let is_young =
+            |opened: Instant| self.config.max_age.is_none_or(|age| opened.elapsed() < age);
+        pool.retain(|connection| !connection.queue.is_closed() && is_young(connection.opened));
         let limit = self.config.max_idle_conns.map_or(POOL, |limit| limit.clamp(1, POOL));
         if let Some(best) = pool.iter().min_by_key(|connection| connection.line.waiting.len())
             && (pool.len() >= limit || best.line.waiting.len() == 0)
@@ -82,7 +86,12 @@ impl Streams {
         let line = Arc::new(Line::default());
         let serve =
             Arc::clone(&line).serve(self.endpoint.clone(), Arc::clone(&self.config), frames);
-        let connection = Arc::new(Connection { queue, line, _task: Task(tokio::spawn(serve)) });
+        let connection = Arc::new(Connection {
+            queue,
+            line,
+            opened: Instant::now(),
+            _task: Task(tokio::spawn(serve)),
+        });
         pool.push(Arc::clone(&connection));
         connection
     }

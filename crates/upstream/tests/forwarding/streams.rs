@@ -105,3 +105,17 @@ async fn a_connection_that_has_gone_silent_is_replaced() {
         resolver(&[Forward { read_timeout, max_idle_conns: Some(1), ..over_tcp(&upstream) }]);
     eventually("a new one answers", async || lookup(&resolver, "web").await == "192.0.2.1").await;
 }
+
+#[tokio::test]
+async fn an_old_connection_finishes_its_queries_and_takes_no_more() {
+    let upstream = Script::new(|asked| vec![echo_number(asked)]).await;
+    upstream.hold(true);
+    let (max_age, max_idle_conns) = (Some(Duration::from_nanos(1)), Some(1));
+    let resolver = resolver(&[Forward { max_age, max_idle_conns, ..over_tcp(&upstream) }]);
+    let fetches = (0..3).map(|n| start(&resolver, &n.to_string())).collect();
+    eventually("all are sent before any reply", async || upstream.lookups() == 3).await;
+    upstream.hold(false);
+    expect_own_answers(fetches).await;
+    assert_eq!(connections(&upstream), 3);
+    eventually("the old ones are closed", async || upstream.open_connections() <= 1).await;
+}
