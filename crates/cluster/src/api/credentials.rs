@@ -3,9 +3,10 @@
 use std::net::Ipv6Addr;
 use std::path::Path;
 
-use kube::client::ConfigExt;
 use kube::config::{self, AuthInfo, Kubeconfig};
+use tower::BoxError;
 
+use super::transport;
 use crate::error::with_causes;
 use crate::snapshot::Identity;
 use crate::{Connection, Error};
@@ -22,11 +23,7 @@ pub(crate) struct Credentials {
 impl Credentials {
     pub fn read(connection: &Connection) -> Result<Self, Error> {
         let kubeconfig = kubeconfig(connection)?;
-        let names_a_proxy = kubeconfig
-            .clusters
-            .iter()
-            .flat_map(|named| &named.cluster)
-            .any(|at| at.proxy_url.is_some());
+        let names_a_proxy = names_a_proxy(&kubeconfig);
         let mut config = kube::Config::try_from(kubeconfig).map_err(unusable)?;
         if config.cluster_url.host().is_none()
             || !matches!(config.cluster_url.scheme_str(), Some("http" | "https"))
@@ -44,21 +41,15 @@ impl Credentials {
             // A pod's HTTPS_PROXY is for the outside world.
             config.proxy_url = None;
         }
-        config.default_retry = false;
         let token_file = config.auth_info.token_file.take();
         Ok(Self { config, token_file })
     }
 
     /// Finds the mistakes that no retry would mend.
     pub fn check(&self) -> Result<(), Error> {
-        if let Some(proxy) = &self.config.proxy_url {
-            let host = proxy.host().unwrap_or_default();
-            return Err(Error::Connection(format!(
-                "cannot reach the API server through the proxy {host}; remove proxy-url"
-            )));
-        }
+        transport::dialer(&self.config).map_err(unusable)?;
         self.token_file.as_deref().map(token).transpose()?;
-        self.config.rustls_client_config().map(drop).map_err(unusable)
+        transport::tls(&self.config).map(drop).map_err(unusable)
     }
 
     pub fn identity(&self) -> Identity {
@@ -70,7 +61,7 @@ impl Credentials {
 
     /// A client that sends no token from `token_file`.
     pub(super) fn into_client(self) -> Result<kube::Client, Error> {
-        kube::Client::try_from(self.config).map_err(unusable)
+        transport::client(&self.config).map_err(unusable)
     }
 
     pub(super) fn into_standalone_client(mut self) -> Result<kube::Client, Error> {
@@ -123,6 +114,16 @@ fn kubeconfig(connection: &Connection) -> Result<Kubeconfig, Error> {
             Ok(lone_context(url, tls.as_ref().map(|tls| text(&tls.ca)), user))
         }
     }
+}
+
+fn names_a_proxy(kubeconfig: &Kubeconfig) -> bool {
+    let current = kubeconfig.current_context.as_ref();
+    let context = kubeconfig.contexts.iter().find(|named| Some(&named.name) == current);
+    let chosen = context.and_then(|named| named.context.as_ref()).map(|context| &context.cluster);
+    let cluster = kubeconfig.clusters.iter().find(|named| Some(&named.name) == chosen);
+    cluster
+        .and_then(|named| named.cluster.as_ref()?.proxy_url.as_ref())
+        .is_some_and(|url| !url.is_empty())
 }
 
 fn has_usual_kubeconfig() -> bool {
@@ -179,13 +180,37 @@ fn lone_context(url: String, ca_file: Option<String>, user: AuthInfo) -> Kubecon
     }
 }
 
-fn unusable(error: impl std::error::Error) -> Error {
-    Error::Connection(format!("cannot use the API server's settings: {}", with_causes(&error)))
+fn unusable(error: impl Into<BoxError>) -> Error {
+    let error = error.into();
+    Error::Connection(format!("cannot use the API server's settings: {}", with_causes(&*error)))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_the_chosen_cluster_names_a_proxy() {
+        let mut kubeconfig = lone_context("https://api.test".into(), None, AuthInfo::default());
+        let mut other = kubeconfig.clusters[0].clone();
+        other.name = "other".into();
+        other.cluster.as_mut().unwrap().proxy_url = Some("http://proxy.test:3128".into());
+        kubeconfig.clusters.push(other);
+        assert!(!names_a_proxy(&kubeconfig));
+        kubeconfig.contexts[0].context.as_mut().unwrap().cluster = "other".into();
+        assert!(names_a_proxy(&kubeconfig));
+    }
+
+    #[test]
+    fn a_proxy_that_cannot_be_used_is_refused_without_its_password() {
+        let connection = Connection::Endpoint { url: "http://api.test".into(), tls: None };
+        let mut credentials = Credentials::read(&connection).unwrap();
+        for url in ["https://proxy.test", "http://me:secret@proxy.test"] {
+            credentials.config.proxy_url = Some(url.parse().unwrap());
+            let error = credentials.check().unwrap_err().to_string();
+            assert!(error.contains("proxy-url must be") && !error.contains("secret"), "{error}");
+        }
+    }
 
     #[test]
     fn the_service_host_may_be_a_name_or_either_family() {

@@ -4,6 +4,8 @@ mod credentials;
 mod failure;
 mod report;
 mod session;
+mod transport;
+mod trust;
 mod watcher;
 
 use portolan_records::{Change, Object};

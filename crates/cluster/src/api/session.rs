@@ -127,14 +127,7 @@ impl Session {
     fn unreachable(&self, error: &dyn std::error::Error) -> Failure {
         let cause =
             std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
-        // Go's TLS accepts such a certificate, so `kubectl` and CoreDNS give no hint of it.
-        let cure = match cause.to_string().contains("CaUsedAsEndEntity") {
-            true => {
-                "; the API server presents its CA's own certificate, and needs one signed by it"
-            }
-            false => "",
-        };
-        Failure::Unreachable(format!("no reply from {}: {cause}{cure}", self.identity.address))
+        Failure::Unreachable(format!("no reply from {}: {cause}", self.identity.address))
     }
 
     async fn send(

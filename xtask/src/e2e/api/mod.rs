@@ -3,6 +3,7 @@
 //! Deadlines here are generous, as machines are loaded. How long each recovery took is printed.
 
 mod access;
+mod kubeconfigs;
 mod options;
 mod outages;
 mod snapshots;
@@ -18,12 +19,15 @@ pub const SUITE: Suite = Suite::new("api", &[tools::ETCD, tools::KUBE_APISERVER,
 
 fn run(tests: &mut Tests) -> Result<()> {
     let client = Certificates::generate()?;
-    let client_ca = sandbox::scratch("clients")?.join("ca.crt");
+    let dir = sandbox::scratch("certificates")?;
+    let client_ca = dir.join("ca.crt");
     sandbox::write(&client_ca, &client.authority)?;
-    let apiserver_flags = vec![format!("--client-ca-file={}", client_ca.display())];
+    let mut apiserver_flags = kubeconfigs::self_signed_flags(&dir)?;
+    apiserver_flags.push(format!("--client-ca-file={}", client_ca.display()));
     let mut plane = ControlPlane::start_with(Options { apiserver_flags, ..Options::default() })?;
 
     options::run(tests, &plane, &client);
+    kubeconfigs::run(tests, &plane, &client, &dir);
     snapshots::run(tests, &plane);
     outages::run(tests, &mut plane);
     access::run(tests, &mut plane);

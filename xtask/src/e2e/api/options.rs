@@ -6,10 +6,10 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::Tests;
-use super::stage::{Pod, Service};
+use super::stage::{Pod, Service, allow_client_certificates};
 use crate::cluster::objects::{self, with};
 use crate::cluster::relay::Relay;
-use crate::cluster::{Certificates, ControlPlane, DNS_ACCOUNT};
+use crate::cluster::{Certificates, ControlPlane};
 use crate::sandbox;
 
 pub fn run(tests: &mut Tests, plane: &ControlPlane, client: &Certificates) {
@@ -31,14 +31,7 @@ fn service_hosts(plane: &ControlPlane) -> Result<()> {
 }
 
 fn other_connections(plane: &ControlPlane, client: &Certificates) -> Result<()> {
-    let rbac = "rbac.authorization.k8s.io";
-    plane.api.create(&json!({
-        "apiVersion": format!("{rbac}/v1"),
-        "kind": "ClusterRoleBinding",
-        "metadata": {"name": "by-certificate"},
-        "roleRef": {"apiGroup": rbac, "kind": "ClusterRole", "name": DNS_ACCOUNT},
-        "subjects": [{"apiGroup": rbac, "kind": "User", "name": "rcgen self signed cert"}],
-    }))?;
+    allow_client_certificates(plane)?;
     let service = Service::create(plane, "connections")?;
     let by_certificate = format!(
         "endpoint https://{}\n tls client.crt client.key {}",

@@ -4,10 +4,10 @@ use std::net::SocketAddr;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::cluster::relay::Relay;
-use crate::cluster::{ControlPlane, objects};
+use crate::cluster::{ControlPlane, DNS_ACCOUNT, objects};
 use crate::server::{self, Launch, Server};
 use crate::{http, sandbox, wait};
 
@@ -122,6 +122,19 @@ impl Service {
         let answer = format!("A {}", text("/spec/clusterIP")?);
         Ok(Self { object, question, answer })
     }
+}
+
+/// Gives the DNS role to the subject of every generated certificate.
+pub fn allow_client_certificates(plane: &ControlPlane) -> Result<()> {
+    let rbac = "rbac.authorization.k8s.io";
+    plane.api.apply(&json!({
+        "apiVersion": format!("{rbac}/v1"),
+        "kind": "ClusterRoleBinding",
+        "metadata": {"name": "by-certificate"},
+        "roleRef": {"apiGroup": rbac, "kind": "ClusterRole", "name": DNS_ACCOUNT},
+        "subjects": [{"apiGroup": rbac, "kind": "User", "name": "rcgen self signed cert"}],
+    }))?;
+    Ok(())
 }
 
 pub fn timed(what: &str, work: impl FnOnce() -> Result<()>) -> Result<()> {

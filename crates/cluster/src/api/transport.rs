@@ -1,0 +1,65 @@
+//! The layers under a `kube::Client`, put together here because its own take no other [`Trust`].
+
+use std::sync::Arc;
+
+use http::Uri;
+use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder};
+use hyper_timeout::TimeoutConnector;
+use hyper_util::client::legacy::Client;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use kube::client::{Body, ConfigExt};
+use tokio::net::TcpStream;
+use tower::util::BoxCloneSyncService;
+use tower::{BoxError, ServiceBuilder, ServiceExt};
+
+use super::trust::Trust;
+
+type Dialer = BoxCloneSyncService<Uri, TokioIo<TcpStream>, BoxError>;
+
+pub(super) fn client(config: &kube::Config) -> Result<kube::Client, BoxError> {
+    let mut https = HttpsConnectorBuilder::new().with_tls_config(tls(config)?).https_or_http();
+    if let Some(name) = config.tls_server_name.clone() {
+        https = https.with_server_name_resolver(FixedServerNameResolver::new(name.try_into()?));
+    }
+    let mut connector = TimeoutConnector::new(https.enable_http1().wrap_connector(dialer(config)?));
+    connector.set_connect_timeout(config.connect_timeout);
+    connector.set_read_timeout(config.read_timeout);
+    connector.set_write_timeout(config.write_timeout);
+    let http: Client<_, Body> =
+        Client::builder(TokioExecutor::new()).pool_timer(TokioTimer::new()).build(connector);
+    let service = ServiceBuilder::new()
+        .layer(config.base_uri_layer())
+        .option_layer(config.auth_layer()?)
+        .layer(config.extra_headers_layer()?)
+        .map_err(BoxError::from)
+        .service(http);
+    Ok(kube::Client::new(service, &config.default_namespace))
+}
+
+pub(super) fn tls(config: &kube::Config) -> Result<rustls::ClientConfig, BoxError> {
+    let mut tls = config.rustls_client_config()?;
+    let roots = config.root_cert.as_deref().unwrap_or_default();
+    if !roots.is_empty() && !config.accept_invalid_certs {
+        let trust = Trust::new(roots, tls.crypto_provider().clone())?;
+        tls.dangerous().set_certificate_verifier(Arc::new(trust));
+    }
+    Ok(tls)
+}
+
+pub(super) fn dialer(config: &kube::Config) -> Result<Dialer, BoxError> {
+    let mut tcp = HttpConnector::new();
+    tcp.enforce_http(false);
+    let Some(proxy) = config.proxy_url.clone() else {
+        return Ok(Dialer::new(tcp.map_err(BoxError::from)));
+    };
+    let has_password = proxy.authority().is_some_and(|at| at.as_str().contains('@'));
+    match (proxy.scheme_str(), has_password) {
+        (Some("http"), false) => Ok(Dialer::new(Tunnel::new(proxy, tcp).map_err(BoxError::from))),
+        (Some("socks5" | "socks5h"), false) => {
+            Ok(Dialer::new(SocksV5::new(proxy, tcp).map_err(BoxError::from)))
+        }
+        _ => Err("proxy-url must be http://HOST:PORT or socks5://HOST:PORT, with no user".into()),
+    }
+}
