@@ -11,6 +11,8 @@ pub(crate) struct Timing {
     /// How late that end may be. With the longest watch and the first pause this leaves 7 of the
     /// promised 30 seconds for a new list.
     pub grace: Duration,
+    /// How long a kubeconfig's credential plugin may run before that is reported.
+    pub plugin: Duration,
     /// For TCP and TLS together.
     pub connect: Duration,
     /// How long a list may carry nothing. It doubles, twice at most, while lists time out.
@@ -43,6 +45,7 @@ impl Default for Timing {
         Self {
             watch_seconds: 14..=18,
             grace: Duration::from_secs(4),
+            plugin: Duration::from_secs(15),
             connect: Duration::from_secs(5),
             list_silence: Duration::from_secs(15),
             first_pause: Duration::from_millis(500),

@@ -49,7 +49,10 @@ impl Credentials {
     pub fn check(&self) -> Result<(), Error> {
         transport::dialer(&self.config).map_err(unusable)?;
         self.token_file.as_deref().map(token).transpose()?;
-        transport::tls(&self.config).map(drop).map_err(unusable)
+        // A credential plugin may need the network, and must not hold up a start from a snapshot.
+        let mut config = self.config.clone();
+        (config.auth_info.exec, config.auth_info.auth_provider) = (None, None);
+        transport::tls(&config).map(drop).map_err(unusable)
     }
 
     pub fn identity(&self) -> Identity {

@@ -108,8 +108,9 @@ mod tests {
     use super::*;
 
     fn accepts(root: &[u8], presented: &[u8], name: &str) -> bool {
-        let provider = rustls::ClientConfig::builder().crypto_provider().clone();
-        let trust = Trust::new(&[root.to_vec()], provider).unwrap();
+        #[expect(deprecated, reason = "no key is exchanged here")]
+        let provider = rustls::crypto::ring::default_provider();
+        let trust = Trust::new(&[root.to_vec()], provider.into()).unwrap();
         let name = name.try_into().unwrap();
         trust.verify_server_cert(&presented.into(), &[], &name, &[], UnixTime::now()).is_ok()
     }

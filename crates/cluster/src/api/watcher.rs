@@ -1,15 +1,16 @@
 //! Keeps one resource current: list, watch, and after a failure pause and go on.
 
+use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use super::failure::Failure;
 use super::report::Report;
 use super::session::{Freshness, Session};
-use crate::Connection;
 use crate::protobuf::{Event, Item};
 use crate::resource::Resource;
 use crate::sink::Sink;
 use crate::timing::Timing;
+use crate::{Connection, Error};
 
 pub(crate) struct Watcher<'a> {
     resource: &'a Resource,
@@ -53,10 +54,22 @@ impl<'a> Watcher<'a> {
     /// Never returns. Each watcher has a connection of its own, so one that died tells on no other.
     pub async fn run(mut self) {
         loop {
-            match Session::open(self.connection, self.timing).await {
+            match self.open().await {
                 Ok(session) => self.follow(session).await,
                 Err(error) => self.recover_from(Failure::Unreachable(error.to_string())).await,
             }
+        }
+    }
+
+    /// A slow credential plugin is reported and waited for: it may be asking a person to log in.
+    async fn open(&mut self) -> Result<Session, Error> {
+        let mut opening = pin!(Session::open(self.connection, self.timing));
+        loop {
+            if let Ok(opened) = tokio::time::timeout(self.timing.plugin, &mut opening).await {
+                return opened;
+            }
+            let problem = "still waiting for the kubeconfig's credential plugin".to_owned();
+            self.recover_from(Failure::Unreachable(problem)).await;
         }
     }
 

@@ -2,19 +2,25 @@
 
 use std::fs;
 use std::path::Path;
+use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::script::Script;
 use super::{Running, block_on, encode, service, timing};
+use crate::timing::Timing;
 use crate::{Cluster, Connection, Origin, Settings, Tls, load};
 
 /// Its current context leads nowhere, and `other` leads to `url`.
 fn kubeconfig(dir: &Path, url: &str, context: &str) -> Settings {
+    kubeconfig_of(json!({"tokenFile": "token"}), dir, url, context)
+}
+
+fn kubeconfig_of(user: Value, dir: &Path, url: &str, context: &str) -> Settings {
     let config = json!({
         "current-context": "gone",
         "clusters": [{"name": "c", "cluster": {"server": url}}],
-        "users": [{"name": "u", "user": {"tokenFile": "token"}}],
+        "users": [{"name": "u", "user": user}],
         "contexts": [{"name": "other", "context": {"cluster": "c", "user": "u"}}],
     });
     let path = dir.join("kubeconfig");
@@ -35,6 +41,24 @@ fn a_rotated_token_is_used_at_once() {
     fs::write(dir.path().join("token"), "second").unwrap();
     list.list("10", &[]);
     assert!(script.watch("10").head.contains("authorization: Bearer second"));
+}
+
+#[test]
+fn a_hung_credential_plugin_is_reported_and_does_not_hold_up_the_start() {
+    let (script, dir) = (Script::start(), tempfile::tempdir().unwrap());
+    let wait = r#"while [ -d "$0" ] && [ ! -e "$0/reply" ]; do sleep 0.1; done; cat "$0/reply""#;
+    let version = "client.authentication.k8s.io/v1";
+    let exec = json!({"apiVersion": version, "command": "sh", "args": ["-c", wait, dir.path()]});
+    let settings = kubeconfig_of(json!({"exec": exec}), dir.path(), &script.url(), "other");
+    let hasty = Timing { plugin: Duration::from_millis(50), ..timing() };
+    let running = Running::start(settings, hasty);
+    running.log.wait_for("still waiting for the kubeconfig's credential plugin");
+
+    let reply =
+        json!({"apiVersion": version, "kind": "ExecCredential", "status": {"token": "late"}});
+    fs::write(dir.path().join("draft"), reply.to_string()).unwrap();
+    fs::rename(dir.path().join("draft"), dir.path().join("reply")).unwrap();
+    assert!(script.next().head.contains("authorization: Bearer late"));
 }
 
 #[test]

@@ -28,6 +28,7 @@ fn timing() -> Timing {
     let (moment, never) = (Duration::from_millis(10), 10 * PATIENCE);
     Timing {
         grace: never,
+        plugin: never,
         connect: never,
         list_silence: never,
         restore_after: never,

@@ -10,12 +10,12 @@ use anyhow::{Result, ensure};
 use rcgen::{BasicConstraints, CertificateParams, IsCa, KeyPair};
 use serde_json::{Value, json};
 
-use super::Tests;
 use super::stage::{Pod, Service, allow_client_certificates};
+use super::{Tests, port_forward};
 use crate::cluster::objects::with;
 use crate::cluster::relay::Relay;
 use crate::cluster::{Certificates, ControlPlane};
-use crate::{process, sandbox, server};
+use crate::{process, sandbox, server, wait};
 
 /// Writes self-signed CAs, and returns the flags that make the API server present them to a
 /// client that asks for these names.
@@ -118,14 +118,17 @@ fn portolan(command: &[&str], kubeconfig: &Path) -> Result<String> {
     process::output(portolan.args(command).arg("--kubeconfig").arg(kubeconfig))
 }
 
-/// For the server, for a command that reads the records, and for one with requests of its own.
+/// For the server, for a command that reads the records, and for `top`'s port-forward.
 fn works(plane: &ControlPlane, kubeconfig: &Path, service: &Service) -> Result<()> {
     launch(plane, kubeconfig)?.gains(service)?;
     let records = portolan(&["records"], kubeconfig)?;
     ensure!(records.contains(service.question.trim_end_matches(" A")), "it listed {records}");
-    let said = format!("{:?}", portolan(&["top", "--cluster", "--once"], kubeconfig));
-    ensure!(said.contains("no running pod"), "top said {said}");
-    Ok(())
+    // A new rule takes a moment to reach the API server's authorizer.
+    wait::until("a port-forward", || {
+        let said = format!("{:?}", portolan(&["top", "--cluster", "--once"], kubeconfig));
+        ensure!(said.contains(port_forward::GREETING), "top said {said}");
+        Ok(())
+    })
 }
 
 /// A proxy's side of the request for a tunnel to `localhost:1`.

@@ -6,6 +6,7 @@ mod access;
 mod kubeconfigs;
 mod options;
 mod outages;
+mod port_forward;
 mod snapshots;
 mod stage;
 
@@ -27,6 +28,7 @@ fn run(tests: &mut Tests) -> Result<()> {
     let mut plane = ControlPlane::start_with(Options { apiserver_flags, ..Options::default() })?;
 
     options::run(tests, &plane, &client);
+    port_forward::prepare(&plane)?;
     kubeconfigs::run(tests, &plane, &client, &dir);
     snapshots::run(tests, &plane);
     outages::run(tests, &mut plane);
