@@ -128,3 +128,33 @@ fn free_port(wanted: SocketAddr) -> io::Result<SocketAddr> {
     };
     (0..10).fold(attempt(), |last, _| last.or_else(|_| attempt()))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::{Duration, Instant};
+
+    use super::*;
+    use crate::server::Status;
+
+    #[test]
+    fn a_worker_that_has_exited_fails_both_probes() {
+        let runtime = tokio::runtime::Runtime::new().unwrap();
+        let (connections, work) = (Connections::new(1), Drain::default());
+        let shell = Shell { runtime: runtime.handle().clone(), connections, work };
+        let mut status = Status::default();
+        let pipeline = status.assembly.pipeline("test", |_, _| true);
+        let service = Service { pipeline, timeouts: Timeouts::default() };
+        let listener = Listener::open(([127, 0, 0, 1], 0).into(), 2, service, &shell).unwrap();
+        status.listeners.push(Arc::new(listener));
+        assert_eq!((status.health(), status.readiness()), (Ok(()), Ok(())));
+
+        let listener = Arc::get_mut(&mut status.listeners[0]).unwrap();
+        listener.workers[1].1 = thread::spawn(|| {});
+        let began = Instant::now();
+        while status.health().is_ok() && began.elapsed() < Duration::from_secs(60) {
+            thread::sleep(Duration::from_millis(5));
+        }
+        let exited = Err("a worker has exited");
+        assert_eq!((status.health(), status.readiness()), (exited, exited));
+    }
+}

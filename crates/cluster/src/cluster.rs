@@ -135,3 +135,20 @@ pub async fn load(settings: &Settings) -> Result<Vec<Object>, Error> {
         Origin::Api(connection) => api::load(connection, &resources).await,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tests::until;
+
+    #[test]
+    fn a_thread_that_panicked_is_not_alive() {
+        let (trip, tripped) = oneshot::channel::<()>();
+        let reader = Store::new(Keep { pod_names: false }).reader();
+        let work = async move || tripped.await.expect("a panic on purpose");
+        let cluster = Cluster::spawn(reader, Arc::new(Shared::new(&[])), work).unwrap();
+        assert!(cluster.is_alive());
+        drop(trip);
+        until(|| !cluster.is_alive());
+    }
+}

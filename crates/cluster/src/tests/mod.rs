@@ -105,7 +105,7 @@ impl Write for Log {
 }
 
 #[track_caller]
-fn until(condition: impl FnMut() -> bool) {
+pub(crate) fn until(condition: impl FnMut() -> bool) {
     assert!(holds_soon(condition), "the condition never held");
 }
 
