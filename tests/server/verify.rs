@@ -248,3 +248,20 @@ fn manifests_on_a_pipe_do_not_seem_to_change() {
     let output = command.stdin(reader).output().unwrap();
     assert!(String::from_utf8_lossy(&output.stdout).contains("Failed:"), "{output:?}");
 }
+
+#[test]
+fn a_changing_record_is_not_counted_as_agreeing() {
+    let setup = Setup::serving(CLUSTER);
+    let questions = setup.findings(setup.server.address)["questions"].as_u64().unwrap();
+    let truth = setup.truth();
+    let lagging = setup.relay(move |name, qtype, real| {
+        if qtype != Type::CNAME {
+            return Some(real(name));
+        }
+        std::fs::write(truth.with_extension("new"), CLUSTER.replace("pay.ex", "new.ex")).unwrap();
+        std::fs::rename(truth.with_extension("new"), &truth).unwrap();
+        Some(answer(name, qtype, &[wire("between")]))
+    });
+    let (_, out, _) = verify(lagging, &setup.truth(), &[]);
+    assert!(out.contains(&format!("agrees with the cluster on {} ", questions - 1)), "{out}");
+}

@@ -100,12 +100,13 @@ impl Verify {
         if !differences.is_empty() || !changing.is_empty() {
             writeln!(out)?;
         }
-        let asked = counted(*questions, "question");
         if findings.passed {
             let verdict = painter.paint(GOOD, "Passed:");
-            return writeln!(out, "{verdict} {server} agrees with the cluster on {asked}.");
+            let judged = counted(questions - changing.len(), "question");
+            return writeln!(out, "{verdict} {server} agrees with the cluster on {judged}.");
         }
         let (verdict, found) = (painter.paint(BAD, "Failed:"), differences.len());
+        let asked = counted(*questions, "question");
         writeln!(out, "{verdict} {server} differs from the cluster on {found} of {asked}.")?;
         let advice = if !findings.complete {
             "That is too many to go on. Is this the right server, cluster and domain?"
