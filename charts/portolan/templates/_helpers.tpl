@@ -24,6 +24,14 @@ labels:
   {{- include "portolan.labels" . | nindent 2 }}
 {{- end }}
 
+{{- define "portolan.kubernetes" -}}
+kubernetes {{ .Values.clusterDomain }} in-addr.arpa ip6.arpa {
+    pods {{ .Values.pods }}
+    ttl {{ int .Values.ttl }}
+    fallthrough in-addr.arpa ip6.arpa
+}
+{{- end }}
+
 {{- define "portolan.corefile" -}}
 {{- if .Values.corefile -}}
 {{ .Values.corefile | replace "\r\n" "\n" | trimPrefix "\ufeff" | trim }}
@@ -35,11 +43,7 @@ labels:
     }
     ready
     prometheus :9153
-    kubernetes {{ .Values.clusterDomain }} in-addr.arpa ip6.arpa {
-        pods {{ .Values.pods }}
-        ttl {{ int .Values.ttl }}
-        fallthrough in-addr.arpa ip6.arpa
-    }
+    {{- include "portolan.kubernetes" . | nindent 4 }}
     forward . {{ join " " .Values.upstreams }}
     cache {{ int .Values.cacheSeconds }}
     loop
@@ -50,6 +54,12 @@ labels:
 {{ $zone }}:53 {
     errors
     prometheus :9153
+    {{- /* The most specific block gets a query, so one that covers the cluster's names must answer them. */}}
+    {{- $suffix := print "." $zone | lower | trimSuffix "." }}
+    {{- $domain := print "." $.Values.clusterDomain | lower | trimSuffix "." }}
+    {{- if or (hasSuffix $suffix $domain) (regexMatch `(^|\.in-addr|\.ip6)\.arpa$` $suffix) }}
+    {{- include "portolan.kubernetes" $ | nindent 4 }}
+    {{- end }}
     forward . {{ join " " $servers }}
     cache {{ int $.Values.cacheSeconds }}
     loop

@@ -8,9 +8,11 @@ use serde_json::Value;
 
 use super::{Suite, Tests};
 use crate::process::output;
+use crate::server::Launch;
+use crate::upstream::Upstream;
 use crate::{sandbox, server, tools, workspace};
 
-pub const SUITE: Suite = Suite::new("chart", &[tools::HELM, tools::PROMTOOL], run);
+pub const SUITE: Suite = Suite::new("chart", &[tools::HELM, tools::PROMTOOL, tools::DIG], run);
 
 const EVERYTHING: &str = "takeOver=true,autoscaling.enabled=true,serviceMonitor.enabled=true,\
     alerts.enabled=true,dashboard.enabled=true,pods=disabled,clusterDomain=k8s.example,\
@@ -49,6 +51,7 @@ fn run(tests: &mut Tests) -> Result<()> {
         }
         Ok(())
     });
+    tests.test("a stub domain does not hide the cluster's names", stub_domains);
     tests.test("pods are readable only when their names are verified", || {
         ensure!(render("")?.contains("resources: [namespaces, services, pods]"));
         ensure!(render("pods=insecure")?.contains("resources: [namespaces, services]"));
@@ -94,6 +97,33 @@ fn run(tests: &mut Tests) -> Result<()> {
         }
         check_rules(&rules.replace("$__rate_interval", "1m"))
     });
+    Ok(())
+}
+
+fn stub_domains() -> Result<()> {
+    let stub = Upstream::start(
+        "wiki.corp.example. 60 IN A 192.0.2.1\n\
+         db.vms.k8s.corp.example. 60 IN A 192.0.2.2\n\
+         1.0.0.10.in-addr.arpa. 60 IN PTR router.corp.example.",
+    )?;
+    let mut values = format!("clusterDomain=k8s.corp.example,upstreams={{{}}}", stub.address);
+    for zone in ["Corp.example.", "vms.k8s.corp.example", "10.in-addr.arpa"] {
+        values += &format!(",stubDomains.{}={{{}}}", zone.replace('.', "\\."), stub.address);
+    }
+    let server = (Launch::portolan().corefile(&block(&render(&values)?, "  Corefile: |")?))
+        .arg("--manifests")
+        .arg(workspace::root().join("examples/cluster"))
+        .at(([127, 0, 0, 1], 53).into())
+        .start()?;
+    for (question, answer) in [
+        ("grafana.logging.svc.k8s.corp.example A", "A 10.96.12.34"),
+        ("-x 10.96.12.34", "PTR grafana.logging.svc.k8s.corp.example."),
+        ("wiki.corp.example A", "A 192.0.2.1"),
+        ("db.vms.k8s.corp.example A", "A 192.0.2.2"),
+        ("-x 10.0.0.1", "PTR router.corp.example."),
+    ] {
+        server.eventually(question, answer)?;
+    }
     Ok(())
 }
 
