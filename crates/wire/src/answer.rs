@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use crate::record::Layout;
-use crate::{Class, MAX_MESSAGE, Name, Rcode, Record, Section, Type};
+use crate::{Class, MAX_MESSAGE, Name, Rcode, Record, Section, Type, append};
 
 /// Uncompressed bytes that one answer may hold. A real 64 KiB message expands to under 400 KiB.
 const MAX_BYTES: usize = 512 * 1024;
@@ -47,6 +47,8 @@ pub struct Answer {
     bytes: Vec<u8>,
     room: u32,
     fill: Fill,
+    /// A bit for each section that has been added to.
+    sections: u8,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -91,6 +93,7 @@ impl Default for Answer {
             bytes: Vec::new(),
             room: MAX_MESSAGE as u32,
             fill: Fill::default(),
+            sections: 0,
         }
     }
 }
@@ -101,6 +104,7 @@ impl Answer {
     pub fn reset(&mut self, room: usize) {
         self.rewind(Mark::default());
         self.recursion_available = false;
+        self.sections = 0;
         self.room = room.min(MAX_MESSAGE) as u32;
     }
 
@@ -157,6 +161,7 @@ impl Answer {
         let least = LEAST_RECORD + Layout::compressible(rtype).map_or(len, |_| 0);
         *if optional { &mut self.fill.additional } else { &mut self.fill.required } += least as u32;
 
+        self.sections |= 1 << section as u8;
         let owner = owner.as_bytes();
         let owner_at = match self.entries.last() {
             Some(last) if self.owner_bytes(last) == owner => last.owner_at,
@@ -220,6 +225,12 @@ impl Answer {
         self.entries.iter().filter(move |e| e.section == section).map(|entry| self.record(entry))
     }
 
+    /// False only if the section is empty.
+    #[inline]
+    pub(crate) fn may_have(&self, section: Section) -> bool {
+        self.sections & 1 << section as u8 != 0
+    }
+
     #[inline]
     pub fn map_ttls(&mut self, since: Mark, change: impl Fn(u32) -> u32) {
         for entry in self.entries.iter_mut().skip(since.entries) {
@@ -276,7 +287,7 @@ impl Answer {
     fn store(&mut self, parts: &[&[u8]]) -> u32 {
         let at = self.bytes.len() as u32;
         for part in parts {
-            self.bytes.extend_from_slice(part);
+            append(&mut self.bytes, part);
         }
         at
     }

@@ -7,6 +7,7 @@
 
 mod answer;
 mod codes;
+mod compress;
 mod name;
 mod query;
 mod reader;
@@ -30,6 +31,16 @@ pub const MAX_MESSAGE: usize = 65_535;
 pub const MIN_UDP_SIZE: u16 = 512;
 
 const HEADER_LEN: usize = 12;
+
+/// `extend_from_slice`, without a call to `memcpy` for nothing or for an IPv4 address.
+#[inline]
+fn append(out: &mut Vec<u8>, bytes: &[u8]) {
+    match bytes {
+        [] => {}
+        &[a, b, c, d] => out.extend_from_slice(&[a, b, c, d]),
+        _ => out.extend_from_slice(bytes),
+    }
+}
 
 /// Bits of the header's second word.
 mod flag {

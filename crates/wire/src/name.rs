@@ -151,11 +151,40 @@ fn reverse_digits<const N: usize>(
 impl PartialEq<Name<'_>> for Name<'_> {
     #[inline]
     fn eq(&self, other: &Name<'_>) -> bool {
-        self.0.eq_ignore_ascii_case(other.0)
+        // Nearly every name is in lower case, so only what differs is looked at again.
+        self.0.len() == other.0.len() && {
+            let rest = self.0.len() - common_suffix_len(self.0, other.0);
+            rest == 0 || differ_in_case_only(&self.0[..rest], &other.0[..rest])
+        }
     }
 }
 
 impl Eq for Name<'_> {}
+
+#[inline(never)]
+fn differ_in_case_only(a: &[u8], b: &[u8]) -> bool {
+    a.iter().zip(b).rev().all(|(a, b)| a.eq_ignore_ascii_case(b))
+}
+
+/// How many bytes at the end of both are exactly equal. It compares eight at a time.
+#[inline]
+pub(crate) fn common_suffix_len(a: &[u8], b: &[u8]) -> usize {
+    let len = a.len().min(b.len());
+    let (a, b) = (&a[a.len() - len..], &b[b.len() - len..]);
+    let (Some(a_head), Some(b_head)) = (a.first_chunk(), b.first_chunk()) else {
+        return a.iter().zip(b).rev().take_while(|(a, b)| a == b).count();
+    };
+    let difference = |a: &[u8; 8], b: &[u8; 8]| u64::from_le_bytes(*a) ^ u64::from_le_bytes(*b);
+    let mut shared = 0;
+    for (a, b) in a.as_rchunks().1.iter().rev().zip(b.as_rchunks().1.iter().rev()) {
+        match difference(a, b) {
+            0 => shared += 8,
+            bits => return shared + bits.leading_zeros() as usize / 8,
+        }
+    }
+    // These overlap bytes that are known to be equal.
+    len - 8 + difference(a_head, b_head).leading_zeros() as usize / 8
+}
 
 impl Hash for Name<'_> {
     fn hash<H: Hasher>(&self, state: &mut H) {

@@ -1,14 +1,8 @@
 //! Writes a reply: compresses its names and fits it to the client's size.
 
+use crate::compress::Compressor;
 use crate::record::Layout;
-use crate::{Answer, Edns, HEADER_LEN, Name, Query, Rcode, Record, Section, flag};
-
-/// Suffixes remembered for compression. The first ones, from the question, do nearly all the good,
-/// and a limit keeps a large reply's cost linear.
-const MAX_SUFFIXES: usize = 32;
-
-/// A pointer has 14 bits.
-const MAX_POINTER: usize = 0x3fff;
+use crate::{Answer, Edns, HEADER_LEN, Name, Query, Rcode, Record, Section, append, flag};
 
 /// The UDP size that our OPT record gives.
 const ADVERTISED_SIZE: u16 = 1232;
@@ -50,9 +44,9 @@ impl Query<'_> {
         let error = answer.error.filter(|_| self.edns.is_some());
         let options_len = error.map_or(0, |error| 6 + error.text.len());
         let reserved = self.edns.map_or(0, |_| Edns::LEN + options_len);
-        let mut writer = Writer::new(out, start, answer.room().saturating_sub(reserved));
-        writer.remember(self.question.name, self.question.name.as_bytes().len(), HEADER_LEN);
-        let (mut counts, complete) = writer.sections(answer);
+        let (room, names) =
+            (answer.room().saturating_sub(reserved), Compressor::new(self.question.name));
+        let (mut counts, complete) = Writer { out, start, room, names }.sections(answer);
 
         // A code past 15 needs the OPT record to carry it.
         let rcode = match self.edns {
@@ -91,129 +85,60 @@ struct Writer<'a> {
     /// Where in `out` the message starts.
     start: usize,
     room: usize,
-    suffixes: [&'a [u8]; MAX_SUFFIXES],
-    offsets: [u16; MAX_SUFFIXES],
-    remembered: usize,
+    names: Compressor<'a>,
 }
 
 impl<'a> Writer<'a> {
-    #[inline]
-    fn new(out: &'a mut Vec<u8>, start: usize, room: usize) -> Self {
-        let (suffixes, offsets) = ([&[][..]; MAX_SUFFIXES], [0; MAX_SUFFIXES]);
-        Self { out, start, room, suffixes, offsets, remembered: 0 }
-    }
-
-    #[inline]
-    fn len(&self) -> usize {
-        self.out.len() - self.start
-    }
-
     /// Returns each section's count, and whether every required record fitted.
     #[inline]
     fn sections(&mut self, answer: &'a Answer) -> ([u16; 3], bool) {
         let mut counts = [0; 3];
-        for section in [Section::Answer, Section::Authority] {
+        for section in Section::ALL.into_iter().filter(|&section| answer.may_have(section)) {
+            let count = &mut counts[section as usize];
+            let (mut set, mut before_set) = (None, (0, 0));
             for record in answer.section(section) {
-                if !self.record(record) {
-                    return (counts, false);
+                // With no TC to warn of it, half a set would pass for the whole (RFC 2181, 9).
+                let optional = section == Section::Additional;
+                let this_set = (record.owner, record.rtype);
+                if !optional || set.replace(this_set) != Some(this_set) {
+                    before_set = (*count, self.out.len());
                 }
-                counts[section as usize] += 1;
+                self.record(record);
+                *count += 1;
+                if self.out.len() - self.start > self.room {
+                    *count = before_set.0;
+                    self.out.truncate(before_set.1);
+                    return (counts, optional);
+                }
             }
         }
-        counts[2] = self.additional(answer);
         (counts, true)
     }
 
-    /// With no TC to warn of it, half a set would pass for the whole (RFC 2181, 9).
     #[inline]
-    fn additional(&mut self, answer: &'a Answer) -> u16 {
-        let (mut count, mut set, mut before_set) = (0, None, (0, 0));
-        for record in answer.section(Section::Additional) {
-            if set.replace((record.owner, record.rtype)) != Some((record.owner, record.rtype)) {
-                before_set = (count, self.out.len());
-            }
-            if !self.record(record) {
-                self.out.truncate(before_set.1);
-                return before_set.0;
-            }
-            count += 1;
-        }
-        count
-    }
-
-    /// Nothing more may be written after a record that does not fit: its names are remembered.
-    #[inline]
-    fn record(&mut self, record: Record<'a>) -> bool {
-        let before = self.out.len();
-        self.name(record.owner, <[u8]>::eq_ignore_ascii_case);
+    fn record(&mut self, record: Record<'a>) {
+        self.names.write_owner(record.owner, self.out, self.start);
         let (ttl, len) = (record.ttl, record.data.len() as u16);
         let words = [record.rtype.0, record.class.0, (ttl >> 16) as u16, ttl as u16, len];
         self.out.extend_from_slice(words.map(u16::to_be_bytes).as_flattened());
         match Layout::compressible(record.rtype) {
             Some(layout) => self.compressed_data(layout, record.data),
-            None => self.out.extend_from_slice(record.data),
+            None => append(self.out, record.data),
         }
-        let fits = self.len() <= self.room;
-        if !fits {
-            self.out.truncate(before);
-        }
-        fits
     }
 
+    #[inline]
     fn compressed_data(&mut self, layout: Layout, data: &'a [u8]) {
         let start = self.out.len();
         let (skipped, mut rest) = data.split_at(layout.skip.min(data.len()));
-        self.out.extend_from_slice(skipped);
+        append(self.out, skipped);
         for _ in 0..layout.names {
             let Some((name, after)) = Name::split_from(rest) else { break };
-            // Data keeps its own letter case, whatever the question's is.
-            self.name(name, <[u8]>::eq);
+            self.names.write(name, self.out, self.start);
             rest = after;
         }
-        self.out.extend_from_slice(rest);
+        append(self.out, rest);
         let len = (self.out.len() - start) as u16;
         self.out[start - 2..start].copy_from_slice(&len.to_be_bytes());
-    }
-
-    #[inline]
-    fn name(&mut self, name: Name<'a>, same: impl Fn(&[u8], &[u8]) -> bool) {
-        let offset = self.len();
-        let mut suffix = name;
-        let found = loop {
-            let Some((_, parent)) = suffix.split_first() else { break None };
-            let (wanted, known) = (suffix.as_bytes(), &self.suffixes[..self.remembered]);
-            if let Some(at) = known.iter().position(|k| k.len() == wanted.len() && same(k, wanted))
-            {
-                break Some(at);
-            }
-            suffix = parent;
-        };
-        let spelled = name.as_bytes().len() - suffix.as_bytes().len();
-        if spelled > 0 {
-            self.out.extend_from_slice(&name.as_bytes()[..spelled]);
-            // What a reader sees here may differ from `name` in letter case.
-            if found.is_none_or(|at| self.suffixes[at] == suffix.as_bytes()) {
-                self.remember(name, spelled, offset);
-            }
-        }
-        match found {
-            Some(at) => self.out.extend_from_slice(&(0xc000 | self.offsets[at]).to_be_bytes()),
-            None => self.out.push(0),
-        }
-    }
-
-    /// Notes the suffixes that start in the first `spelled` bytes of a name written at `offset`.
-    #[inline]
-    fn remember(&mut self, name: Name<'a>, spelled: usize, offset: usize) {
-        let (bytes, mut at) = (name.as_bytes(), 0);
-        while at < spelled.min(bytes.len() - 1)
-            && self.remembered < MAX_SUFFIXES
-            && offset + at <= MAX_POINTER
-        {
-            self.suffixes[self.remembered] = &bytes[at..];
-            self.offsets[self.remembered] = (offset + at) as u16;
-            self.remembered += 1;
-            at += 1 + usize::from(bytes[at]);
-        }
     }
 }

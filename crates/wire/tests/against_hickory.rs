@@ -10,7 +10,10 @@ use proptest::test_runner::RngSeed;
 /// Few distinct labels, so that names share suffixes and compression has work to do.
 fn names() -> impl Strategy<Value = rr::Name> {
     let common = prop::sample::select(&["a", "A", "svc", "cluster", "local"][..]);
-    let label = prop_oneof![4 => common.prop_map(Vec::from), 1 => vec(any::<u8>(), 1..40)];
+    // Bytes that could pass for labels, to tempt a pointer into the middle of one.
+    let tricky = vec(prop::sample::select(&[1, b'a'][..]), 1..4);
+    let label =
+        prop_oneof![4 => common.prop_map(Vec::from), 1 => vec(any::<u8>(), 1..40), 2 => tricky];
     vec(label, 0..6).prop_map(|labels| rr::Name::from_labels(labels).unwrap())
 }
 
