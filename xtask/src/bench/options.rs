@@ -149,11 +149,7 @@ impl Options {
 
     fn release_binary(&self) -> Result<PathBuf> {
         if !sandbox::is_inside() {
-            workspace::build_portolan_with("release", |cargo| {
-                // A profile needs the symbols. They change no instruction.
-                let keep_symbols = "--config=profile.release.package.portolan.strip=false";
-                cargo.args(self.perf.then_some(keep_symbols));
-            })?;
+            workspace::build_portolan("release")?;
         }
         Ok(workspace::target().join("release/portolan"))
     }
