@@ -22,9 +22,6 @@ const SOCKET_BUFFER: usize = 64 * 1024;
 /// Long enough for a connection that was told to close to give its descriptor back.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(5);
 
-/// Fewer connections than this take less than half a megabyte.
-const CROWD: usize = 256;
-
 /// Binds with `SO_REUSEPORT`. `[::]` takes IPv4 too.
 pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     bind(address, true)
@@ -152,13 +149,6 @@ impl Seat {
 
 impl Drop for Seat {
     fn drop(&mut self) {
-        let mut open = self.table.lock();
-        open.remove(&self.id);
-        // Most of a crowd has left, and its memory would otherwise stay with the process.
-        if open.capacity() > CROWD && open.len() < open.capacity() / 8 {
-            open.shrink_to_fit();
-            drop(open);
-            super::heap::trim();
-        }
+        self.table.lock().remove(&self.id);
     }
 }

@@ -17,7 +17,7 @@ use super::connections::{self, Connections};
 use super::drain::Drain;
 use super::http::{Endpoints, Port};
 use super::listener::{Listener, Service, Shell};
-use super::{Status, tcp};
+use super::{Status, heap, tcp};
 use crate::addresses;
 use crate::pipeline::{Assembly, Overrides};
 
@@ -38,6 +38,7 @@ impl Server {
     pub fn new(overrides: Overrides, default_workers: usize, runtime: Handle) -> Self {
         let connections = Connections::new(tcp::max_connections());
         let shell = Shell { runtime, connections, work: Drain::default() };
+        shell.runtime.spawn(shell.work.clone().after_each_crowd(heap::trim));
         let status = Arc::new(ArcSwap::default());
         Self {
             overrides,

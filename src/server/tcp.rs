@@ -187,7 +187,10 @@ impl Connection {
             {
                 let waiting =
                     frame(&mut self.output, |out| batch.handle(message, &self.client, out));
-                self.waiting.extend(waiting.map(|query| query.reply().boxed()));
+                self.waiting.extend(waiting.map(|query| {
+                    let busy = shared.shell.work.begin();
+                    query.reply().inspect(move |_| drop(busy)).boxed()
+                }));
                 self.answered += 1;
                 rest = after;
                 if max_queries.is_some_and(|max| self.answered >= max) {
