@@ -32,8 +32,8 @@ pub use listener::Listener;
 pub use reload::Corefile;
 pub use status::Status;
 
-/// kubeadm sets no CPU limit and nodes have many cores, but four workers already answer over a
-/// million queries a second. `multisocket` and `--workers` may ask for more.
+/// kubeadm sets no CPU limit and nodes have many cores, but four workers already answer more
+/// than a large cluster asks. `multisocket` and `--workers` may ask for more.
 const MAX_DEFAULT_WORKERS: usize = 4;
 
 /// Longer than any upstream query may take.

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use portolan_records::{Change, Key, Kind, Object, Store};
 use tokio::sync::Notify;
+use tokio::time::timeout;
 
 use crate::protobuf::Item;
 use crate::resource::Resource;
@@ -15,6 +16,9 @@ use crate::stats::{Progress, Shared};
 
 /// The longest that a burst may hold back a change.
 const LONGEST_REST: Duration = Duration::from_millis(20);
+
+/// Likewise before the first sync, so that changes cannot pile up behind a list that never ends.
+const FIRST_REST: Duration = Duration::from_secs(10);
 
 /// Shared by the tasks of the cluster's one thread.
 pub(crate) struct Sink {
@@ -121,6 +125,10 @@ impl Sink {
         let mut rested = Instant::now();
         loop {
             self.changed.notified().await;
+            // Nothing is served until the first lists end, and building all at once is cheaper.
+            if self.shared.progress() == Progress::Waiting {
+                _ = timeout(FIRST_REST, self.shared.reached(Progress::Restored)).await;
+            }
             if Instant::now() < rested {
                 tokio::time::sleep_until(rested.into()).await;
             }

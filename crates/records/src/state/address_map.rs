@@ -16,6 +16,26 @@ impl<V> Default for AddressMap<V> {
     }
 }
 
+/// Entries that wait to be added together, which is far quicker than one at a time.
+#[derive(Default)]
+pub(crate) struct Additions<V> {
+    v4: Vec<([u8; 4], V)>,
+    v6: Vec<([u8; 16], V)>,
+}
+
+impl<V> Additions<V> {
+    pub fn len(&self) -> usize {
+        self.v4.len() + self.v6.len()
+    }
+
+    pub fn push(&mut self, address: IpAddr, value: V) {
+        match address {
+            IpAddr::V4(v4) => self.v4.push((v4.octets(), value)),
+            IpAddr::V6(v6) => self.v6.push((v6.octets(), value)),
+        }
+    }
+}
+
 impl<V: Clone + PartialEq> AddressMap<V> {
     pub fn get(&self, address: IpAddr) -> impl Iterator<Item = &V> {
         let (v4, v6) = match address {
@@ -59,6 +79,11 @@ impl<V: Clone + PartialEq> AddressMap<V> {
             IpAddr::V4(v4) => self.v4.insert(v4.octets(), value),
             IpAddr::V6(v6) => self.v6.insert(v6.octets(), value),
         }
+    }
+
+    pub fn extend(&mut self, additions: Additions<V>) {
+        self.v4.extend(additions.v4);
+        self.v6.extend(additions.v6);
     }
 
     /// Undoes one `insert`.

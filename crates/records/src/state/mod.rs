@@ -14,12 +14,15 @@ use std::sync::Arc;
 use arc_swap::{ArcSwap, Guard};
 
 use crate::Key;
-use address_map::AddressMap;
+use address_map::{Additions, AddressMap};
 pub(crate) use compile::{Source, compile};
 pub(crate) use endpoints::{Endpoints, Host};
 pub(crate) use hash::{NameHasher, same_name};
 pub(crate) use service::{Addresses, Compiled, Details, Form};
 use trie::Trie;
+
+/// Addresses that are indexed together when many Services change at once.
+const LEAST_LOT: usize = 16_000;
 
 /// Gives the latest published state.
 #[derive(Clone, Default)]
@@ -169,8 +172,25 @@ impl State {
         self.namespaces.replace(self.hash(name), |old| old.name.as_bytes() == name, new);
     }
 
+    /// Each Service comes at most once: its key, and what it compiles to if it exists.
+    pub(crate) fn set_services(
+        &mut self,
+        services: impl Iterator<Item = (Vec<u8>, Option<Arc<[u8]>>)>,
+    ) {
+        let (mut added, mut indexed) = (Additions::default(), 0);
+        for (key, new) in services {
+            self.set_service(&key, new, &mut added);
+            // Lots that grow with the index keep the total cost linear, and the waiting ones few.
+            if added.len() > LEAST_LOT.max(indexed / 4) {
+                indexed += added.len();
+                self.owners.extend(std::mem::take(&mut added));
+            }
+        }
+        self.owners.extend(added);
+    }
+
     /// Touches the index only for the addresses that came or went.
-    pub(crate) fn set_service(&mut self, key: &[u8], new: Option<Arc<[u8]>>) {
+    fn set_service(&mut self, key: &[u8], new: Option<Arc<[u8]>>, added: &mut Additions<[u8; 4]>) {
         let hash = self.hash(key);
         let addresses =
             |service: Option<Compiled>| service.map_or(Vec::new(), |s| s.every_address());
@@ -180,7 +200,7 @@ impl State {
                 self.owners.remove(gone, &hash);
             }
             if old.next_if_eq(&address).is_none() {
-                self.owners.insert(address, hash);
+                added.push(address, hash);
             }
         }
         old.for_each(|gone| self.owners.remove(gone, &hash));

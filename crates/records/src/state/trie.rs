@@ -100,10 +100,45 @@ impl<const N: usize, V: Clone> Trie<N, V> {
     }
 
     pub fn insert(&mut self, key: [u8; N], value: V) {
-        self.edit(0, &key, |leaf| {
-            let (before, after) = leaf.split_at(leaf.partition_point(|entry| entry.0 <= key));
-            before.iter().cloned().chain([(key, value)]).chain(after.iter().cloned()).collect()
-        });
+        self.merge(&[(key, value)], 0);
+    }
+
+    /// Copies each leaf once, however many of the entries go into it.
+    pub fn extend(&mut self, mut entries: Vec<Entry<N, V>>) {
+        entries.sort_unstable_by_key(|entry| entry.0);
+        if !entries.is_empty() {
+            self.merge(&entries, 0);
+        }
+    }
+
+    /// `new` is in order of key.
+    fn merge(&mut self, new: &[Entry<N, V>], depth: usize) {
+        match self {
+            Self::Branch(children) => {
+                let children = Arc::make_mut(children);
+                for part in new.chunk_by(|a, b| nibble(&a.0, depth) == nibble(&b.0, depth)) {
+                    children[nibble(&part[0].0, depth)].merge(part, depth + 1);
+                }
+            }
+            Self::Leaf(old) if old.len() + new.len() <= MAX_LEAF || depth == 2 * N => {
+                let (mut all, mut rest) = (Vec::with_capacity(old.len() + new.len()), &old[..]);
+                for entry in new {
+                    let (before, after) =
+                        rest.split_at(rest.partition_point(|old| old.0 <= entry.0));
+                    all.extend_from_slice(before);
+                    all.push(entry.clone());
+                    rest = after;
+                }
+                all.extend_from_slice(rest);
+                *old = all.into();
+            }
+            Self::Leaf(old) => {
+                let old = std::mem::take(old);
+                *self = Self::Branch(Arc::default());
+                self.merge(&old, depth);
+                self.merge(new, depth);
+            }
+        }
     }
 
     /// Swaps the first value under `key` that `is_old` picks for `new`. Either may be absent.
@@ -118,7 +153,7 @@ impl<const N: usize, V: Clone> Trie<N, V> {
         });
     }
 
-    /// Returns whether the leaf shrank.
+    /// `change` adds no entry. Returns whether the leaf shrank.
     fn edit(
         &mut self,
         depth: usize,
@@ -137,21 +172,10 @@ impl<const N: usize, V: Clone> Trie<N, V> {
             Self::Leaf(old) => {
                 let new = change(old);
                 let shrank = new.len() < old.len();
-                *self = Self::holding(new, depth);
+                *old = new;
                 shrank
             }
         }
-    }
-
-    fn holding(entries: Arc<[Entry<N, V>]>, depth: usize) -> Self {
-        if entries.len() <= MAX_LEAF || depth == 2 * N {
-            return Self::Leaf(entries);
-        }
-        let mut children: [Self; 16] = Default::default();
-        for part in entries.chunk_by(|a, b| nibble(&a.0, depth) == nibble(&b.0, depth)) {
-            children[nibble(&part[0].0, depth)] = Self::holding(part.into(), depth + 1);
-        }
-        Self::Branch(Arc::new(children))
     }
 
     /// One leaf in place of children that have become nearly empty.

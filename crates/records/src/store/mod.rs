@@ -80,7 +80,7 @@ impl Store {
         if !take(&mut self.changed) {
             return false;
         }
-        take(&mut self.stale_services).into_iter().for_each(|key| self.refresh_service(&key));
+        self.refresh_services();
         take(&mut self.stale_namespaces).into_iter().for_each(|key| self.refresh_namespace(&key));
         self.next.counts = Counts {
             namespaces: self.namespaces.len(),
@@ -213,20 +213,24 @@ impl Store {
         }
     }
 
-    fn refresh_service(&mut self, key: &[u8]) {
-        let mut names = Cursor(key);
-        let (namespace, name) = (names.field(), names.field());
-        if !fits_label(namespace) || !fits_label(name) {
-            return;
-        }
-        let mut labels = Vec::with_capacity(key.len());
-        labels.field(name);
-        labels.field(namespace);
-        let compiled = self.services.get(key).map(|service| {
-            let slices = self.slices.starting_with(key).map(|(_, bytes)| PackedSlice::read(bytes));
-            compile(&packed::read_source(&labels, service), slices, self.next.hasher)
-        });
-        self.next.set_service(&labels, compiled);
+    fn refresh_services(&mut self) {
+        let hasher = self.next.hasher;
+        self.next.set_services(take(&mut self.stale_services).into_iter().filter_map(|key| {
+            let mut names = Cursor(&key);
+            let (namespace, name) = (names.field(), names.field());
+            if !fits_label(namespace) || !fits_label(name) {
+                return None;
+            }
+            let mut labels = Vec::with_capacity(key.len());
+            labels.field(name);
+            labels.field(namespace);
+            let compiled = self.services.get(&key).map(|service| {
+                let slices =
+                    self.slices.starting_with(&key).map(|(_, bytes)| PackedSlice::read(bytes));
+                compile(&packed::read_source(&labels, service), slices, hasher)
+            });
+            Some((labels, compiled))
+        }));
     }
 }
 
