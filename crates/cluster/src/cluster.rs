@@ -57,7 +57,7 @@ impl Cluster {
                         .state_dir
                         .as_ref()
                         .map(|dir| Keeper::new(dir, &settings, &timing, &sink).run());
-                    tokio::join!(biased; join_all(watchers), sink.keep_publishing(), join_all(keeper));
+                    tokio::join!(biased; join_all(watchers), sink.keep_publishing(timing.first_rest), join_all(keeper));
                 })
             }
         }

@@ -17,9 +17,6 @@ use crate::stats::{Progress, Shared};
 /// The longest that a burst may hold back a change.
 const LONGEST_REST: Duration = Duration::from_millis(20);
 
-/// Likewise before the first sync, so that changes cannot pile up behind a list that never ends.
-const FIRST_REST: Duration = Duration::from_secs(10);
-
 /// Shared by the tasks of the cluster's one thread.
 pub(crate) struct Sink {
     pub shared: Arc<Shared>,
@@ -121,13 +118,13 @@ impl Sink {
 
     /// Publishes a lone change at once. In a burst it rests for a few times as long as the last
     /// publication took, so that changes to a large Service share the work of rebuilding it.
-    pub async fn keep_publishing(&self) {
+    pub async fn keep_publishing(&self, first_rest: Duration) {
         let mut rested = Instant::now();
         loop {
             self.changed.notified().await;
             // Nothing is served until the first lists end, and building all at once is cheaper.
             if self.shared.progress() == Progress::Waiting {
-                _ = timeout(FIRST_REST, self.shared.reached(Progress::Restored)).await;
+                _ = timeout(first_rest, self.shared.reached(Progress::Restored)).await;
             }
             if Instant::now() < rested {
                 tokio::time::sleep_until(rested.into()).await;

@@ -23,6 +23,8 @@ pub(crate) struct Timing {
     pub longest_pause: Duration,
     /// The most of a `Retry-After` that is honoured, for the same 10 seconds.
     pub longest_retry_after: Duration,
+    /// How long changes wait for the first sync, so that they cannot pile up if it never comes.
+    pub first_rest: Duration,
     /// How long the API server gets to deliver before the snapshot is served in its place.
     pub restore_after: Duration,
     /// The least time between two snapshots.
@@ -51,6 +53,7 @@ impl Default for Timing {
             first_pause: Duration::from_millis(500),
             longest_pause: Duration::from_secs(3),
             longest_retry_after: Duration::from_secs(6),
+            first_rest: Duration::from_secs(10),
             restore_after: Duration::from_secs(3),
             snapshot_every: Duration::from_secs(5),
             snapshot_renewal: Duration::from_secs(600),

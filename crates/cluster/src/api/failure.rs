@@ -42,9 +42,10 @@ impl Failure {
     ///
     /// Only if the API server was there throughout. While it is away etcd can be restored, and it
     /// then accepts a version from the lost history without complaint, and stays silent about the
-    /// differences. After an ordinary restart that version has expired anyway.
+    /// differences. After an ordinary restart that version has expired anyway. A broken connection
+    /// may be the only sign of a restart, if the server is back before our next attempt.
     pub fn allows_resuming(&self) -> bool {
-        matches!(self, Self::Broken | Self::Refused { code: 401 | 403 | 429, .. })
+        matches!(self, Self::Refused { code: 401 | 403 | 429, .. })
     }
 
     /// Whether the connection and its credentials are still good.

@@ -27,6 +27,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 fn timing() -> Timing {
     let (moment, never) = (Duration::from_millis(10), 10 * PATIENCE);
     Timing {
+        first_rest: moment,
         grace: never,
         plugin: never,
         connect: never,

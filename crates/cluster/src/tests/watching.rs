@@ -53,13 +53,15 @@ fn nothing_is_synced_until_the_last_list_ends() {
 }
 
 #[test]
-fn a_broken_watch_resumes_without_its_half_event() {
+fn a_broken_watch_may_be_a_restart_and_so_leads_to_a_list() {
     let (script, running) = synced(timing());
     let deletion = event("DELETED", &encode::service("a", "12", "10.96.0.1"));
     drop(script.watch("10").accept().send(&bookmark("11")).send(&deletion[..20]));
-    let _watch = script.watch("11").accept().send(&deletion);
+    let list = script.list(None);
+    assert_eq!(running.services(), 2, "half an event must change nothing");
+    list.list("3", &services(&["b"]));
+    let _watch = script.watch("3");
     running.wait_for_services(1);
-    assert_eq!(running.watch("services").lists, 1);
 }
 
 #[test]
