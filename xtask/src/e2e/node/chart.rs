@@ -24,6 +24,10 @@ pub fn run(tests: &mut Tests) -> Result<()> {
         "install portolan charts/portolan --wait --set autoscaling.enabled=true,dashboard.enabled=true \
          --set upstreams={{{upstream}}},stubDomains.corp\\.example={{{upstream}:5300}}"
     ))?;
+    // The Deployment starts with one replica, and the autoscaler adds the second on its next round.
+    cluster.kubectl(&format!(
+        "-n kube-system wait --for jsonpath={{.status.readyReplicas}}=2 deployment/portolan --timeout {PATIENCE:?}"
+    ))?;
     let trial = cluster.cluster_ip("kube-system", "portolan")?;
 
     cluster.test(
