@@ -1,6 +1,6 @@
 //! A bounded hash table that readers use without locking or writing.
 //!
-//! Concurrent caches on crates.io take a read lock and clone an `Arc` for each hit. Both write to
+//! Published concurrent caches take a read lock and clone an `Arc` for each hit. Both write to
 //! memory that all workers share, and the lock can make a worker wait for the writer.
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
