@@ -8,7 +8,7 @@ use super::exposure::Exposure;
 use super::reply::{Found, Out, Reply};
 use super::reverse::{self, Pointer, Role};
 use super::service::{Below, Site};
-use super::zone::{Server, Zone, ZoneList, spread};
+use super::zone::{Server, Zone, ZoneList, service_key, spread};
 use super::{Verdict, Zones};
 use crate::State;
 use crate::state::{Compiled, Details, Form};
@@ -93,7 +93,7 @@ impl ExternalZones {
             _ if reply.name == zone.server.as_name() => Found::Nothing,
             Some([namespace]) => Found::name_if(self.exposure.exists(state, namespace)),
             Some([below @ .., name, namespace]) if self.exposure.allows(state, namespace) => {
-                let key = &wire[wire.len() - 2 - name.len() - namespace.len()..];
+                let key = service_key(wire, name, namespace);
                 let Some(service) = state.service(key) else { return Found::Nothing };
                 let site = Site { service, suffix: zone.name(), hasher: state.hasher };
                 self.service(reply, &site, &service.details(), Below(below))

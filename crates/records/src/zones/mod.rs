@@ -17,7 +17,7 @@ pub use external::{ExternalOptions, ExternalZones};
 pub use listing::{Duty, Listed, RecordSet};
 use reply::{Found, Out, Reply, join};
 use service::{Below, Site};
-use zone::{Server, Zone, ZoneList, spread};
+use zone::{Server, Zone, ZoneList, service_key, spread};
 
 use crate::state::Form;
 use crate::{Dashed, State};
@@ -162,8 +162,7 @@ impl Zones {
         let is = |label: &[u8], word: &[u8; 3]| label.eq_ignore_ascii_case(word);
         match *labels {
             [ref below @ .., name, namespace, svc] if is(svc, b"svc") => {
-                let end = wire.len() - 1 - svc.len();
-                let key = &wire[end - 2 - name.len() - namespace.len()..end];
+                let key = service_key(&wire[..wire.len() - 1 - svc.len()], name, namespace);
                 let found = state.service(key).filter(|_| self.exposure.allows(state, namespace));
                 let Some(service) = found else { return Found::Nothing };
                 match service.form {

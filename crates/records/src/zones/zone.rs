@@ -68,6 +68,12 @@ pub(super) fn spread<'a, 'b>(
     Some(&space[..count])
 }
 
+/// The key of [`State::service`]: the last two labels of `wire`, which are `name` and `namespace`.
+#[inline]
+pub(super) fn service_key<'a>(wire: &'a [u8], name: &[u8], namespace: &[u8]) -> &'a [u8] {
+    &wire[wire.len() - 2 - name.len() - namespace.len()..]
+}
+
 /// Where the name server is to be found.
 pub(super) enum Server<'a> {
     Service(Addresses<'a>),
