@@ -34,8 +34,11 @@ impl Tally {
         self.latencies.get(rank.saturating_sub(1)).copied().unwrap_or(PATIENCE)
     }
 
-    /// Adds the counts of `other`.
+    /// Adds a load that came after this one.
     pub fn add(&mut self, other: Self) {
+        self.elapsed += other.elapsed;
+        self.latencies.extend(other.latencies);
+        self.hang_ups += other.hang_ups;
         self.right += other.right;
         self.wrong += other.wrong;
         self.lost += other.lost;

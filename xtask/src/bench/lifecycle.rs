@@ -14,6 +14,7 @@ use super::rounds::{Lane, Transport};
 use super::servers::Kind::{CoreDns, CoreDnsUncached, Portolan};
 use super::servers::Running;
 use super::targets::{IDLE, MEMORY, SYNC, SYNC_API, WRITE_CROWD, WRITE_TRIO};
+use super::turns::{TURNS_PER_ROUND, paused, resumed, turns};
 use crate::rig::changes::Witness;
 use crate::rig::dns::gives;
 use crate::rig::usage::{CpuMeter, peak_resident_mib};
@@ -21,7 +22,10 @@ use crate::wait::PATIENCE;
 
 /// At the default length this spans the servers' periodic work, such as `reload`'s check.
 const IDLE_ROUNDS: u32 = 30;
-const WRITES_PER_ROUND: u32 = 40;
+const WRITES_PER_TURN: usize = 4;
+
+/// Each restarts the API server, and memory hardly varies.
+const MOST_MEMORY_ROUNDS: u16 = 3;
 
 impl Bench {
     pub fn idle(&self) -> Result<()> {
@@ -39,7 +43,7 @@ impl Bench {
 
     pub fn sync(&self) -> Result<()> {
         let (chosen, plane) = (self.chosen(&[Portolan, CoreDns]), &self.rig.plane);
-        for who in self.turns(chosen.len()).map(|index| &chosen[index]) {
+        for who in turns(self.options.rounds, chosen.len()).map(|index| &chosen[index]) {
             let plan = self.plan_alone(who)?;
             let meter = CpuMeter::start(&[plane.apiserver.id(), plane.etcd.id()]);
             let start = Instant::now();
@@ -49,37 +53,45 @@ impl Bench {
             self.record(SYNC_API, who, milliseconds(meter.used()));
         }
         for who in chosen.iter().filter(|who| self.profiles(who)) {
-            let mut running = self.plan_alone(who)?.spawn()?;
-            running.server.process.freeze()?;
-            self.profile(SYNC, &[running.pid()], || {
-                running.server.process.thaw()?;
-                running.wait_ready(&self.rig.cluster)
-            })?;
+            self.profile_sync(SYNC, self.plan_alone(who)?, &self.rig.cluster)?;
         }
         Ok(())
     }
 
-    /// One server at a time, so that none waits for the core while another takes the same change.
+    /// One server runs at a time, so that none waits for the core while another takes the change.
     pub fn writes(&self) -> Result<()> {
-        let (chosen, cluster) = (self.chosen(&[Portolan, CoreDnsUncached]), &self.rig.cluster);
+        let (fleet, cluster) = (self.start_all(&[Portolan, CoreDnsUncached])?, &self.rig.cluster);
+        let pids: Vec<_> = fleet.iter().map(Running::pid).collect();
         let mut changes = (0..).map(Move);
-        for who in self.slow_turns(chosen.len()).map(|index| &chosen[index]) {
-            let running = self.start(who)?;
-            sleep(self.round_time() / 2);
-            for (measure, service) in [(WRITE_TRIO, cluster.trio()), (WRITE_CROWD, cluster.crowd())]
-            {
-                let round = changes.by_ref().take(WRITES_PER_ROUND as usize);
-                let times =
-                    round.map(|change| self.time_write(running.server.address, &service, change));
-                let times = times.collect::<Result<Vec<_>>>()?;
-                self.record(measure, who, median(times.into_iter()).unwrap_or_default());
+        sleep(self.round_time());
+        for (measure, service) in [(WRITE_TRIO, cluster.trio()), (WRITE_CROWD, cluster.crowd())] {
+            let mut turn = |running: &Running, times: &mut Vec<f64>| {
+                let address = running.server.address;
+                // The first write waits for the server to catch up, and does not count.
+                for (number, change) in (0..=WRITES_PER_TURN).zip(&mut changes) {
+                    let time = self.time_write(address, &service, change)?;
+                    times.extend((number > 0).then_some(time));
+                }
+                Ok(())
+            };
+            for _ in 0..self.options.rounds {
+                let mut times = vec![Vec::new(); fleet.len()];
+                paused(&pids, || {
+                    turns(TURNS_PER_ROUND, fleet.len()).try_for_each(|at| {
+                        resumed(&[pids[at]], || turn(&fleet[at], &mut times[at]))
+                    })
+                })?;
+                for (running, times) in fleet.iter().zip(times) {
+                    let time = median(times.into_iter()).expect("a round has writes");
+                    self.record(measure, &running.who, time);
+                }
             }
         }
         Ok(())
     }
 
     fn time_write(&self, server: SocketAddr, service: &Service, change: Move) -> Result<f64> {
-        sleep(self.round_time() / WRITES_PER_ROUND / 2);
+        sleep(self.turn_time() / 10);
         let (api, slice) = (&self.rig.plane.api, service.slice_after(change).manifest());
         let (name, start) = (service.mover_domain(), Instant::now());
         thread::scope(|scope| {
@@ -95,7 +107,7 @@ impl Bench {
     }
 
     pub fn memory(&mut self) -> Result<()> {
-        for _ in self.slow_turns(1) {
+        for _ in 0..self.options.rounds.min(MOST_MEMORY_ROUNDS) {
             let fleet = self.start_all(&[Portolan, CoreDns])?;
             fleet.iter().try_for_each(|running| self.load_in_every_way(running))?;
             self.rig.plane.restart_apiserver()?;

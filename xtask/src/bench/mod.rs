@@ -10,6 +10,7 @@ mod rounds;
 mod scale;
 mod servers;
 mod targets;
+mod turns;
 
 use std::cell::RefCell;
 use std::fs;

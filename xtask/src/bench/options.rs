@@ -24,7 +24,7 @@ pub struct Options {
     /// Whom to measure [default: all]
     #[arg(long, value_delimiter = ',')]
     servers: Vec<Choice>,
-    /// How many rounds each server gets; writes, memory and scale stop at 3
+    /// How many rounds each server gets; memory stops at 3
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u16).range(1..))]
     pub rounds: u16,
     /// The length of a round, in milliseconds

@@ -5,9 +5,10 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use portolan_load::cluster::Cluster;
 
 use super::Bench;
-use super::servers::{Contender, Kind};
+use super::servers::{Contender, Kind, Plan, Running};
 use super::targets::{ANSWERS, Measure};
 use crate::process::{self, Process, Signal};
 use crate::rig::markdown;
@@ -20,17 +21,32 @@ pub const PERF: Tool = Tool::debian("perf", "linux-perf");
 const LISTED: usize = 15;
 
 impl Bench {
+    /// Profiles a server from its start until it has the cluster.
+    pub fn profile_sync(&self, measure: Measure, plan: Plan, cluster: &Cluster) -> Result<Running> {
+        let mut running = plan.spawn()?;
+        running.server.process.freeze()?;
+        self.profile(measure, &running.who.clone(), &[running.pid()], || {
+            running.server.process.thaw()?;
+            running.wait_ready(cluster)
+        })?;
+        Ok(running)
+    }
+
     pub fn profiles(&self, who: &Contender) -> bool {
         self.options.perf && who.kind == Kind::Portolan && who.label == self.contenders[0].label
     }
 
-    /// Samples these processes during `work`, and prints the result.
+    /// If `who` is profiled, samples these processes during `work`, and prints the result.
     pub fn profile(
         &self,
         measure: Measure,
+        who: &Contender,
         pids: &[u32],
         work: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
+        if !self.profiles(who) {
+            return Ok(());
+        }
         let data = sandbox::logs()?.join(sandbox::unique("perf.data"));
         let pids = pids.iter().map(u32::to_string).collect::<Vec<_>>().join(",");
         let mut record = PERF.command();

@@ -1,6 +1,6 @@
 //! The rows that measure a server under load.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use portolan_load::questions::{Mix, Unique};
@@ -11,6 +11,7 @@ use super::rounds::{IN_FLIGHT, Lane, Round, Transport};
 use super::servers::Kind::{CoreDns, CoreDnsUncached, Echo, Knot, Nsd, Portolan, Unbound};
 use super::servers::{Contender, Running};
 use super::targets::*;
+use super::turns::{TURNS_PER_ROUND, turns};
 use super::{Bench, Cores};
 use crate::rig::changes::{CHANGES_PER_SECOND, Churn};
 use crate::{sandbox, server};
@@ -40,19 +41,19 @@ impl Bench {
 
     pub fn cached(&self) -> Result<()> {
         let fleet = self.start_all(&[Portolan, CoreDns, Unbound])?;
-        self.alternate(&mut Lane::for_each(CACHED, &fleet, &Mix::popular_outside()), |lane| {
-            // A round in which the cache filled, or its entries expired, measured something else.
+        self.each_round(&mut Lane::for_each(CACHED, &fleet, &Mix::popular_outside()), |lanes| {
+            // A round in which a cache filled, or its entries expired, measured something else.
             let has_misses = |round: &Round| round.forwarded > round.tally.right / 1000;
-            let mut round = self.quiet_round(lane)?;
+            let mut rounds = self.quiet_round(lanes)?;
             for _ in 0..MOST_REPEATS {
-                if has_misses(&round) {
-                    round = self.quiet_round(lane)?;
+                if rounds.iter().any(has_misses) {
+                    rounds = self.quiet_round(lanes)?;
                 }
             }
-            if has_misses(&round) {
+            for (lane, _) in lanes.iter().zip(&rounds).filter(|(_, round)| has_misses(round)) {
                 self.note(lane, "sent over 0.1% of the queries upstream");
             }
-            self.record(CACHED, &lane.who, round.rate());
+            self.record_rates(lanes, &rounds);
             Ok(())
         })
     }
@@ -78,10 +79,11 @@ impl Bench {
             lane.load(self.round_time())?;
             lane.transport = Transport::Udp(Pace::Timed(rate));
         }
-        self.alternate(&mut lanes, |lane| {
-            let mut tally = self.quiet_round(lane)?.tally;
-            for (measure, share) in [(P50, 0.5), (P99, 0.99)] {
-                self.record(measure, &lane.who, tally.latency(share).as_secs_f64() * 1e6);
+        self.each_round(&mut lanes, |lanes| {
+            for (mut round, lane) in self.quiet_round(lanes)?.into_iter().zip(&*lanes) {
+                for (measure, share) in [(P50, 0.5), (P99, 0.99)] {
+                    self.record(measure, &lane.who, round.tally.latency(share).as_secs_f64() * 1e6);
+                }
             }
             Ok(())
         })
@@ -91,8 +93,8 @@ impl Bench {
         let program = self.options.coredns()?;
         let running = self.start(&Contender::new("CoreDNS", CoreDns, program))?;
         let mut rates = Vec::new();
-        self.alternate(&mut [Lane::new(P99, &running, self.mix.clone())], |lane| {
-            let tally = self.quiet_round(lane)?.tally;
+        self.each_round(&mut [Lane::new(P99, &running, self.mix.clone())], |lanes| {
+            let tally = &self.quiet_round(lanes)?[0].tally;
             rates.push(tally.right as f64 / tally.elapsed.as_secs_f64());
             Ok(())
         })?;
@@ -109,21 +111,31 @@ impl Bench {
     /// One server at a time, since the others would take their share of the core for each change.
     pub fn churn(&self) -> Result<()> {
         let (churn, api) = (Churn::new(&self.rig.cluster), &self.rig.plane.api);
-        let measure = |lane: &mut Lane| -> Result<f64> {
-            lane.load(self.round_time() / 4)?;
-            let (before, start) = (churn.done(), Instant::now());
-            self.record(lane.measure, &lane.who.clone(), self.round(lane)?.rate());
-            Ok(f64::from(churn.done() - before) / start.elapsed().as_secs_f64())
-        };
         for who in self.chosen(&[Portolan]) {
             let running = self.start(&who)?;
             let mut lanes = [QUIET, CHURN].map(|what| Lane::new(what, &running, self.mix.clone()));
-            let mut paces = Vec::new();
-            self.take_turns(&mut lanes, |lane| match lane.measure {
-                CHURN => churn.during(api, || measure(lane)).map(|pace| paces.push(pace)),
-                _ => measure(lane).map(drop),
-            })?;
-            let pace = median(paces.into_iter()).unwrap_or_default();
+            lanes[0].load(self.round_time())?;
+            let (mut changes, mut time) = (0, Duration::ZERO);
+            for _ in 0..self.options.rounds {
+                let mut rounds = [Round::default(), Round::default()];
+                for at in turns(TURNS_PER_ROUND, lanes.len()) {
+                    let (lane, round) = (&mut lanes[at], &mut rounds[at]);
+                    let is_quiet = lane.measure == QUIET;
+                    let mut turn = || {
+                        lane.load(self.turn_time())?;
+                        let (before, start) = (churn.done(), Instant::now());
+                        self.turn(lane, round).map(|()| (churn.done() - before, start.elapsed()))
+                    };
+                    if is_quiet {
+                        turn()?;
+                    } else {
+                        let (done, taken) = churn.during(api, turn)?;
+                        (changes, time) = (changes + done, time + taken);
+                    }
+                }
+                self.record_rates(&lanes, &rounds);
+            }
+            let pace = f64::from(changes) / time.as_secs_f64();
             if pace < 0.95 * f64::from(CHANGES_PER_SECOND) {
                 self.note(&lanes[1], &format!("got only {pace:.0} changes a second"));
             }
@@ -150,9 +162,10 @@ impl Bench {
             };
             let mut lanes = [lane(TWO_PROCESSES, &twins[0]), lane(TWO_WORKERS, &single)];
             lanes[0].pids.push(twins[1].pid());
-            self.alternate(&mut lanes, |lane| {
-                let rate = self.quiet_round(lane)?.rate();
-                self.record(lane.measure, &who, Sample { core: None, ..rate });
+            self.each_round(&mut lanes, |lanes| {
+                for (round, lane) in self.quiet_round(lanes)?.iter().zip(&*lanes) {
+                    self.record(lane.measure, &who, Sample { core: None, ..round.rate() });
+                }
                 Ok(())
             })?;
         }

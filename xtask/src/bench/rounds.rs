@@ -1,6 +1,7 @@
 //! Puts servers under load in alternating rounds.
 
 use std::net::SocketAddr;
+use std::thread::sleep;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
@@ -12,12 +13,10 @@ use super::Bench;
 use super::results::Sample;
 use super::servers::{Contender, Running};
 use super::targets::Measure;
+use super::turns::{TURNS_PER_ROUND, paused, resumed, turns};
 use crate::rig::usage::CpuMeter;
 
 pub const IN_FLIGHT: usize = 128;
-
-/// For rows that take many seconds for each sample.
-const MOST_SLOW_ROUNDS: u16 = 3;
 
 /// One server under one kind of load.
 pub struct Lane {
@@ -35,6 +34,7 @@ pub enum Transport {
     Tcp,
 }
 
+#[derive(Default)]
 pub struct Round {
     pub tally: Tally,
     cpu: Duration,
@@ -90,74 +90,79 @@ impl Round {
 impl Bench {
     /// Records each lane's answers per CPU-second.
     pub fn race(&self, lanes: &mut [Lane]) -> Result<()> {
-        self.alternate(lanes, |lane| {
-            let round = self.quiet_round(lane)?;
-            self.record(lane.measure, &lane.who, round.rate());
+        self.each_round(lanes, |lanes| {
+            let rounds = self.quiet_round(lanes)?;
+            self.record_rates(lanes, &rounds);
             Ok(())
         })
     }
 
-    /// Takes turns, and then profiles Portolan's lanes if that was asked for.
-    pub fn alternate(
+    /// Warms the lanes up, runs the rounds, and profiles Portolan's lanes if that was asked for.
+    pub fn each_round(
         &self,
         lanes: &mut [Lane],
-        turn: impl FnMut(&mut Lane) -> Result<()>,
+        mut round: impl FnMut(&mut [Lane]) -> Result<()>,
     ) -> Result<()> {
-        self.take_turns(lanes, turn)?;
+        lanes.iter_mut().try_for_each(|lane| lane.load(self.round_time()).map(drop))?;
+        (0..self.options.rounds).try_for_each(|_| round(lanes))?;
         lanes.iter_mut().try_for_each(|lane| self.profile_lane(lane))
     }
 
-    /// Warms every lane up, and then gives each its turn in each round.
-    pub fn take_turns(
-        &self,
-        lanes: &mut [Lane],
-        mut turn: impl FnMut(&mut Lane) -> Result<()>,
-    ) -> Result<()> {
-        for lane in &mut *lanes {
-            lane.load(self.round_time())?;
-        }
-        self.turns(lanes.len()).try_for_each(|index| turn(&mut lanes[index]))
-    }
-
     pub fn profile_lane(&self, lane: &mut Lane) -> Result<()> {
-        if !self.profiles(&lane.who) {
-            return Ok(());
-        }
-        self.profile(lane.measure, &lane.pids.clone(), || {
+        self.profile(lane.measure, &lane.who.clone(), &lane.pids.clone(), || {
             lane.load(self.round_time() * 3).map(drop)
         })
     }
 
-    /// Whose turn it is, through all rounds.
-    pub fn turns(&self, count: usize) -> impl Iterator<Item = usize> + use<> {
-        turns(self.options.rounds, count)
+    /// One round of every lane. Only the server whose turn it is runs, and the control plane only
+    /// between laps, since its chores would stall the generator.
+    pub fn quiet_round(&self, lanes: &mut [Lane]) -> Result<Vec<Round>> {
+        let mut rounds: Vec<_> = lanes.iter().map(|_| Round::default()).collect();
+        let servers: Vec<_> = lanes.iter().flat_map(|lane| lane.pids.clone()).collect();
+        let plane = [self.rig.plane.apiserver.id(), self.rig.plane.etcd.id()];
+        let mut order = turns(TURNS_PER_ROUND, lanes.len());
+        paused(&servers, || {
+            (0..TURNS_PER_ROUND).try_for_each(|_| {
+                sleep(self.turn_time() / 2);
+                paused(&plane, || {
+                    order.by_ref().take(lanes.len()).try_for_each(|at| {
+                        let lane = &mut lanes[at];
+                        resumed(&lane.pids.clone(), || self.turn(lane, &mut rounds[at]))
+                    })
+                })
+            })
+        })?;
+        Ok(rounds)
     }
 
-    pub fn slow_turns(&self, count: usize) -> impl Iterator<Item = usize> + use<> {
-        turns(self.options.rounds.min(MOST_SLOW_ROUNDS), count)
-    }
-
-    /// A round with the control plane paused, since its chores would stall the generator.
-    pub fn quiet_round(&self, lane: &mut Lane) -> Result<Round> {
-        lane.load(self.round_time() / 4)?;
-        let plane = [&self.rig.plane.apiserver, &self.rig.plane.etcd];
-        plane.iter().try_for_each(|process| process.freeze())?;
-        let round = self.round(lane);
-        plane.iter().try_for_each(|process| process.thaw())?;
-        round
-    }
-
-    pub fn round(&self, lane: &mut Lane) -> Result<Round> {
+    /// Loads the lane for one turn, and adds that to its round.
+    pub fn turn(&self, lane: &mut Lane, round: &mut Round) -> Result<()> {
+        // What piled up while the server was paused is not charged to the queries' latency.
+        if matches!(lane.transport, Transport::Udp(Pace::Timed(_))) {
+            lane.load(self.turn_time() / 2)?;
+        }
         let (meter, forwarded) = (CpuMeter::start(&lane.pids), self.rig.upstream.queries());
-        let tally = lane.load(self.round_time())?;
-        let (cpu, forwarded) = (meter.used(), self.rig.upstream.queries() - forwarded);
+        let tally = lane.load(self.turn_time())?;
+        round.cpu += meter.used();
+        round.forwarded += self.rig.upstream.queries() - forwarded;
         if tally.lost > 0 {
             self.note(lane, "left some queries unanswered");
         }
         if tally.hang_ups > 0 {
             self.note(lane, "kept closing the connection, which was then opened again");
         }
-        Ok(Round { tally, cpu, forwarded })
+        round.tally.add(tally);
+        Ok(())
+    }
+
+    pub fn turn_time(&self) -> Duration {
+        self.round_time() / u32::from(TURNS_PER_ROUND)
+    }
+
+    pub fn record_rates(&self, lanes: &[Lane], rounds: &[Round]) {
+        for (lane, round) in lanes.iter().zip(rounds) {
+            self.record(lane.measure, &lane.who, round.rate());
+        }
     }
 
     pub fn record(&self, measure: Measure, who: &Contender, sample: impl Into<Sample>) {
@@ -170,9 +175,4 @@ impl Bench {
             .borrow_mut()
             .note(format!("{}: {} {what}.", lane.measure.title, lane.who.label));
     }
-}
-
-/// Each round starts one further on, so that no server always comes first.
-fn turns(rounds: u16, count: usize) -> impl Iterator<Item = usize> {
-    (0..rounds.into()).flat_map(move |round: usize| (0..count).map(move |at| (round + at) % count))
 }

@@ -1,10 +1,11 @@
 //! How Portolan's costs grow in ten times the cluster.
 
+use std::array;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use portolan_load::cluster::{Cluster, Move};
+use portolan_load::cluster::{Cluster, Move, Service};
 use portolan_load::feed::Feed;
 use portolan_load::questions::Mix;
 use serde_json::json;
@@ -12,7 +13,7 @@ use serde_json::json;
 use super::Bench;
 use super::lifecycle::milliseconds;
 use super::rounds::Lane;
-use super::servers::{Contender, Kind, Running};
+use super::servers::{Contender, Kind, Plan, Running};
 use super::targets::{FEED_CHANGE, FEED_MEMORY, FEED_SYNC};
 use crate::rig::dns::gives;
 use crate::rig::usage::{CpuMeter, peak_resident_mib};
@@ -20,27 +21,80 @@ use crate::{sandbox, wait};
 
 const CHANGES: usize = 400;
 
+/// Too long for two changes to be applied together.
+const BETWEEN_CHANGES: Duration = Duration::from_millis(5);
+
 struct Size {
-    /// Into the pairs of measures.
-    index: usize,
     cluster: Cluster,
     feed: Feed,
     mix: Mix,
+    /// Those that change, spread over the cluster.
+    services: Vec<Service>,
+}
+
+impl Size {
+    fn new(cluster: Cluster) -> Result<Self> {
+        let step = cluster.services as usize / CHANGES;
+        let services = cluster.ordinary().step_by(step).take(CHANGES).collect();
+        Ok(Self { cluster, feed: Feed::start(&cluster)?, mix: Mix::cluster(&cluster), services })
+    }
+
+    fn change(&self, number: usize) {
+        self.feed.apply(&self.services[number], Move(number as u32));
+        sleep(BETWEEN_CHANGES);
+    }
+
+    fn wait_for_changes(&self, running: &Running) -> Result<()> {
+        self.services.iter().zip((0..).map(Move)).try_for_each(|(service, change)| {
+            let name = service.mover_domain();
+            wait::until("a change to show", || {
+                ensure!(gives(running.server.address, &name, change.address()), "{name} is old");
+                Ok(())
+            })
+        })
+    }
 }
 
 impl Bench {
     pub fn scale(&self) -> Result<()> {
-        let size = |index, cluster| -> Result<_> {
-            Ok(Size { index, cluster, feed: Feed::start(&cluster)?, mix: Mix::cluster(&cluster) })
-        };
-        let sizes = [size(0, self.rig.cluster)?, size(1, self.rig.cluster.times(10))?];
+        let sizes = [Size::new(self.rig.cluster)?, Size::new(self.rig.cluster.times(10))?];
         for who in self.chosen(&[Kind::Portolan]) {
-            self.slow_turns(sizes.len()).try_for_each(|index| self.follow(&who, &sizes[index]))?;
+            (0..self.options.rounds).try_for_each(|_| self.follow_both(&who, &sizes))?;
+            for (at, size) in sizes.iter().enumerate().filter(|_| self.profiles(&who)) {
+                let plan = self.plan_for_feed(&who, size)?;
+                let running = self.profile_sync(FEED_SYNC[at], plan, &size.cluster)?;
+                self.profile(FEED_CHANGE[at], &who, &[running.pid()], || {
+                    (0..CHANGES).for_each(|number| size.change(number));
+                    Ok(())
+                })?;
+            }
         }
         Ok(())
     }
 
-    fn follow(&self, who: &Contender, size: &Size) -> Result<()> {
+    /// One server for each size. They take their changes in turn.
+    fn follow_both(&self, who: &Contender, sizes: &[Size; 2]) -> Result<()> {
+        let mut pair = Vec::new();
+        for (at, size) in sizes.iter().enumerate() {
+            let (plan, start) = (self.plan_for_feed(who, size)?, Instant::now());
+            let mut running = plan.spawn()?;
+            running.wait_ready(&size.cluster)?;
+            self.record(FEED_SYNC[at], who, milliseconds(start.elapsed()));
+            Lane::new(FEED_MEMORY[at], &running, size.mix.clone()).load(self.round_time() / 2)?;
+            pair.push(running);
+        }
+
+        let meters: [_; 2] = array::from_fn(|at| CpuMeter::start(&[pair[at].pid()]));
+        (0..CHANGES).for_each(|number| sizes.iter().for_each(|size| size.change(number)));
+        for (at, used) in meters.map(|meter| meter.used()).into_iter().enumerate() {
+            sizes[at].wait_for_changes(&pair[at])?;
+            self.record(FEED_CHANGE[at], who, used.as_secs_f64() * 1e6 / CHANGES as f64);
+            self.record(FEED_MEMORY[at], who, peak_resident_mib(pair[at].pid())?);
+        }
+        Ok(())
+    }
+
+    fn plan_for_feed(&self, who: &Contender, size: &Size) -> Result<Plan> {
         let kubeconfig = sandbox::scratch("feed")?.join("kubeconfig");
         let config = json!({
             "clusters": [{"name": "feed", "cluster": {"server": format!("http://{}", size.feed.address)}}],
@@ -48,39 +102,7 @@ impl Bench {
             "current-context": "feed",
         });
         sandbox::write(&kubeconfig, config.to_string())?;
-        let plan = self.plan_alone(who)?.args(&["--kubeconfig", &kubeconfig.to_string_lossy()]);
         size.feed.rewind();
-
-        let start = Instant::now();
-        let mut running = plan.spawn()?;
-        running.wait_ready(&size.cluster)?;
-        self.record(FEED_SYNC[size.index], who, milliseconds(start.elapsed()));
-
-        let memory = FEED_MEMORY[size.index];
-        Lane::new(memory, &running, size.mix.clone()).load(self.round_time() / 2)?;
-        self.record(FEED_CHANGE[size.index], who, self.microseconds_per_change(&running, size)?);
-        self.record(memory, who, peak_resident_mib(running.pid())?);
-        Ok(())
-    }
-
-    /// The changes are spread over the cluster, and come too slowly to be applied together.
-    fn microseconds_per_change(&self, running: &Running, size: &Size) -> Result<f64> {
-        let step = size.cluster.services as usize / CHANGES;
-        let services: Vec<_> = size.cluster.ordinary().step_by(step).take(CHANGES).collect();
-        let changes = || services.iter().zip((0..).map(Move));
-        let meter = CpuMeter::start(&[running.pid()]);
-        for (service, change) in changes() {
-            size.feed.apply(service, change);
-            sleep(Duration::from_millis(5));
-        }
-        let used = meter.used();
-        for (service, change) in changes() {
-            let name = service.mover_domain();
-            wait::until("a change to show", || {
-                ensure!(gives(running.server.address, &name, change.address()), "{name} is old");
-                Ok(())
-            })?;
-        }
-        Ok(used.as_secs_f64() * 1e6 / services.len() as f64)
+        Ok(self.plan_alone(who)?.args(&["--kubeconfig", &kubeconfig.to_string_lossy()]))
     }
 }

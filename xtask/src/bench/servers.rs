@@ -1,6 +1,6 @@
 //! The servers under test, and how each is set up.
 
-use std::net::{Ipv6Addr, SocketAddr, UdpSocket};
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -142,11 +142,7 @@ impl Bench {
             Kind::Knot => with_config(launch, knot(host, port, &self.zone_file()?)),
             Kind::Nsd => with_config(launch.arg("-d"), nsd(host, port, &self.zone_file()?)),
             Kind::Unbound => with_config(launch.arg("-d"), unbound(host, port)),
-            Kind::Echo => {
-                let has_ipv6 = UdpSocket::bind((Ipv6Addr::UNSPECIFIED, 0)).is_ok();
-                let host = if wildcard && has_ipv6 { "[::]" } else { host };
-                (launch.args(["bench", &format!("--echo={host}:{port}")]), None)
-            }
+            Kind::Echo => (launch.args(["bench", &format!("--echo={host}:{port}")]), None),
         };
         Ok(Plan { who: who.clone(), launch, corefile })
     }
