@@ -10,6 +10,7 @@ pub(crate) trait Pack {
 }
 
 impl Pack for Vec<u8> {
+    #[inline]
     fn number(&mut self, mut number: usize) {
         while number >= 0x80 {
             self.push(number as u8 | 0x80);
@@ -18,6 +19,7 @@ impl Pack for Vec<u8> {
         self.push(number as u8);
     }
 
+    #[inline]
     fn field(&mut self, bytes: &[u8]) {
         self.number(bytes.len());
         self.extend_from_slice(bytes);

@@ -133,6 +133,7 @@ impl Endpoint {
 }
 
 /// Whether a name from an object can stand as one label of a domain name.
+#[inline]
 pub fn fits_label(name: &[u8]) -> bool {
     (1..=63).contains(&name.len()) && !name.contains(&b'.')
 }

@@ -147,7 +147,7 @@ impl State {
         all
     }
 
-    /// Each Service that has this address in any role. Rarely, one comes twice or does not have it.
+    /// Each Service that has this address in any role. Rarely, one comes again or does not have it.
     pub(crate) fn services_near(&self, address: IpAddr) -> impl Iterator<Item = Compiled<'_>> {
         self.owners.get(address).flat_map(|&hash| self.services_hashed(hash))
     }
@@ -192,18 +192,14 @@ impl State {
     /// Touches the index only for the addresses that came or went.
     fn set_service(&mut self, key: &[u8], new: Option<Arc<[u8]>>, added: &mut Additions<[u8; 4]>) {
         let hash = self.hash(key);
-        let addresses =
-            |service: Option<Compiled>| service.map_or(Vec::new(), |s| s.every_address());
-        let mut old = addresses(self.service(key)).into_iter().peekable();
-        for address in addresses(new.as_deref().map(Compiled::read)) {
-            while let Some(gone) = old.next_if(|&old| old < address) {
-                self.owners.remove(gone, &hash);
-            }
-            if old.next_if_eq(&address).is_none() {
-                added.push(address, hash);
-            }
+        let old = self.services_hashed(hash).find(|service| service.key == key);
+        let [old_lists, new_lists] = [old, new.as_deref().map(Compiled::read)]
+            .map(|service| service.map(|service| service.address_lists()).unwrap_or_default());
+        let mut gone = Vec::new();
+        for (old, new) in old_lists.into_iter().zip(new_lists) {
+            old.compare(new, |address| gone.push(address), |address| added.push(address, hash));
         }
-        old.for_each(|gone| self.owners.remove(gone, &hash));
+        gone.into_iter().for_each(|address| self.owners.remove(address, &hash));
         self.services.replace(hash, |old| Compiled::read(old).key == key, new);
     }
 }

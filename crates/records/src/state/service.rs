@@ -91,14 +91,17 @@ impl<'a> Compiled<'a> {
         [key.field(), key.field()]
     }
 
-    /// In order, each once.
-    pub fn every_address(&self) -> Vec<IpAddr> {
+    /// One may come more than once.
+    pub fn every_address(&self) -> impl Iterator<Item = IpAddr> + use<'a> {
+        self.address_lists().into_iter().flat_map(Addresses::iter)
+    }
+
+    /// Its cluster IPs, its endpoints and its external addresses.
+    pub(super) fn address_lists(&self) -> [Addresses<'a>; 3] {
+        let fronts =
+            if self.form == Form::Headless { Addresses::default() } else { self.addresses };
         let details = self.details();
-        let lists = [self.addresses, details.endpoints.rows, details.external];
-        let mut all: Vec<_> = lists.into_iter().flat_map(Addresses::iter).collect();
-        all.sort();
-        all.dedup();
-        all
+        [fronts, details.endpoints.rows, details.external]
     }
 }
 
@@ -168,4 +171,34 @@ impl<'a> Addresses<'a> {
     pub fn contains(self, address: IpAddr) -> bool {
         !self.positions(address).is_empty()
     }
+
+    /// Passes on, once each, the addresses that only this list has, and those that only `new` has.
+    pub(super) fn compare(
+        self,
+        new: Addresses<'_>,
+        mut gone: impl FnMut(IpAddr),
+        mut came: impl FnMut(IpAddr),
+    ) {
+        compare(self.v4, new.v4, &mut gone, &mut came);
+        compare(self.v6, new.v6, &mut gone, &mut came);
+    }
+}
+
+fn compare<A: Copy + Ord + Into<IpAddr>>(
+    old: &[A],
+    new: &[A],
+    gone: &mut impl FnMut(IpAddr),
+    came: &mut impl FnMut(IpAddr),
+) {
+    let [old, new] = [old, new].map(|list| list.chunk_by(A::eq).map(|same| same[0]));
+    let mut old = old.peekable();
+    for address in new {
+        while let Some(passed) = old.next_if(|&old| old < address) {
+            gone(passed.into());
+        }
+        if old.next_if_eq(&address).is_none() {
+            came(address.into());
+        }
+    }
+    old.for_each(|passed| gone(passed.into()));
 }

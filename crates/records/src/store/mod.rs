@@ -225,9 +225,9 @@ impl Store {
             labels.field(name);
             labels.field(namespace);
             let compiled = self.services.get(&key).map(|service| {
-                let slices =
-                    self.slices.starting_with(&key).map(|(_, bytes)| PackedSlice::read(bytes));
-                compile(&packed::read_source(&labels, service), slices, hasher)
+                let slices = self.slices.starting_with(&key);
+                let slices: Vec<_> = slices.map(|(_, bytes)| PackedSlice::read(bytes)).collect();
+                compile(&packed::read_source(&labels, service), &slices, hasher)
             });
             Some((labels, compiled))
         }));
