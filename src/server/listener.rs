@@ -1,7 +1,7 @@
 //! One DNS address: its UDP workers and its TCP socket.
 
 use std::io;
-use std::net::{SocketAddr, TcpListener, UdpSocket};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, UdpSocket};
 use std::sync::Arc;
 use std::thread;
 
@@ -74,7 +74,7 @@ impl Listener {
         let shared = Arc::new(Shared { address, service, retired, shell: shell.clone() });
         let acceptor = tokio::spawn(tcp::accept(socket, shared.clone(), shell.work.begin()));
         let mut listener = Self { wanted, shared, workers: Vec::new(), acceptor };
-        for _ in 0..workers {
+        for address in udp_addresses(address, workers) {
             let socket = Arc::new(Socket::bind(address)?);
             let thread = udp::spawn(socket.clone(), listener.shared.clone())?;
             listener.workers.push((socket, thread));
@@ -96,7 +96,7 @@ impl Listener {
     }
 
     pub(super) fn is(&self, address: SocketAddr, workers: usize) -> bool {
-        self.wanted == address && self.workers.len() == workers
+        self.wanted == address && self.workers.len() == udp_addresses(address, workers).len()
     }
 
     pub(super) fn is_alive(&self) -> bool {
@@ -118,6 +118,16 @@ impl Drop for Listener {
     fn drop(&mut self) {
         self.retire();
     }
+}
+
+/// One for each worker. IPv4 costs the kernel less on a socket of its own family, so a wildcard of
+/// both families has workers for each.
+fn udp_addresses(address: SocketAddr, workers: usize) -> Vec<SocketAddr> {
+    let mut families = vec![address];
+    if address.ip() == Ipv6Addr::UNSPECIFIED {
+        families.push((Ipv4Addr::UNSPECIFIED, address.port()).into());
+    }
+    families.repeat(workers)
 }
 
 /// With `SO_REUSEPORT`, port 0 could land on a port that another server already shares.

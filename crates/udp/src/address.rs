@@ -5,7 +5,6 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV6};
 /// Who sent a datagram and to which of our addresses; a reply goes the other way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Route {
-    /// On a dual-stack socket, an IPv4 peer has a mapped IPv6 address.
     pub peer: SocketAddr,
     /// `None` if the socket has one address only.
     pub local: Option<IpAddr>,

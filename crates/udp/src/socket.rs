@@ -16,14 +16,14 @@ const BUFFER_BYTES: usize = 2 << 20;
 pub struct Socket(UdpSocket);
 
 impl Socket {
-    /// Binds with `SO_REUSEPORT`. `[::]` takes IPv4 too.
+    /// Binds with `SO_REUSEPORT`. `[::]` takes IPv6 alone.
     pub fn bind(address: SocketAddr) -> io::Result<Self> {
         let socket = socket2::Socket::new(Domain::for_address(address), Type::DGRAM, None)?;
         socket.set_reuse_port(true)?;
         socket.set_recv_buffer_size(BUFFER_BYTES)?;
         socket.set_send_buffer_size(BUFFER_BYTES)?;
         if address.is_ipv6() {
-            socket.set_only_v6(false)?;
+            socket.set_only_v6(address.ip().is_unspecified())?;
         }
         let this = Self(socket.into());
         match address {

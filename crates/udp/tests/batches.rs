@@ -5,10 +5,8 @@ use portolan_udp::{BATCH, Inbox, Outbox, Route, Socket};
 
 const PATIENCE: Option<Duration> = Some(Duration::from_secs(20));
 
-/// A wildcard socket of both families where the machine has both.
 fn wildcard(port: u16) -> (Socket, u16) {
-    let bind = |host| Socket::bind(format!("{host}:{port}").parse().unwrap());
-    let socket = bind("[::]").or_else(|_| bind("0.0.0.0")).unwrap();
+    let socket = Socket::bind(([0, 0, 0, 0], port).into()).unwrap();
     socket.as_std().set_read_timeout(PATIENCE).unwrap();
     let port = socket.as_std().local_addr().unwrap().port();
     (socket, port)
@@ -39,18 +37,14 @@ fn next_byte(client: &UdpSocket) -> (u8, SocketAddr) {
 
 #[test]
 fn each_reply_of_a_batch_leaves_from_the_address_that_was_asked() {
-    let only_v4 = Socket::bind("0.0.0.0:0".parse().unwrap()).unwrap();
-    for server in [wildcard(0).0, only_v4] {
-        let (client, port) = (client(), server.as_std().local_addr().unwrap().port());
-        let count = BATCH + 10;
-        for n in 1..=count as u8 {
-            client.send_to(&[n], SocketAddr::from(([127, 0, 0, n], port))).unwrap();
-        }
-        echo(&server, count);
-        for _ in 0..count {
-            let (n, from) = next_byte(&client);
-            assert_eq!(from, ([127, 0, 0, n], port).into());
-        }
+    let ((server, port), client, count) = (wildcard(0), client(), BATCH + 10);
+    for n in 1..=count as u8 {
+        client.send_to(&[n], SocketAddr::from(([127, 0, 0, n], port))).unwrap();
+    }
+    echo(&server, count);
+    for _ in 0..count {
+        let (n, from) = next_byte(&client);
+        assert_eq!(from, ([127, 0, 0, n], port).into());
     }
 }
 
