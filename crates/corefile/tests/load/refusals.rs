@@ -90,7 +90,8 @@ template IN A { / answer "a OPT \# 0" / } => not a type of data
 
 #[test]
 fn each_fault_is_one_problem_that_names_its_cause() {
-    for (directives, expected) in REFUSALS.lines().filter_map(|line| line.split_once(" => ")) {
+    for row in REFUSALS.trim().lines() {
+        let (directives, expected) = row.split_once(" => ").expect(row);
         let found = problems(&in_block(directives));
         assert!(found.len() == 1 && found[0].contains(expected), "{directives}: {found:?}");
     }
@@ -101,6 +102,15 @@ fn a_fault_hides_no_other() {
     let text = in_block("forward . a..b c..d { / polcy random / expire x / } / cache 0 / lop");
     let lines: Vec<_> = problems(&text).iter().map(|problem| problem[..1].to_owned()).collect();
     assert_eq!(lines, ["2", "2", "3", "4", "6", "7"]);
+}
+
+#[test]
+fn a_long_word_is_cut_short_in_its_problem() {
+    let long = "x".repeat(5000);
+    for directives in [long.clone(), format!("template IN A {{ / answer \"a A {long}\" / }}")] {
+        let found = problems(&in_block(&directives));
+        assert!(found.len() == 1 && found[0].len() < 300, "{found:?}");
+    }
 }
 
 #[test]

@@ -65,7 +65,7 @@ fn field(kind: FieldKind, raw: RawField) -> Result<Field, String> {
     let Some(text) = raw.fixed() else { return Ok(Field::Filled(kind, raw.pieces)) };
     let text = if (kind, text) == (FieldKind::Name, "@") { "." } else { text };
     let mut wire = Vec::new();
-    let refusal = || format!("{text:.80?} is not {}", kind.description());
+    let refusal = || format!("{:?} is not {}", format!("{text:.80}"), kind.description());
     kind.encode(text, &mut wire).ok_or_else(refusal)?;
     Ok(Field::Fixed(wire))
 }
