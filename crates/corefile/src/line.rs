@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
-use portolan_wire::NameBuf;
+use portolan_wire::{NameBuf, Rcode};
 
 use crate::advice;
 use crate::config::{Pattern, Zones};
@@ -66,7 +66,6 @@ impl<'a, 'r> Line<'a, 'r> {
         let mut line =
             Self { name, rest: &node.arguments, block, context, last: name, faults_before };
         read(&mut line);
-        line.end_of_arguments();
         line.options(&mut (), &[]);
     }
 
@@ -186,6 +185,10 @@ impl<'a, 'r> Line<'a, 'r> {
         self.value("a domain name", values::parse_name)
     }
 
+    pub fn rcode(&mut self) -> Option<Rcode> {
+        self.value("a response code", values::parse_rcode)
+    }
+
     pub fn pattern(&mut self) -> Option<Pattern> {
         let mut budget = std::mem::take(&mut self.context.patterns);
         let pattern = self.value("a valid regular expression", |text| budget.compile(text));
@@ -225,10 +228,7 @@ impl<'a, 'r> Line<'a, 'r> {
 
     pub fn options<T>(&mut self, target: &mut T, options: &Options<T>) {
         let parent = self.name;
-        self.end_of_arguments();
-        for node in std::mem::take(&mut self.block) {
-            Line::read(node, self.context, |line| line.option(parent, target, options));
-        }
+        self.lines(|line| line.option(parent, target, options));
     }
 
     /// Reads this line as one of `parent`'s options.

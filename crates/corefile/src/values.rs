@@ -15,6 +15,9 @@ pub(crate) use selector::check_selector;
 
 use crate::config::{Host, HttpAddress};
 
+/// RFC 2181, 8.
+pub(crate) const MAX_TTL: u32 = i32::MAX as u32;
+
 /// In lower case.
 pub(crate) fn parse_name(text: &str) -> Result<NameBuf, String> {
     if !text.is_ascii() {

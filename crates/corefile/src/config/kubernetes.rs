@@ -92,6 +92,6 @@ pub struct Autopath {
 pub enum SearchPath {
     /// The search list of a file in the format of resolv.conf.
     File(PathBuf),
-    /// That of the asking pod. The block has a `kubernetes` directive.
+    /// That of the asking pod. The block has `kubernetes`, with `pods verified`.
     Kubernetes,
 }

@@ -59,13 +59,11 @@ impl Default for Health {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Ready {
     pub address: HttpAddress,
-    /// `monitor continuously`: readiness can be lost again.
-    pub continuously: bool,
 }
 
 impl Default for Ready {
     fn default() -> Self {
-        Self { address: HttpAddress { host: Host::Any, port: 8181 }, continuously: false }
+        Self { address: HttpAddress { host: Host::Any, port: 8181 } }
     }
 }
 

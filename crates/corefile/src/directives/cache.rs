@@ -4,10 +4,7 @@ use std::time::Duration;
 
 use crate::config::{Block, Cache, CacheLimits, Prefetch, Refresh, ServeStale};
 use crate::line::{Line, Options};
-use crate::values::parse_duration;
-
-/// RFC 2181, 8.
-const MAX_TTL: u32 = i32::MAX as u32;
+use crate::values::{MAX_TTL, parse_duration};
 
 const MIN_CAPACITY: usize = 1024;
 

@@ -9,7 +9,7 @@ use portolan_wire::{NameBuf, Rcode};
 
 use crate::config::{Block, Forward, KeyPair, Policy, Tls, Transport, Upstream};
 use crate::line::{Line, Options};
-use crate::values::{is_host_name, parse_address, parse_port, parse_rcode};
+use crate::values::{is_host_name, parse_address, parse_port};
 
 struct Draft {
     forward: Forward,
@@ -40,11 +40,11 @@ const OPTIONS: &Options<Draft> = &[
     }),
     ("health_check", health_check),
     ("max_concurrent", |d, line| d.forward.max_concurrent = limit(line)),
-    ("next", |d, line| d.forward.next.extend(rcodes(line))),
+    ("next", |d, line| d.forward.next.extend(line.each(Line::rcode))),
     ("next_on_nodata", |d, _| d.forward.next_on_nodata = true),
     ("failfast_all_unhealthy_upstreams", |d, _| d.forward.failfast_all_unhealthy_upstreams = true),
     ("failover", |d, line| {
-        let rcodes = rcodes(line);
+        let rcodes = line.each(Line::rcode);
         if rcodes.contains(&Rcode::NOERROR) {
             line.conflict("NOERROR is not a failure, so `failover` cannot list it");
         }
@@ -151,10 +151,6 @@ fn server_name(text: &str) -> Result<String, String> {
 /// Zero is no limit.
 fn limit(line: &mut Line<'_, '_>) -> Option<usize> {
     Some(line.number(0..=i32::MAX as usize)).filter(|&limit| limit > 0)
-}
-
-fn rcodes(line: &mut Line<'_, '_>) -> Vec<Rcode> {
-    line.each(|line| line.value("a response code", parse_rcode))
 }
 
 fn tls(line: &mut Line<'_, '_>) -> Tls {

@@ -8,7 +8,8 @@ use crate::config::{
 use crate::line::{Line, Options};
 use crate::values::{check_selector, parse_name};
 
-const MAX_TTL: u32 = 3600;
+/// CoreDNS's own limit.
+const MAX_CLUSTER_TTL: u32 = 3600;
 
 struct Draft {
     cluster: Kubernetes,
@@ -45,7 +46,7 @@ const OPTIONS: &Options<Draft> = &[
         d.cluster.pods = line.choice(&modes).unwrap_or(Pods::Disabled);
     }),
     ("endpoint_pod_names", |d, _| d.cluster.endpoint_pod_names = true),
-    ("ttl", |d, line| d.cluster.ttl = line.number(0..=MAX_TTL)),
+    ("ttl", |d, line| d.cluster.ttl = line.number(0..=MAX_CLUSTER_TTL)),
     ("noendpoints", |d, _| d.cluster.noendpoints = true),
     ("fallthrough", |d, line| d.cluster.fallthrough = line.zones_or_root()),
     ("ignore", |d, line| {
@@ -109,7 +110,7 @@ fn selector(line: &mut Line<'_, '_>) -> Option<String> {
 pub(super) fn k8s_external(block: &mut Block, line: &mut Line<'_, '_>) {
     const OPTIONS: &Options<K8sExternal> = &[
         ("apex", |external, line| external.apex = line.value("an apex", label).unwrap_or_default()),
-        ("ttl", |external, line| external.ttl = line.number(0..=MAX_TTL)),
+        ("ttl", |external, line| external.ttl = line.number(0..=MAX_CLUSTER_TTL)),
         ("headless", |external, _| external.headless = true),
         ("fallthrough", |external, line| external.fallthrough = line.zones_or_root()),
     ];

@@ -76,34 +76,34 @@ pub(super) fn reload(block: &mut Block, line: &mut Line<'_, '_>) {
 
 pub(super) fn health(block: &mut Block, line: &mut Line<'_, '_>) {
     let health = block.health.get_or_insert_default();
-    optional_address(line, &mut health.address);
+    if let Some(address) = address(line) {
+        health.address = address;
+    }
     line.options(health, &[("lameduck", |health, line| health.lameduck = line.duration(..))]);
 }
 
 pub(super) fn ready(block: &mut Block, line: &mut Line<'_, '_>) {
-    const OPTIONS: &Options<Ready> = &[("monitor", |ready, line| {
-        let modes = [("until-ready", false), ("continuously", true)];
-        ready.continuously = line.choice(&modes).unwrap_or_default();
-    })];
-    let ready = block.ready.insert(Ready::default());
-    optional_address(line, &mut ready.address);
-    line.options(ready, OPTIONS);
+    // The modes act alike, since losing the API server does not stop the server answering.
+    const OPTIONS: &Options<()> =
+        &[("monitor", |(), line| _ = line.choice(&[("until-ready", ()), ("continuously", ())]))];
+    block.ready = Some(address(line).map_or_else(Ready::default, |address| Ready { address }));
+    line.options(&mut (), OPTIONS);
 }
 
 pub(super) fn prometheus(block: &mut Block, line: &mut Line<'_, '_>) {
-    const OPTIONS: &Options<Prometheus> = &[("runtime_metrics", |_, line| {
+    const OPTIONS: &Options<()> = &[("runtime_metrics", |(), line| {
         line.notice("`runtime_metrics` adds nothing, since Portolan has no Go runtime");
     })];
-    let prometheus = block.prometheus.insert(Prometheus::default());
-    optional_address(line, &mut prometheus.address);
-    line.options(prometheus, OPTIONS);
+    block.prometheus =
+        Some(address(line).map_or_else(Prometheus::default, |address| Prometheus { address }));
+    line.options(&mut (), OPTIONS);
 }
 
 pub(super) fn pprof(block: &mut Block, line: &mut Line<'_, '_>) {
-    const OPTIONS: &Options<Block> =
-        &[("block", |_, line| _ = line.has_more().then(|| line.number(0..=i32::MAX)))];
-    optional_address(line, &mut Prometheus::default().address);
-    line.options(block, OPTIONS);
+    const OPTIONS: &Options<()> =
+        &[("block", |(), line| _ = line.has_more().then(|| line.number(0..=i32::MAX)))];
+    address(line);
+    line.options(&mut (), OPTIONS);
     debug(block, line);
 }
 
@@ -111,10 +111,7 @@ pub(super) fn debug(_: &mut Block, line: &mut Line<'_, '_>) {
     line.notice("`pprof` and `debug` are accepted, and do nothing in Portolan");
 }
 
-fn optional_address(line: &mut Line<'_, '_>, address: &mut HttpAddress) {
-    if line.has_more()
-        && let Some(written) = line.value("an address to listen on", parse_http_address)
-    {
-        *address = written;
-    }
+/// The address to listen on, if one is written.
+fn address(line: &mut Line<'_, '_>) -> Option<HttpAddress> {
+    if line.has_more() { line.value("an address to listen on", parse_http_address) } else { None }
 }

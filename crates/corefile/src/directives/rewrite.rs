@@ -7,7 +7,7 @@ use crate::config::{
 };
 use crate::line::Line;
 use crate::syntax::{Node, Word};
-use crate::values::{parse_name, parse_rcode};
+use crate::values::MAX_TTL;
 
 type Reader = fn(&mut Line<'_, '_>) -> Option<RewriteRule>;
 
@@ -84,7 +84,7 @@ fn ttl_rule(line: &mut Line<'_, '_>) -> Option<RewriteRule> {
 fn ttl_range(text: &str) -> Option<RangeInclusive<u32>> {
     let range = match text.split_once('-').unwrap_or((text, text)) {
         ("", most) => 0..=most.parse().ok()?,
-        (least, "") => least.parse().ok()?..=i32::MAX as u32,
+        (least, "") => least.parse().ok()?..=MAX_TTL,
         (least, most) => least.parse().ok()?..=most.parse().ok()?,
     };
     (!range.is_empty()).then_some(range)
@@ -92,7 +92,7 @@ fn ttl_range(text: &str) -> Option<RangeInclusive<u32>> {
 
 fn rcode_rule(line: &mut Line<'_, '_>) -> Option<RewriteRule> {
     let name = name_match(line, 2)?;
-    let [from, to] = [(); 2].map(|()| line.value("a response code", parse_rcode));
+    let (from, to) = (line.rcode(), line.rcode());
     Some(RewriteRule::Rcode { name, from: from?, to: to? })
 }
 
@@ -108,7 +108,7 @@ fn name_match(line: &mut Line<'_, '_>, following: usize) -> Option<NameMatch> {
         "suffix" => NameMatch::Suffix(part()?),
         "substring" => NameMatch::Substring(part()?),
         "regex" => NameMatch::Regex(line.pattern()?),
-        _ => NameMatch::Exact(line.value("a domain name", parse_name)?),
+        _ => NameMatch::Exact(line.domain()?),
     })
 }
 

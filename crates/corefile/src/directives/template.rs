@@ -7,7 +7,6 @@ use portolan_wire::{Class, Rcode, Section, Type};
 
 use crate::config::{Block, Field, Piece, Template, Zones};
 use crate::line::{Line, Options};
-use crate::values::parse_rcode;
 
 const MAX_REASON: usize = 255;
 
@@ -16,9 +15,7 @@ const OPTIONS: &Options<Template> = &[
     ("answer", |template, line| records(Section::Answer, template, line)),
     ("authority", |template, line| records(Section::Authority, template, line)),
     ("additional", |template, line| records(Section::Additional, template, line)),
-    ("rcode", |template, line| {
-        template.rcode = line.value("a response code", parse_rcode).unwrap_or(Rcode::NOERROR);
-    }),
+    ("rcode", |template, line| template.rcode = line.rcode().unwrap_or(Rcode::NOERROR)),
     ("ederror", |template, line| {
         let code = line.number(0..=u16::MAX);
         let reason = if line.has_more() { line.text("a reason") } else { None };

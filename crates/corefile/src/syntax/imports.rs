@@ -70,9 +70,9 @@ impl<'a> Importer<'a> {
             self.bytes += node.words().map(|word| word.text.len()).sum::<usize>();
             if self.words > MAX_WORDS {
                 self.exceed(&node.name, format!("more than {MAX_WORDS} words"));
-            } else if self.bytes > MAX_BYTES {
-                self.exceed(&node.name, format!("more than {} MiB", MAX_BYTES >> 20));
-            } else if depth > MAX_DEPTH {
+            }
+            self.check_bytes(&node.name);
+            if depth > MAX_DEPTH {
                 self.exceed(&node.name, format!("braces nested more than {MAX_DEPTH} deep"));
             }
             if self.over_limit {
@@ -140,11 +140,10 @@ impl<'a> Importer<'a> {
                 let nodes = self.parse(Source { path, text, imported_at: Some(target.clone()) });
                 self.expand(&nodes, depth, into);
                 self.bytes = self.bytes.max(before + len);
-                if self.bytes > MAX_BYTES {
-                    self.exceed(target, format!("more than {} MiB", MAX_BYTES >> 20));
-                }
+                self.check_bytes(target);
             }
             Err(error) => {
+                // A refused file was read too, so it counts towards the limit on the work done.
                 self.bytes +=
                     path.metadata().map_or(0, |file| file.len() as usize).min(MAX_BYTES / 2);
                 self.report.problem(target, format!("cannot read {}: {error}", path.display()));
@@ -169,12 +168,19 @@ impl<'a> Importer<'a> {
         true
     }
 
+    fn check_bytes(&mut self, word: &Word) {
+        if self.bytes > MAX_BYTES {
+            self.exceed(word, format!("more than {} MiB", MAX_BYTES >> 20));
+        }
+    }
+
     fn check_imports(&mut self, target: &Word) {
         if self.imports > MAX_IMPORTS {
             self.exceed(target, format!("more than {MAX_IMPORTS} imports"));
         }
     }
 
+    /// Only the first limit that is passed is reported.
     fn exceed(&mut self, word: &Word, limit: String) {
         if !std::mem::replace(&mut self.over_limit, true) {
             self.report.problem(word, format!("with its imports, the Corefile has {limit}"));

@@ -182,7 +182,7 @@ fn listeners_and_probes() {
     assert_eq!(block.timeouts, Timeouts { read, write, idle, max_tcp_queries: Some(128) });
     let (health, ready) = (block.health.unwrap(), block.ready.unwrap());
     assert_eq!((health.address.to_string(), health.lameduck), ("[::1]:81".into(), seconds(5)));
-    assert_eq!((ready.address.to_string(), ready.continuously), ("0.0.0.0:82".into(), true));
+    assert_eq!(ready.address.to_string(), "0.0.0.0:82");
 }
 
 #[test]
