@@ -8,7 +8,7 @@ use super::exposure::Exposure;
 use super::reply::{Found, Out, Reply};
 use super::reverse::{self, Pointer, Role};
 use super::service::{Below, Site};
-use super::zone::{Server, Zone, ZoneList, service_key, spread};
+use super::zone::{Server, Zone, ZoneList, first_forward, service_key, spread};
 use super::{Verdict, Zones};
 use crate::State;
 use crate::state::{Compiled, Details, Form};
@@ -17,7 +17,7 @@ use crate::state::{Compiled, Details, Form};
 pub struct ExternalOptions {
     /// Reverse zones too. PTR records point into the first of the others.
     pub zones: Vec<NameBuf>,
-    /// The name server is `ns1.<apex>.<zone>`.
+    /// One label. The name server is `ns1.<apex>.<zone>`.
     pub apex: String,
     pub ttl: u32,
     /// A Service with no external address shows its endpoints.
@@ -42,16 +42,13 @@ impl ExternalZones {
     /// The namespaces that `cluster` filters out have no names here either.
     pub fn new(options: ExternalOptions, cluster: &Zones) -> Self {
         let apex = options.apex.to_ascii_lowercase();
-        let [server, mailbox] = ["ns1", "hostmaster"].map(|first| {
-            let labels = apex.split('.').filter(|label| !label.is_empty());
-            [first].into_iter().chain(labels).map(str::as_bytes).collect::<Vec<_>>()
-        });
-        let first = options.zones.iter().map(NameBuf::as_name).find(|zone| !zone.is_reverse());
+        let [server, mailbox] =
+            ["ns1", "hostmaster"].map(|first| [first, &apex].map(str::as_bytes));
         Self {
             zones: ZoneList::new(&options.zones, &server, &mailbox, options.ttl),
             exposure: cluster.exposure.clone(),
             own_addresses: cluster.options.own_addresses.clone(),
-            pointer_suffix: first.map(Name::to_lowercase),
+            pointer_suffix: first_forward(&options.zones),
             options,
         }
     }

@@ -17,7 +17,7 @@ pub use external::{ExternalOptions, ExternalZones};
 pub use listing::{Duty, Listed, RecordSet};
 use reply::{Found, Out, Reply, join};
 use service::{Below, Site};
-use zone::{Server, Zone, ZoneList, service_key, spread};
+use zone::{Server, Zone, ZoneList, first_forward, service_key, spread};
 
 use crate::state::Form;
 use crate::{Dashed, State};
@@ -96,11 +96,11 @@ impl Zones {
         options.own_addresses.iter_mut().for_each(|address| *address = address.to_canonical());
         options.own_addresses.sort();
         options.own_addresses.dedup();
-        let first = options.zones.iter().map(NameBuf::as_name).find(|zone| !zone.is_reverse());
+        let first = first_forward(&options.zones);
         Self {
             zones: ZoneList::new(&options.zones, &[b"ns", b"dns"], &[b"hostmaster"], options.ttl),
             exposure: Exposure::new(&options),
-            pointer_suffix: first.and_then(|zone| join(&[b"svc"], zone.to_lowercase().as_name())),
+            pointer_suffix: first.and_then(|zone| join(&[b"svc"], zone.as_name())),
             options,
         }
     }

@@ -54,6 +54,11 @@ impl ZoneList {
     }
 }
 
+/// The zone that PTR records point into, in lower case.
+pub(super) fn first_forward(zones: &[NameBuf]) -> Option<NameBuf> {
+    zones.iter().map(NameBuf::as_name).find(|zone| !zone.is_reverse()).map(Name::to_lowercase)
+}
+
 /// Lays the labels out for matching. `None` if there are more than any name has.
 #[inline]
 pub(super) fn spread<'a, 'b>(
