@@ -1,6 +1,8 @@
 //! Reads a hosts file, and reads it again when it changes.
 
 use std::io::{self, ErrorKind};
+use std::iter::repeat;
+use std::net::IpAddr;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::{Arc, Weak};
@@ -72,26 +74,24 @@ impl HostsFile {
 
     fn read(&self) -> io::Result<()> {
         let text = read_text(&self.path, MAX_BYTES)?;
-        let (mut names, mut skipped, mut first_skipped) = (0, 0, 0);
-        let entries = text
-            .lines()
-            .zip(1..)
-            .flat_map(|(line, number)| entries(line).map(move |entry| entry.ok_or(number)));
-        let valid = entries.filter_map(|entry| {
-            let note = |&number: &usize| {
+        let (mut names, mut skipped, mut first_skipped) = (0, 0, None);
+        let lines = text.lines().zip(1..);
+        let entries = lines.flat_map(|(line, number)| entries(line).zip(repeat(number)));
+        let valid = entries.filter_map(|(entry, number)| {
+            if entry.is_none() {
                 skipped += 1;
-                first_skipped = if skipped == 1 { number } else { first_skipped };
-            };
-            entry.inspect_err(note).ok()
+                first_skipped.get_or_insert(number);
+            }
+            entry
         });
         let table = Table::new(valid.take(MAX_NAMES + 1).inspect(|_| names += 1), &self.zones);
         if names > MAX_NAMES {
             return Err(io::Error::other(format!("it has more than {MAX_NAMES} names")));
         }
-        if skipped > 0 {
+        if let Some(line) = first_skipped {
             let path = self.path.display();
             tracing::warn!(
-                "plugin/hosts: {path}:{first_skipped}: this is not `ADDRESS NAME...`; \
+                "plugin/hosts: {path}:{line}: this is not `ADDRESS NAME...`; \
                  entries skipped in the file: {skipped}"
             );
         }
@@ -101,7 +101,7 @@ impl HostsFile {
 }
 
 /// One for each name on the line, and `None` for each that is not valid.
-fn entries(line: &str) -> impl Iterator<Item = Option<(std::net::IpAddr, NameBuf)>> {
+fn entries(line: &str) -> impl Iterator<Item = Option<(IpAddr, NameBuf)>> {
     let mut words = line.split('#').next().unwrap_or_default().split_whitespace().peekable();
     let first = words.next();
     let address = first.and_then(hosts_address);
