@@ -54,8 +54,9 @@ fn the_most_telling_step_is_explained() {
 /// Explains `loki` as the pod `client`, with the manifests on a pipe.
 fn as_piped_pod(spec: &str) -> std::process::Output {
     let manifests = format!(
-        "kind: List\nitems:\n- {{kind: Widget, spec: [1], status: odd}}\n- kind: Pod\n  \
-         metadata: {{name: client, namespace: logging}}\n  spec: {spec}\n- {{kind: Widget}}\n"
+        "kind: List\nitems:\n- {{kind: Widget, spec: [1], status: odd, items: 1}}\n- kind: Pod\n  \
+         metadata: {{name: client, namespace: logging}}\n  spec: {spec}\n- {{kind: Widget}}\n\
+         - {{kind: Pod, metadata: {{name: client}}, spec: odd}}\n"
     );
     let (reader, mut writer) = std::io::pipe().unwrap();
     std::io::Write::write_all(&mut writer, manifests.as_bytes()).unwrap();

@@ -16,6 +16,8 @@ pub enum Error {
     Connection(String),
     #[error("cannot list {resource} at {address}: {problem}")]
     List { resource: &'static str, address: String, problem: String },
+    #[error("there is no pod {name} in {namespace}; name its namespace with -n, or give -n alone")]
+    NoPod { namespace: String, name: String },
     #[error("cannot start the thread that follows the cluster: {0}")]
     Thread(String),
 }

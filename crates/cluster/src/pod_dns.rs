@@ -4,6 +4,7 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use kube::api::ListParams;
+use portolan_records::Key;
 use serde::Deserialize;
 
 use crate::error::with_causes;
@@ -56,17 +57,16 @@ struct PodList {
     items: Vec<Pod>,
 }
 
-/// With no namespace, it looks in that of the kubeconfig's context. If there is no such pod, the
-/// inner error is the namespace that it looked in.
+/// With no namespace, it looks in that of the kubeconfig's context.
 pub async fn load_pod_dns(
     origin: &Origin,
     namespace: Option<&str>,
     name: &str,
-) -> Result<Result<PodDns, String>, Error> {
+) -> Result<PodDns, Error> {
     let (pod, namespace) = match origin {
         Origin::Manifests(paths) => {
-            let namespace = namespace.unwrap_or("default");
-            (manifests::find_pod(paths.clone(), namespace, name)?, namespace.to_owned())
+            let key = Key { namespace: namespace.unwrap_or("default").into(), name: name.into() };
+            (manifests::find_pod(paths.clone(), &key)?, key.namespace)
         }
         Origin::Api(connection) => {
             let client = api::client(connection).await?;
@@ -77,9 +77,11 @@ pub async fn load_pod_dns(
             (listed.items.into_iter().next(), namespace)
         }
     };
-    let Some(Pod { spec, status }) = pod else { return Ok(Err(namespace)) };
+    let Some(Pod { spec, status }) = pod else {
+        return Err(Error::NoPod { namespace, name: name.into() });
+    };
     let address = status.and_then(|status| status.pod_ip?.parse().ok());
-    Ok(Ok(PodDns { namespace, address, spec: spec.unwrap_or_default() }))
+    Ok(PodDns { namespace, address, spec: spec.unwrap_or_default() })
 }
 
 /// A DNS server's role may list pods, but not get one.

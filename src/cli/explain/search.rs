@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use portolan_cluster::load_pod_dns;
 use portolan_wire::{NameBuf, Type};
 
@@ -50,9 +50,7 @@ impl Resolver {
         name: &str,
     ) -> Result<Self> {
         let origin = &first_served(inspection)?.cluster.settings.origin;
-        let pod = load_pod_dns(origin, namespace, name).await?.map_err(|namespace| {
-            anyhow!("there is no pod {name} in {namespace}; name its namespace with -n, or give -n alone")
-        })?;
+        let pod = load_pod_dns(origin, namespace, name).await?;
         let mut resolver = Self::of_namespace(inspection, &pod.namespace)?;
         resolver.client = format!("pod {}/{name}", pod.namespace);
         resolver.address = pod.address.unwrap_or(resolver.address);

@@ -4,17 +4,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use portolan_records::{Change, Key, Kind, Object, ServiceKind};
+use serde::de::{Error as _, IgnoredAny};
+use serde::{Deserialize, Deserializer};
 
-use super::document::{self, Mistake, Syntax};
-use super::mirror::is_mirrored;
-use super::outline::{Found, Items, Outline, Reading, kind_name};
+use super::document::{self, Syntax};
+use super::mirror::{Endpoints, is_mirrored, slice_name};
+use super::walk::{Reader, Sort, kind_name, walk};
 use crate::Error;
+use crate::objects::{EndpointSlice, KubernetesObject, Namespace, Pod, Service};
 use crate::resource::Resource;
 
 /// The API server gives every Namespace this label.
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 const MOST_WARNINGS: usize = 50;
 
+#[derive(Default)]
 pub(super) struct Gathered {
     resources: Vec<Resource>,
     /// `None` for an object that gives no record or is not selected.
@@ -22,45 +26,73 @@ pub(super) struct Gathered {
     warnings: Vec<String>,
     files: usize,
     other_kinds: usize,
+    /// The file and line of the document that is being read.
+    place: String,
+}
+
+impl Reader for Gathered {
+    fn read<'de, D: Deserializer<'de>>(&mut self, sort: Sort, input: D) -> Result<(), D::Error> {
+        let added = match sort {
+            Sort::Own(Kind::Namespace) => self.add(Namespace::deserialize(input)?),
+            Sort::Own(Kind::Service) => self.add(Service::deserialize(input)?),
+            Sort::Own(Kind::Slice) => self.add(EndpointSlice::deserialize(input)?),
+            Sort::Own(Kind::Pod) => self.add(Pod::deserialize(input)?),
+            Sort::Endpoints => self.mirror(Endpoints::deserialize(input)?),
+            Sort::Other => {
+                self.other_kinds += 1;
+                return IgnoredAny::deserialize(input).map(drop);
+            }
+        };
+        added.map_err(D::Error::custom)
+    }
 }
 
 impl Gathered {
     pub fn new(resources: Vec<Resource>) -> Self {
-        Self { resources, objects: BTreeMap::new(), warnings: Vec::new(), files: 0, other_kinds: 0 }
+        Self { resources, ..Self::default() }
     }
 
     pub fn add_file(&mut self, path: &Path, text: &str) -> Result<(), Error> {
         self.files += 1;
-        let syntax = Syntax::of(path);
-        let located = |mistake: Mistake| mistake.within(path);
-        for document in document::split(text, syntax) {
-            let place = format!("{}:{}", path.display(), document.first_line());
-            let each = &mut |found| match found {
-                Some(found) => self.add(found, &place),
-                None => self.other_kinds += 1,
-            };
-            if document.is_sequence() {
-                let outlines = &document.parse::<Vec<Outline>>().map_err(located)?;
-                document.visit(Items { outlines, list: None, each }).map_err(located)?;
-            } else if let Some(outline) = &document.parse::<Option<Outline>>().map_err(located)? {
-                document.visit(Reading { outline, list: None, each }).map_err(located)?;
-            }
+        for document in document::split(text, Syntax::of(path)) {
+            self.place = format!("{}:{}", path.display(), document.first_line());
+            walk(&document, self).map_err(|mistake| mistake.within(path))?;
         }
         Ok(())
     }
 
-    fn add(&mut self, Found { kind, metadata, change, odd }: Found, place: &str) {
+    fn mirror(&mut self, endpoints: Endpoints) -> Result<(), String> {
+        let (Key { namespace, name }, slices) =
+            (endpoints.key(), Vec::from_iter(endpoints.into_slices()));
+        // An earlier object of this name may have had more subsets.
+        for subset in slices.len() + 1.. {
+            let key = Key { namespace: namespace.clone(), name: slice_name(&name, subset) };
+            if self.objects.remove(&(Kind::Slice, key)).is_none() {
+                break;
+            }
+        }
+        slices.into_iter().try_for_each(|slice| self.add(slice))
+    }
+
+    fn add<T: KubernetesObject>(&mut self, object: T) -> Result<(), String> {
+        let (kind, metadata) = (T::KIND, object.metadata());
+        let key = metadata.key(kind);
+        // Helm's test pods have `generateName`, and no address anyway.
+        if key.name.is_empty() && kind != Kind::Pod {
+            return Err(format!("this {} has no `metadata.name`", kind_name(kind)));
+        }
         if !self.resources.iter().any(|resource| resource.kind == kind) {
             self.other_kinds += 1;
-            return;
+            return Ok(());
         }
-        let key = metadata.key(kind);
         let mut labels = metadata.label_map();
         if kind == Kind::Namespace {
             labels.insert(NAME_LABEL.to_owned(), key.name.clone());
         } else {
             self.imply_namespace(&key.namespace);
         }
+        let (place, mut odd) = (&self.place, Vec::new());
+        let change = object.into_change(&mut odd);
         let name = format!("{}/{}", key.namespace, key.name);
         let subject =
             format!("{place}: {} {}", kind_name(kind), name.trim_start_matches('/').escape_debug());
@@ -99,6 +131,7 @@ impl Gathered {
             warn("replaces an earlier one of that name");
         }
         self.objects.insert((kind, key), object);
+        Ok(())
     }
 
     /// A dump of a cluster has both kinds for a Service, and its Endpoints may be cut short.

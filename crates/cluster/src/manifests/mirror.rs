@@ -1,6 +1,6 @@
 //! The older Endpoints kind, which charts still write and a cluster mirrors into EndpointSlices.
 
-use portolan_records::Key;
+use portolan_records::{Key, Kind};
 use serde::Deserialize;
 
 use crate::objects::{
@@ -38,6 +38,10 @@ struct Address {
 }
 
 impl Endpoints {
+    pub fn key(&self) -> Key {
+        self.metadata.key(Kind::Slice)
+    }
+
     /// One for each subset.
     pub fn into_slices(self) -> impl Iterator<Item = EndpointSlice> {
         let Self { mut metadata, subsets } = self;
@@ -46,7 +50,7 @@ impl Endpoints {
         subsets.into_iter().zip(1..).map(move |(subset, number)| {
             let ready = subset.addresses.into_iter().map(|address| address.endpoint(true));
             let unready = subset.not_ready_addresses.into_iter().map(|a| a.endpoint(false));
-            let name = Some(format!("{service}{MARK}{number}"));
+            let name = Some(slice_name(&service, number));
             EndpointSlice {
                 metadata: Metadata { name, ..metadata.clone() },
                 endpoints: ready.chain(unready).collect(),
@@ -63,6 +67,11 @@ impl Address {
         let conditions = Some(Conditions { ready: Some(ready) });
         Endpoint { addresses: vec![ip], conditions, hostname, target_ref }
     }
+}
+
+/// Subsets count from 1.
+pub(super) fn slice_name(service: &str, subset: usize) -> String {
+    format!("{service}{MARK}{subset}")
 }
 
 pub(super) fn is_mirrored(slice: &Key) -> bool {

@@ -6,6 +6,7 @@ mod gather;
 mod mirror;
 mod outline;
 mod pod;
+mod walk;
 
 use std::path::PathBuf;
 use std::time::Duration;

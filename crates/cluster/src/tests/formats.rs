@@ -78,6 +78,7 @@ fn every_way_of_writing_a_service_gives_the_same() {
             ),
         ),
         ("a.yaml", format!("# A bare list\n- {in_list}\n---\n- {{op: remove, path: /spec}}\n")),
+        ("a.yaml", format!("kind: List\nitems:\n---\nkind: ResourceList\nitems:\n-\n- {in_list}")),
         ("a.json", format!("[]\n[\n  {WEB_JSON}\n]\n")),
         ("a.yaml", WEB_JSON.replace(", ", ",\n\t")),
         ("a.json", format!("\u{feff}{}\r\n", WEB_JSON.replace(", ", ",\r\n\t"))),
@@ -91,6 +92,46 @@ fn every_way_of_writing_a_service_gives_the_same() {
         ),
     ] {
         assert_eq!(read(name, &text), Ok(vec![service("web", "10.96.0.1")]), "{text}");
+    }
+}
+
+#[test]
+fn another_kind_may_have_any_items() {
+    for items in [
+        r#"{"a": 1}"#,
+        r#""text""#,
+        "3",
+        r#"["a", 1, -1, 2.5, true, null, [], 340282366920938463463374607431768211455]"#,
+        r#"[{"kind": {"a": 1}, "apiVersion": [2], "items": false}]"#,
+        r#"[{"kind": "Service", "name": "a reference"}]"#,
+    ] {
+        for heading in [r#""kind": "Menu","#, r#""kind": "AllowList", "metadata": {},"#, ""] {
+            let other = format!(r#"{{{heading} "items": {items}}}"#);
+            let in_list = format!(r#"{{"items": [{other}, {WEB_JSON}], "kind": "List"}}"#);
+            for (name, text) in [
+                ("a.yaml", format!("{other}\n---\n{WEB}")),
+                ("a.json", format!("{other}\n{WEB_JSON}")),
+                ("a.yaml", in_list.clone()),
+                ("a.json", in_list),
+            ] {
+                assert_eq!(read(name, &text), Ok(vec![service("web", "10.96.0.1")]), "{text}");
+            }
+        }
+    }
+}
+
+#[test]
+fn later_endpoints_replace_every_subset_of_earlier_ones() {
+    let endpoints = |subsets| {
+        format!("---\n{{kind: Endpoints, metadata: {{name: db}}, subsets: [{subsets}]}}\n")
+    };
+    let earlier = endpoints("addresses: [ip: 10.2.0.1], addresses: [ip: 10.2.0.2]");
+    assert_eq!(read("a.yaml", &earlier).unwrap().len(), 2);
+    for later in ["addresses: [ip: 10.2.0.3]", ""].map(endpoints) {
+        assert_eq!(
+            read("a.yaml", format!("{earlier}{later}")).unwrap(),
+            read("a.yaml", later).unwrap()
+        );
     }
 }
 
@@ -113,6 +154,8 @@ fn a_mistake_is_given_with_its_line() {
         ("a.yaml", format!("{WEB}---\nmetadata: {{name: web}}\n"), 8, "no `kind`"),
         ("a.yaml", format!("{WEB}---\n{WEB}{WEB}"), 8, "is a `---` missing"),
         ("a.yaml", "# no name\nkind: Service\n".to_owned(), 2, "no `metadata.name`"),
+        ("a.yaml", "kind: List\nitems:\n- kind: Secret\n- web\n".to_owned(), 4, "expected"),
+        ("a.yaml", "kind: ServiceList\nitems: {name: web}\n".to_owned(), 2, "expected"),
         ("a.yaml", "\nhello\n".to_owned(), 2, "expected"),
         ("a.json", format!("{WEB_JSON}\n{{\"kind\":\n\"Service\",\n}}"), 4, "trailing comma"),
         ("a.json", WEB_JSON.replace("null", "\n[80]"), 2, "expected a port"),
