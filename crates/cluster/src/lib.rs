@@ -25,6 +25,5 @@ pub use api::client;
 pub use cluster::{Cluster, load};
 pub use error::Error;
 pub use pod_dns::{PodDns, load_pod_dns};
-pub use selector::Selector;
 pub use settings::{Connection, Origin, Settings, Tls};
 pub use stats::{Histogram, PROGRAMMING_BUCKETS, Progress, Stats, Watch};

@@ -2,7 +2,8 @@
 
 use portolan_records::Kind;
 
-use crate::{Error, Selector, Settings};
+use crate::selector::Selector;
+use crate::{Error, Settings};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Resource {

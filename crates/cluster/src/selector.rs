@@ -9,10 +9,10 @@ use kube::core::{Expression, SelectorExt};
 use crate::Error;
 
 #[derive(Clone, Debug)]
-pub struct Selector(kube::core::Selector);
+pub(crate) struct Selector(kube::core::Selector);
 
 impl Selector {
-    pub(crate) fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
+    pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
         self.0.matches(labels)
     }
 }

@@ -39,8 +39,6 @@ pub struct Watch {
     pub failures: u64,
     /// Objects that were left out.
     pub undecodable: u64,
-    /// The last failure, until the watch works again.
-    pub problem: Option<String>,
 }
 
 /// The upper bounds of [`Histogram::counts`] in seconds: CoreDNS's, doubling from 1 ms.
@@ -85,7 +83,6 @@ impl Shared {
             lists: 0,
             failures: 0,
             undecodable: 0,
-            problem: None,
         };
         let counters =
             Counters {

@@ -1,4 +1,4 @@
-//! Every wait in one place, so that the promises they add up to can be checked.
+//! The waits of a followed cluster. Tests shorten them, and check the promises they add up to.
 
 use std::ops::RangeInclusive;
 use std::time::Duration;
@@ -39,6 +39,10 @@ impl Timing {
     /// The longest that a working watch carries nothing.
     pub fn longest_silence(&self) -> Duration {
         Duration::from_secs((*self.watch_seconds.end()).into()) + self.grace
+    }
+
+    pub fn longest_list_silence(&self) -> Duration {
+        4 * self.list_silence
     }
 }
 

@@ -33,7 +33,7 @@ pub(crate) async fn load(
     let mut objects = Vec::new();
     for resource in resources {
         let listed =
-            session.list(resource, Freshness::Consistent, 4 * timing.list_silence, |item| {
+            session.list(resource, Freshness::Consistent, timing.longest_list_silence(), |item| {
                 report::undecodable(resource, &item);
                 if let Some(Change::Put(object)) = item.change {
                     objects.push(object);

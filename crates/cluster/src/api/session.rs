@@ -14,7 +14,6 @@ use tracing::instrument::WithSubscriber;
 
 use super::credentials::{self, Credentials};
 use super::failure::Failure;
-
 use crate::protobuf::{Event, Item, ListDecoder, Status, WatchDecoder};
 use crate::resource::Resource;
 use crate::snapshot::Identity;

@@ -105,7 +105,8 @@ impl<'a> Watcher<'a> {
         });
         let version = listed.await.inspect_err(|failure| {
             if matches!(failure, Failure::Silent(_)) {
-                self.list_patience = (2 * self.list_patience).min(4 * self.timing.list_silence);
+                self.list_patience =
+                    (2 * self.list_patience).min(self.timing.longest_list_silence());
             }
         })?;
 
@@ -170,17 +171,13 @@ impl<'a> Watcher<'a> {
         self.sink.shared.set_age(self.resource.kind, Duration::ZERO);
         if std::mem::take(&mut self.has_failed) {
             self.report.recovered(self.resource);
-            self.sink.shared.count(self.resource.kind, |watch| watch.problem = None);
         }
     }
 
     async fn recover_from(&mut self, failure: Failure) {
         self.has_failed = true;
         self.report.failed(self.resource, &failure);
-        self.sink.shared.count(self.resource.kind, |watch| {
-            watch.failures += 1;
-            watch.problem = Some(failure.with_cure(self.resource));
-        });
+        self.sink.shared.count(self.resource.kind, |watch| watch.failures += 1);
         if !failure.allows_resuming() {
             self.next = Step::List(Freshness::Consistent);
         }

@@ -9,7 +9,8 @@ use std::time::Duration;
 use portolan_records::Object;
 use tracing::warn;
 
-use super::{Header, Identity, Reader, Unreadable};
+use super::file::Reader;
+use super::{Header, Identity, Unreadable};
 
 /// Past this, too many addresses have gone to other pods for the snapshot to beat SERVFAIL.
 const OLDEST: Duration = Duration::from_secs(24 * 60 * 60);
@@ -43,15 +44,9 @@ enum Rejection {
 
 impl Directory {
     pub fn file_for(&self, identity: &Identity) -> PathBuf {
-        self.path.join(format!(
-            "{}{:08x}.snapshot",
-            self.prefix(),
-            crc32fast::hash(identity.address.as_bytes())
-        ))
-    }
-
-    fn prefix(&self) -> String {
-        format!("{:08x}-", crc32fast::hash(self.scope.as_bytes()))
+        let [scope, address] =
+            [&self.scope, &identity.address].map(|text| crc32fast::hash(text.as_bytes()));
+        self.path.join(format!("{scope:08x}-{address:08x}.snapshot"))
     }
 
     /// This cluster's snapshot, or else a log line that says why there is none.

@@ -11,7 +11,7 @@ use crate::protobuf::LARGEST_OBJECT;
 
 const MAGIC: &[u8; 8] = b"PORTOLAN";
 /// The format that this release writes.
-pub const VERSION: u32 = 1;
+const VERSION: u32 = 1;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Unreadable {
@@ -63,7 +63,7 @@ pub fn read(bytes: &[u8]) -> Result<(Header, Vec<Object>), Unreadable> {
 }
 
 /// Gives one object at a time. Only an end without an error shows that they were sound.
-pub struct Reader<R> {
+pub(super) struct Reader<R> {
     input: R,
     checksum: crc32fast::Hasher,
     record: Vec<u8>,

@@ -7,7 +7,7 @@ mod record;
 
 use std::time::SystemTime;
 
-pub use file::{Reader, Unreadable, VERSION, read, write};
+pub use file::{Unreadable, read, write};
 pub(crate) use keeper::Keeper;
 
 /// What a snapshot is of.

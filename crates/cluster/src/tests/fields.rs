@@ -5,7 +5,7 @@ use portolan_records::{
 };
 
 use super::formats::{read, read_with};
-use super::{key, service};
+use super::{key, plain_service, service};
 use crate::Settings;
 
 #[test]
@@ -56,13 +56,6 @@ metadata: {name: done}
 status: {phase: Succeeded, podIPs: [{ip: 10.244.0.2}]}
 "#;
     let ip = |text: &str| text.parse().unwrap();
-    let plain = |key, kind| Service {
-        key,
-        kind,
-        ports: Vec::new(),
-        tolerate_unready: false,
-        external: Vec::new(),
-    };
     let unnamed = |address, ready| Endpoint { address, hostname: None, pod: None, ready };
     let named = |text| Endpoint {
         hostname: Some("db-0".into()),
@@ -78,8 +71,8 @@ status: {phase: Succeeded, podIPs: [{ip: 10.244.0.2}]}
         })
     };
     let expected = [
-        Object::Service(plain(key("default", "db"), ServiceKind::Headless)),
-        Object::Service(plain(
+        Object::Service(plain_service(key("default", "db"), ServiceKind::Headless)),
+        Object::Service(plain_service(
             key("default", "mail"),
             ServiceKind::ExternalName("mail.example".into()),
         )),
@@ -94,7 +87,7 @@ status: {phase: Succeeded, podIPs: [{ip: 10.244.0.2}]}
                 Address::Ip(ip("192.0.2.2")),
                 Address::Fqdn("lb.example".into()),
             ],
-            ..plain(
+            ..plain_service(
                 key("shop", "web"),
                 ServiceKind::ClusterIp(vec![ip("10.96.0.1"), ip("fd00::1")]),
             )

@@ -131,11 +131,10 @@ fn key(namespace: &str, name: &str) -> Key {
 
 /// A Service in `default` with one address and no ports.
 fn service(name: &str, address: &str) -> Object {
-    Object::Service(Service {
-        key: key("default", name),
-        kind: ServiceKind::ClusterIp(vec![address.parse().unwrap()]),
-        ports: Vec::new(),
-        tolerate_unready: false,
-        external: Vec::new(),
-    })
+    let kind = ServiceKind::ClusterIp(vec![address.parse().unwrap()]);
+    Object::Service(plain_service(key("default", name), kind))
+}
+
+fn plain_service(key: Key, kind: ServiceKind) -> Service {
+    Service { key, kind, ports: Vec::new(), tolerate_unready: false, external: Vec::new() }
 }

@@ -6,7 +6,7 @@ use portolan_records::{
     Address, Endpoint, Object, Pod, Port, Protocol, Service, ServiceKind, Slice,
 };
 
-use super::key;
+use super::{key, plain_service};
 use crate::snapshot::{self, Header, Identity, Unreadable};
 
 /// Written by the first release. Never regenerate it: every later release must open it.
@@ -24,13 +24,7 @@ fn sample() -> (Header, Vec<Object>) {
     };
     let ip = |text: &str| text.parse().unwrap();
     let port = |name: &str, protocol, number| Port { name: name.into(), protocol, number };
-    let service = |name, kind| Service {
-        key: key("shop", name),
-        kind,
-        ports: Vec::new(),
-        tolerate_unready: false,
-        external: Vec::new(),
-    };
+    let service = |name, kind| plain_service(key("shop", name), kind);
     let endpoint = |address| Endpoint { address, hostname: None, pod: None, ready: true };
     let objects = vec![
         Object::Namespace("shop".into()),

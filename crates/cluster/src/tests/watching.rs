@@ -129,7 +129,7 @@ fn a_silent_list_is_given_up() {
     );
     let _silent = script.next().accept().send(b"k8s\0");
     let _next = script.list(None);
-    assert!(running.watch("services").problem.unwrap().contains("carried nothing"));
+    running.log.wait_for("carried nothing");
 }
 
 #[test]
@@ -187,7 +187,6 @@ fn a_denial_is_logged_once_with_its_rule() {
         "{}",
         running.log.text()
     );
-    until(|| running.watch("endpointslices").problem.is_none());
     assert_eq!(running.watch("endpointslices").failures, 5);
 }
 
