@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 
+use super::DNS_PORT;
 use super::present::counted;
 
 const EXAMPLES: &str = "\
@@ -15,7 +16,6 @@ Examples:
   kubectl -n kube-system get configmap coredns -o jsonpath='{.data.Corefile}' |
     portolan check /dev/stdin";
 
-/// List every problem in a Corefile and its imports. Exits 0 if there is none, or else 1.
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Check {
@@ -24,7 +24,7 @@ pub struct Check {
     file: PathBuf,
 
     /// The port of blocks that name none
-    #[arg(long = "dns.port", short = 'p', value_name = "PORT", default_value_t = 53)]
+    #[arg(long = "dns.port", short = 'p', value_name = "PORT", default_value_t = DNS_PORT)]
     port: u16,
 }
 

@@ -1,19 +1,22 @@
 //! For commands that read the cluster once, and work out what a server would answer.
 
+use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv4Addr};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use portolan_cluster::{Connection, Origin};
-use portolan_corefile::config::{Bind, BindTarget, Config, Kubernetes};
-use portolan_records::{Address, Change, Keep, Object, Reader, ServiceKind, Store, Zones};
+use portolan_corefile::config::{Config, Kubernetes};
+use portolan_records::{
+    Address, Change, Keep, Object, Reader, ServiceKind, State, Store, Verdict, Zones,
+};
+use portolan_wire::{Answer, Class, Name, NameBuf, Question, Type};
 use tokio::runtime::{Builder, Handle};
 
-use super::settings::Settings;
+use super::DNS_PORT;
+use super::settings::{Settings, bound_to};
 use crate::output;
 use crate::pipeline::{Assembly, Overrides, Tracer, cluster_zones};
-
-pub const DNS_PORT: u16 = 53;
 
 /// Runs a command's work, with warnings on standard error.
 pub fn run<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
@@ -28,32 +31,50 @@ pub fn run<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
 pub struct Inspection {
     pub config: Config,
     overrides: Overrides,
-    clusters: Vec<Snapshot>,
+    clusters: Vec<ClusterCopy>,
 }
 
-pub struct Snapshot {
+pub struct ClusterCopy {
     pub settings: portolan_cluster::Settings,
     /// With the names of the pods behind endpoints, which the server may not keep.
     pub objects: Store,
-    pub reader: Reader,
+    reader: Reader,
     dns_pod: IpAddr,
 }
 
 /// A `kubernetes` directive, with what it sees and how it answers.
 pub struct Served<'a> {
     pub directive: &'a Kubernetes,
-    pub cluster: &'a Snapshot,
+    pub cluster: &'a ClusterCopy,
     pub zones: Zones,
+    pub state: Arc<State>,
+}
+
+impl Served<'_> {
+    /// What the record logic alone says.
+    pub fn ask(&self, name: Name<'_>, qtype: Type) -> (Verdict, Answer) {
+        let (question, mut answer) =
+            (Question { name, qtype, class: Class::IN }, Answer::default());
+        (self.zones.answer(&self.state, question, 0, &mut answer), answer)
+    }
 }
 
 impl Inspection {
     pub async fn load(settings: &Settings) -> Result<Self> {
-        let mut config = match &settings.conf {
+        let config = match &settings.conf {
             Some(path) => portolan_corefile::load(path, DNS_PORT)?.config,
             None => settings.config(&[(Ipv4Addr::LOCALHOST, DNS_PORT).into()]),
         };
-        let overrides = Overrides { origin: settings.origin(), state_dir: None };
-        let mut clusters = Vec::<Snapshot>::new();
+        Self::read(config, Overrides { origin: settings.origin(), state_dir: None }).await
+    }
+
+    /// Reads the clusters again, but not the Corefile, which may have come through a pipe.
+    pub async fn again(&self) -> Result<Self> {
+        Self::read(self.config.clone(), self.overrides.clone()).await
+    }
+
+    async fn read(mut config: Config, overrides: Overrides) -> Result<Self> {
+        let mut clusters = Vec::<ClusterCopy>::new();
         for block in &mut config.blocks {
             // What only a running server does, and what would vary from one run to the next.
             (block.log, block.errors, block.prometheus) = (Vec::new(), None, None);
@@ -62,11 +83,10 @@ impl Inspection {
             let settings = cluster_settings(&overrides, directive);
             let known = clusters.iter().position(|known| known.settings == settings);
             if known.is_none() {
-                clusters.push(Snapshot::load(settings).await?);
+                clusters.push(ClusterCopy::load(settings).await?);
             }
             let own = clusters[known.unwrap_or(clusters.len() - 1)].dns_pod;
-            block.binds =
-                vec![Bind { targets: vec![BindTarget::Address(own)], except: Vec::new() }];
+            block.binds = bound_to(own);
         }
         Ok(Self { config, overrides, clusters })
     }
@@ -81,11 +101,23 @@ impl Inspection {
         let block = self.config.blocks.get(block)?;
         let directive = block.kubernetes.as_ref()?;
         let zones = cluster_zones(directive, &block.binds);
-        Some(Served { directive, cluster: self.cluster(directive)?, zones })
+        let cluster = self.cluster(directive)?;
+        Some(Served { directive, cluster, zones, state: cluster.reader.load() })
     }
 
     pub fn all_served(&self) -> impl Iterator<Item = Served<'_>> {
         (0..self.config.blocks.len()).filter_map(|block| self.served(block))
+    }
+
+    /// The zones of every `kubernetes` directive.
+    pub fn zones(&self) -> BTreeSet<NameBuf> {
+        let directives = self.config.blocks.iter().filter_map(|block| block.kubernetes.as_ref());
+        directives.flat_map(|directive| directive.zones.0.clone()).collect()
+    }
+
+    /// The first directive that has this zone.
+    pub fn serving(&self, zone: &NameBuf) -> Option<Served<'_>> {
+        self.all_served().find(|served| served.directive.zones.0.contains(zone))
     }
 
     /// The server's own pipeline, over the clusters as they were read.
@@ -98,7 +130,7 @@ impl Inspection {
         Ok(Tracer::new(assembly, self.port()))
     }
 
-    fn cluster(&self, directive: &Kubernetes) -> Option<&Snapshot> {
+    fn cluster(&self, directive: &Kubernetes) -> Option<&ClusterCopy> {
         let settings = cluster_settings(&self.overrides, directive);
         self.clusters.iter().find(|cluster| cluster.settings == settings)
     }
@@ -113,7 +145,7 @@ fn cluster_settings(overrides: &Overrides, directive: &Kubernetes) -> portolan_c
     settings
 }
 
-impl Snapshot {
+impl ClusterCopy {
     async fn load(settings: portolan_cluster::Settings) -> Result<Self> {
         let objects = portolan_cluster::load(&settings).await?;
         let keep = Keep { pod_names: settings.pod_names };

@@ -16,6 +16,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+const DNS_PORT: u16 = 53;
+
 /// CoreDNS's flags, which take one dash as well as two.
 const GO_FLAGS: [&str; 7] = ["conf", "dns.port", "pidfile", "quiet", "version", "plugins", "help"];
 
@@ -43,6 +45,7 @@ enum Command {
     Top(top::Top),
     /// Print a completion script for a shell
     Completions(completions::Completions),
+    /// List every problem in a Corefile and its imports. Exits 0 if there is none, or else 1
     Check(check::Check),
 }
 
@@ -50,7 +53,7 @@ pub fn main() -> ExitCode {
     let cli = Cli::parse_from(std::env::args_os().map(double_dash));
     let result = match cli.command {
         None => cli.serve.run(),
-        Some(Command::Check(check)) => check.run(),
+        Some(Command::Check(command)) => command.run(),
         Some(Command::Explain(command)) => command.run(),
         Some(Command::Records(command)) => command.run(),
         Some(Command::Verify(command)) => command.run(),

@@ -6,11 +6,11 @@ use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 use clap::builder::styling::{AnsiColor, Style};
+use portolan_wire::{Name, Record};
 use serde::Serialize;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
-    #[default]
     Text,
     Json,
 }
@@ -52,6 +52,13 @@ pub fn escape(text: impl Display) -> String {
     safe
 }
 
+/// With no final dot, as people write it.
+pub fn bare(name: Name<'_>) -> String {
+    let mut text = name.to_string();
+    text.truncate(text.len() - usize::from(!name.is_root()));
+    text
+}
+
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
@@ -82,8 +89,8 @@ pub struct RecordText {
     pub data: String,
 }
 
-impl From<portolan_wire::Record<'_>> for RecordText {
-    fn from(record: portolan_wire::Record<'_>) -> Self {
+impl From<Record<'_>> for RecordText {
+    fn from(record: Record<'_>) -> Self {
         let (name, rtype) = (record.owner.to_string(), record.rtype.to_string());
         Self { name, ttl: record.ttl, rtype, data: record.data_text() }
     }

@@ -13,7 +13,7 @@ use portolan_wire::{Name, NameBuf, Section, Type};
 use serde::Serializer;
 
 use super::inspect::{self, Inspection, Served, object_name};
-use super::present::{self, FAINT, Format, PLAIN, Painter, RecordText};
+use super::present::{self, FAINT, Format, PLAIN, Painter, RecordText, bare};
 use super::settings::Settings;
 use crate::metrics::Plugin;
 use crate::pipeline::Tracer;
@@ -58,10 +58,10 @@ impl Records {
             block.dns64 = None;
         });
         let (served, zone) = self.choose(&inspection)?;
-        let (state, zone) = (served.cluster.reader.load(), zone.as_name());
+        let (state, zone) = (&served.state, zone.as_name());
         if let Some(namespace) = &self.namespace {
             ensure!(
-                served.zones.has_namespace(&state, namespace),
+                served.zones.has_namespace(state, namespace),
                 "the namespace {namespace} does not exist, or the Corefile filters it out"
             );
         }
@@ -71,7 +71,7 @@ impl Records {
         let wanted = |set: &RecordSet| {
             self.namespace.is_none() || set.namespace.is_none() || set.namespace == self.namespace
         };
-        let listed = served.zones.record_sets(&state, zone).filter(wanted);
+        let listed = served.zones.record_sets(state, zone).filter(wanted);
         let sets = listed.map(Some).chain([None]).flat_map(|set| match set {
             Some(set) => {
                 hosts.remove(&(set.name.clone(), set.rtype));
@@ -96,17 +96,14 @@ impl Records {
             first.context("the Corefile has no `kubernetes` directive, so it has no records")?;
         let zone = self.wanted.clone().or_else(|| first.zones.cluster_domain().map(Name::to_buf));
         let zone = zone.context("the Corefile has no cluster domain")?.as_name().to_lowercase();
-        let served =
-            inspection.all_served().find(|served| served.directive.zones.0.contains(&zone));
         let known = || {
-            let zones = inspection.all_served().flat_map(|served| served.directive.zones.0.clone());
-            let zones = BTreeSet::from_iter(zones.map(|zone| zone.to_string()));
+            let zones = BTreeSet::from_iter(inspection.zones().iter().map(NameBuf::to_string));
             let zones = Vec::from_iter(zones).join(" ");
             format!(
                 "{zone} is not one of the zones ({zones}); for a namespace use -n, for another cluster domain --zone"
             )
         };
-        Ok((served.with_context(known)?, zone))
+        Ok((inspection.serving(&zone).with_context(known)?, zone))
     }
 }
 
@@ -150,10 +147,7 @@ fn zone_file(
     let mut comment = |text: String| writeln!(out, "{}", painter.paint(FAINT, format!("; {text}")));
     if Some(zone) == served.zones.cluster_domain() {
         for other in served.directive.zones.iter().filter(|&other| other != zone) {
-            comment(format!(
-                "See also: portolan records {}",
-                other.to_string().trim_end_matches('.')
-            ))?;
+            comment(format!("See also: portolan records {}", bare(other)))?;
         }
         if served.zones.options().pods == PodMode::Insecure {
             comment("The names of `pods insecure` are too many to list.".into())?;

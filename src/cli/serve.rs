@@ -13,6 +13,7 @@ use portolan_wire::NameBuf;
 use tracing::info;
 
 use super::settings::Settings;
+use super::{DNS_PORT, present};
 use crate::pipeline::Overrides;
 use crate::server::{self, Corefile, Options, Status};
 use crate::{output, top};
@@ -23,9 +24,6 @@ Examples:
   portolan --context staging                   Serve a cluster from your kubeconfig
   portolan -conf /etc/coredns/Corefile         Take CoreDNS's place
   portolan                                     Read ./Corefile if there is one";
-
-/// For a Corefile's keys.
-const DNS_PORT: u16 = 53;
 
 /// With flags alone: it needs no privilege.
 const LOCAL_PORT: u16 = 1053;
@@ -91,7 +89,8 @@ impl FromStr for TopAddress {
 impl Serve {
     pub fn run(self) -> Result<ExitCode> {
         if self.plugins {
-            println!("{}", portolan_corefile::directive_names().collect::<Vec<_>>().join("\n"));
+            let mut names = portolan_corefile::directive_names();
+            present::print(|out| names.try_for_each(|name| writeln!(out, "{name}")))?;
             return Ok(ExitCode::SUCCESS);
         }
         output::install(self.quiet == Some(true));

@@ -1,6 +1,6 @@
 //! The flags that say which cluster to read and how to answer for it.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
@@ -16,7 +16,7 @@ const DEFAULT_ZONE: &str = "cluster.local";
 /// With `--upstream`, a name that is asked for this often is refreshed before it expires.
 const PREFETCH_AFTER: u32 = 10;
 
-#[derive(Args, Clone, Debug, Default)]
+#[derive(Args)]
 pub struct Settings {
     /// Take the settings from a Corefile (also written -conf)
     #[arg(long, value_name = "FILE", conflicts_with_all = ["zone", "pods", "upstream"])]
@@ -66,6 +66,10 @@ fn cluster_zone(text: &str) -> Result<NameBuf, String> {
     Ok(name.to_lowercase())
 }
 
+pub fn bound_to(address: IpAddr) -> Vec<Bind> {
+    vec![Bind { targets: vec![BindTarget::Address(address)], except: Vec::new() }]
+}
+
 impl Settings {
     /// The cluster that the flags name, if they name one.
     pub fn origin(&self) -> Option<Origin> {
@@ -98,10 +102,7 @@ impl Settings {
         };
         let block = |zones: Vec<NameBuf>, kubernetes| Block {
             keys: zones.into_iter().map(|zone| Key { zone, port: address.port() }).collect(),
-            binds: vec![Bind {
-                targets: vec![BindTarget::Address(address.ip())],
-                except: Vec::new(),
-            }],
+            binds: bound_to(address.ip()),
             errors: Some(Errors::default()),
             loadbalance: Some(Loadbalance::default()),
             kubernetes: Some(kubernetes),

@@ -93,6 +93,13 @@ fn verify(server: SocketAddr, manifests: &Path, flags: &[&str]) -> (i32, String,
     portolan(&[&fixed, flags].concat())
 }
 
+/// In one step, as `verify` may be reading the file.
+fn change_the_alias(manifests: &Path) {
+    let draft = manifests.with_extension("new");
+    std::fs::write(&draft, CLUSTER.replace("pay.ex", "new.ex")).unwrap();
+    std::fs::rename(draft, manifests).unwrap();
+}
+
 /// Each as one line, with the cluster's suffix left out.
 fn lines(differences: &Value) -> Vec<String> {
     let line = |found: &Value| {
@@ -210,9 +217,7 @@ fn a_lost_query_and_a_record_that_changes_are_not_blamed() {
         match qtype {
             Type::SRV if is_first => None,
             Type::CNAME if is_first => {
-                std::fs::write(truth.with_extension("new"), CLUSTER.replace("pay.ex", "new.ex"))
-                    .unwrap();
-                std::fs::rename(truth.with_extension("new"), &truth).unwrap();
+                change_the_alias(&truth);
                 Some(answer(name, qtype, &[wire("between")]))
             }
             _ => Some(real(name)),
@@ -238,15 +243,24 @@ fn a_silent_server_and_a_wrong_domain_each_get_their_cure() {
 }
 
 #[test]
-fn manifests_on_a_pipe_do_not_seem_to_change() {
+fn manifests_or_a_corefile_on_a_pipe_do_not_seem_to_change() {
     let setup = Setup::serving(&CLUSTER.replace("10.96.1.1", "10.96.1.2"));
-    let (reader, mut writer) = std::io::pipe().unwrap();
-    std::io::Write::write_all(&mut writer, CLUSTER.as_bytes()).unwrap();
-    drop(writer);
-    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_portolan"));
-    command.args(["verify", &setup.server.address.to_string(), "--manifests", "/dev/stdin"]);
-    let output = command.stdin(reader).output().unwrap();
-    assert!(String::from_utf8_lossy(&output.stdout).contains("Failed:"), "{output:?}");
+    let truth = setup.truth();
+    for (piped, flags) in [
+        (CLUSTER, &["--manifests", "/dev/stdin"][..]),
+        (
+            ". {\nkubernetes cluster.local\n}",
+            &["--manifests", truth.to_str().unwrap(), "-conf", "/dev/stdin"],
+        ),
+    ] {
+        let (reader, mut writer) = std::io::pipe().unwrap();
+        std::io::Write::write_all(&mut writer, piped.as_bytes()).unwrap();
+        drop(writer);
+        let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_portolan"));
+        command.args(["verify", &setup.server.address.to_string()]).args(flags);
+        let output = command.stdin(reader).output().unwrap();
+        assert!(String::from_utf8_lossy(&output.stdout).contains("Failed:"), "{output:?}");
+    }
 }
 
 #[test]
@@ -258,8 +272,7 @@ fn a_changing_record_is_not_counted_as_agreeing() {
         if qtype != Type::CNAME {
             return Some(real(name));
         }
-        std::fs::write(truth.with_extension("new"), CLUSTER.replace("pay.ex", "new.ex")).unwrap();
-        std::fs::rename(truth.with_extension("new"), &truth).unwrap();
+        change_the_alias(&truth);
         Some(answer(name, qtype, &[wire("between")]))
     });
     let (_, out, _) = verify(lagging, &setup.truth(), &[]);

@@ -1,36 +1,20 @@
 //! A cluster's objects beside the settings that decide which of them have names.
 
 use std::rc::Rc;
-use std::sync::Arc;
 
 use portolan_corefile::config::Kubernetes;
-use portolan_records::{Endpoint, Keep, Key, Slice, State, Zones};
-use portolan_wire::{Answer, Class, Name, Question, Type};
+use portolan_records::{Endpoint, Keep, Key, Slice};
 
 use super::finding::{Cause, Finding, address_text, key_text, listed};
 use super::inventory::Inventory;
 use crate::cli::inspect::Served;
 
 pub struct Catalog<'a> {
-    pub directive: &'a Kubernetes,
-    pub zones: Zones,
+    pub served: Served<'a>,
     pub all: Rc<Inventory>,
-    state: Arc<State>,
 }
 
-impl<'a> Catalog<'a> {
-    pub fn new(Served { directive, cluster, zones }: Served<'a>, all: Rc<Inventory>) -> Self {
-        Self { directive, zones, all, state: cluster.reader.load() }
-    }
-
-    /// What the record logic alone says.
-    pub fn ask(&self, name: Name<'_>, qtype: Type) -> Answer {
-        let (mut answer, question) =
-            (Answer::default(), Question { name, qtype, class: Class::IN });
-        self.zones.answer(&self.state, question, 0, &mut answer);
-        answer
-    }
-
+impl Catalog<'_> {
     pub fn slices_of(&self, service: &Key) -> &[Slice] {
         self.all.slices.get(service).map_or(&[], Vec::as_slice)
     }
@@ -49,7 +33,7 @@ impl<'a> Catalog<'a> {
     }
 
     pub fn label(&self, endpoint: &Endpoint) -> Option<String> {
-        endpoint.label(Keep { pod_names: self.directive.endpoint_pod_names })
+        endpoint.label(Keep { pod_names: self.served.directive.endpoint_pod_names })
     }
 
     pub fn no_such_namespace(&self, namespace: &str) -> Option<Finding> {
@@ -62,11 +46,11 @@ impl<'a> Catalog<'a> {
     /// Why the settings give no name to anything in a namespace that exists.
     pub fn hidden_namespace(&self, namespace: &str) -> Option<Finding> {
         if !self.all.namespaces.contains(namespace)
-            || self.zones.has_namespace(&self.state, namespace)
+            || self.served.zones.has_namespace(&self.served.state, namespace)
         {
             return None;
         }
-        let Kubernetes { namespaces, namespace_labels, .. } = self.directive;
+        let Kubernetes { namespaces, namespace_labels, .. } = self.served.directive;
         let (option, cure) = match namespace_labels {
             Some(selector) => (
                 format!("namespace_labels {selector}"),
@@ -84,8 +68,12 @@ impl<'a> Catalog<'a> {
     /// Why the settings give no name to a Service that exists.
     pub fn hidden_service(&self, service: &Key) -> Option<Finding> {
         self.hidden_namespace(&service.namespace).or_else(|| {
-            let selector =
-                self.directive.labels.as_ref().filter(|_| !self.all.selected.contains(service))?;
+            let selector = self
+                .served
+                .directive
+                .labels
+                .as_ref()
+                .filter(|_| !self.all.selected.contains(service))?;
             let reason =
                 format!("Service {} is filtered out by `labels {selector}`.", key_text(service));
             let cure = "Label the Service to match, or widen the selector in the Corefile.";
@@ -94,7 +82,7 @@ impl<'a> Catalog<'a> {
     }
 
     pub fn endpoints_off(&self) -> Option<Finding> {
-        self.directive.noendpoints.then(|| {
+        self.served.directive.noendpoints.then(|| {
             Cause::EndpointsOff
                 .because("The Corefile says `noendpoints`, so the server sees no endpoints.")
                 .cure("Remove `noendpoints` from the `kubernetes` directive.")

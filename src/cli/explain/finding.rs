@@ -6,6 +6,8 @@ use portolan_records::{Address, Key, Port};
 use portolan_wire::{Name, NameBuf};
 use serde::Serialize;
 
+use crate::cli::present::bare;
+
 /// Items that a sentence names before it counts the rest.
 const MOST_NAMED: usize = 5;
 
@@ -96,13 +98,6 @@ pub fn listed(items: impl IntoIterator<Item: Display>) -> String {
         Some((last, rest @ [_, ..])) => format!("{} and {last}", rest.join(", ")),
         _ => items.concat(),
     }
-}
-
-/// With no final dot, as people write it.
-pub fn bare(name: Name<'_>) -> String {
-    let mut text = name.to_string();
-    text.truncate(text.len() - usize::from(!name.is_root()));
-    text
 }
 
 /// Each label as zone-file text.

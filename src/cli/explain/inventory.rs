@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use portolan_cluster::Settings;
 use portolan_records::{Key, Object, Pod, Service, Slice};
 
-use crate::cli::inspect::{Snapshot, with_pod_names};
+use crate::cli::inspect::{ClusterCopy, with_pod_names};
 
 #[derive(Default)]
 pub struct Inventory {
@@ -19,7 +19,7 @@ pub struct Inventory {
 }
 
 impl Inventory {
-    pub async fn load(cluster: &Snapshot) -> Self {
+    pub async fn load(cluster: &ClusterCopy) -> Self {
         let (labels, namespace_labels) = (None, None);
         let everything =
             Settings { labels, namespace_labels, slices: true, ..cluster.settings.clone() };

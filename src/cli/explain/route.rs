@@ -8,12 +8,13 @@ use anyhow::Result;
 use portolan_wire::{Answer, Name, NameBuf, Rcode, Section, Type};
 
 use super::catalog::Catalog;
-use super::finding::{Cause, Finding, bare, label_texts};
+use super::finding::{Cause, Finding, label_texts};
 use super::inventory::Inventory;
 use super::nearest::{self, service_name};
 use super::report::{Report, ServiceReport};
 use super::zone;
 use crate::cli::inspect::Inspection;
+use crate::cli::present::bare;
 use crate::metrics::Plugin;
 use crate::pipeline::{Hop, Trace, Tracer};
 
@@ -38,7 +39,7 @@ impl<'a> Explainer<'a> {
                 None => Rc::new(Inventory::load(served.cluster).await),
             };
             loaded.push((settings, inventory.clone()));
-            catalogs.push(Some(Catalog::new(served, inventory)));
+            catalogs.push(Some(Catalog { served, all: inventory }));
         }
         Ok(Self { tracer: inspection.tracer()?, catalogs, has_corefile })
     }
@@ -180,7 +181,7 @@ impl<'a> Explainer<'a> {
     /// The cluster's name that an outside one was probably meant to be.
     fn meant(&self, name: Name<'_>, was_typed: bool) -> Option<Finding> {
         let catalog = self.first_catalog()?;
-        let zone = bare(catalog.zones.cluster_domain()?);
+        let zone = bare(catalog.served.zones.cluster_domain()?);
         let labels = label_texts(name.labels());
         let short = labels.strip_suffix(&["svc".to_owned()]).unwrap_or(&labels);
         let found = catalog.all.services.keys().find_map(|key| match short {

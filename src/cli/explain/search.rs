@@ -6,10 +6,11 @@ use anyhow::{Context, Result};
 use portolan_cluster::load_pod_dns;
 use portolan_wire::{NameBuf, Type};
 
-use super::finding::{Cause, Finding, bare, listed};
+use super::finding::{Cause, Finding, listed};
 use super::report::{Report, Search, Status, Step};
 use super::route::Explainer;
 use crate::cli::inspect::{Inspection, Served};
+use crate::cli::present::bare;
 
 /// What the kubelet writes.
 const CLUSTER_NDOTS: usize = 5;

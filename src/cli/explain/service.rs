@@ -3,13 +3,14 @@
 use std::net::IpAddr;
 
 use portolan_records::{Key, Service, ServiceKind};
-use portolan_wire::{Section, Type};
+use portolan_wire::{NameBuf, Section, Type};
 
 use super::catalog::{Catalog, who};
-use super::finding::{Cause, Finding, bare, key_text, listed};
+use super::finding::{Cause, Finding, key_text, listed};
 use super::nearest::service_name;
 use super::zone::Case;
 use super::{host, port};
+use crate::cli::present::bare;
 
 pub fn explain(case: &Case<'_>, service: &Service, below: &[&str]) -> Finding {
     let (catalog, key) = (case.catalog, &service.key);
@@ -25,7 +26,7 @@ pub fn explain(case: &Case<'_>, service: &Service, below: &[&str]) -> Finding {
             .cure("An API server assigns one. In manifests, set spec.clusterIP to an address, or to None.");
     }
     let needs_endpoints =
-        service.kind == ServiceKind::Headless || catalog.directive.ignore_empty_service;
+        service.kind == ServiceKind::Headless || catalog.served.directive.ignore_empty_service;
     let is_host = matches!(below, [label] if !port::is_protocol(label));
     if !case.exists && (needs_endpoints || is_host) {
         if let Some(off) = catalog.endpoints_off() {
@@ -96,8 +97,7 @@ fn idle(catalog: &Catalog<'_>, key: &Key, rule: &str) -> Option<Finding> {
 /// For an ExternalName, and for a headless Service of FQDN endpoints.
 fn alias(case: &Case<'_>, service: &Service, below: &[&str]) -> Option<Finding> {
     let (subject, own) = (key_text(&service.key), service_name(&service.key, &case.zone));
-    let answer =
-        case.catalog.ask(own.parse::<portolan_wire::NameBuf>().ok()?.as_name(), Type::CNAME);
+    let (_, answer) = case.catalog.served.ask(own.parse::<NameBuf>().ok()?.as_name(), Type::CNAME);
     let target = answer.section(Section::Answer).find_map(|record| record.target()).map(bare);
     let written = match &service.kind {
         ServiceKind::ExternalName(written) => written.trim_end_matches('.'),

@@ -5,7 +5,7 @@ use std::io::{Result, Write};
 use clap::builder::styling::Style;
 
 use super::report::{EndpointReport, Report, Search, ServiceReport, Status};
-use crate::cli::present::{BAD, DOUBTFUL, FAINT, GOOD, PLAIN, Painter, STRONG};
+use crate::cli::present::{BAD, DOUBTFUL, FAINT, GOOD, PLAIN, Painter, STRONG, escape};
 
 /// Records or endpoints that are shown. JSON has them all.
 const MOST_ROWS: usize = 10;
@@ -103,12 +103,10 @@ impl Page<'_> {
         let mut endpoints: Vec<_> = service.endpoints.iter().collect();
         endpoints
             .sort_by_key(|e| (e.name.as_deref() != label && e.pod.as_deref() != label, e.ready));
-        let painter = self.painter;
         let cells = |endpoint: &EndpointReport| {
             let EndpointReport { address, ready, name, pod, slice } = endpoint;
             let [name, pod] = [name, pod].map(|text| text.as_deref().unwrap_or("-"));
-            [address.as_str(), if *ready { "yes" } else { "no" }, name, pod, slice]
-                .map(|cell| painter.paint(PLAIN, cell))
+            [address.as_str(), if *ready { "yes" } else { "no" }, name, pod, slice].map(escape)
         };
         let header = ["ENDPOINT", "READY", "NAME", "POD", "SLICE"].map(String::from);
         let rows = endpoints

@@ -5,9 +5,10 @@ use portolan_records::{Address, Dashed, Key};
 use portolan_wire::{Name, Rcode, Section, Type};
 
 use super::catalog::Catalog;
-use super::finding::{Cause, Finding, bare, key_text, label_texts, listed};
+use super::finding::{Cause, Finding, key_text, label_texts, listed};
 use super::nearest::{self, service_name};
 use super::{reverse, service};
+use crate::cli::present::bare;
 
 /// A question for the record logic, and how it went.
 pub struct Case<'a> {
@@ -21,8 +22,8 @@ pub struct Case<'a> {
 
 /// `None` if the name is in none of the catalog's zones.
 pub fn explain(catalog: &Catalog<'_>, name: Name<'_>, qtype: Type) -> Option<Finding> {
-    let zone = catalog.zones.zone_of(name)?;
-    let answer = catalog.ask(name, qtype);
+    let zone = catalog.served.zones.zone_of(name)?;
+    let (_, answer) = catalog.served.ask(name, qtype);
     let exists = answer.rcode != Rcode::NXDOMAIN;
     let answered = answer.section(Section::Answer).next().is_some() || exists && qtype == Type::ANY;
     let case = Case { catalog, name, qtype, zone: bare(zone), exists, answered };
@@ -58,7 +59,7 @@ impl Case<'_> {
     /// For a name that exists, but has no record of the type.
     pub fn other_types(&self) -> Finding {
         let has = |&qtype: &Type| {
-            self.catalog.ask(self.name, qtype).section(Section::Answer).next().is_some()
+            self.catalog.served.ask(self.name, qtype).1.section(Section::Answer).next().is_some()
         };
         let usual = [Type::A, Type::AAAA, Type::SRV, Type::PTR, Type::TXT, Type::NS, Type::SOA];
         let types: Vec<_> = usual.into_iter().filter(has).collect();
@@ -155,7 +156,7 @@ impl Case<'_> {
             .pods
             .iter()
             .filter(|pod| address.is_some_and(|ip| pod.addresses.contains(&ip)));
-        match (catalog.directive.pods, address) {
+        match (catalog.served.directive.pods, address) {
             (Pods::Disabled, _) => Cause::PodNamesOff
                 .because("Names under `pod` are turned off: `pods` is `disabled`, as it is by default.")
                 .cure(format!(

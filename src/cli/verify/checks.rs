@@ -1,10 +1,9 @@
 //! What to ask: each record that the specification requires, and names that must not exist.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
-use portolan_records::{Duty, Object, RecordSet, Service, ServiceKind, State, Verdict};
-use portolan_wire::{Answer, Class, NameBuf, Question, Record, Section, Type};
+use portolan_records::{Duty, Object, RecordSet, Service, ServiceKind, Verdict};
+use portolan_wire::{NameBuf, Record, Section, Type};
 
 use crate::cli::inspect::{Inspection, Served};
 
@@ -53,17 +52,12 @@ pub struct Plan<'a>(Vec<Zone<'a>>);
 struct Zone<'a> {
     name: NameBuf,
     served: Served<'a>,
-    state: Arc<State>,
 }
 
 impl<'a> Plan<'a> {
     pub fn new(inspection: &'a Inspection) -> Self {
-        let names = inspection.all_served().flat_map(|served| served.directive.zones.0.clone());
-        let zone = |name: NameBuf| {
-            let served = inspection.all_served().find(|s| s.directive.zones.0.contains(&name))?;
-            Some(Zone { name, state: served.cluster.reader.load(), served })
-        };
-        let mut zones: Vec<_> = BTreeSet::from_iter(names).into_iter().filter_map(zone).collect();
+        let zone = |name| Some(Zone { served: inspection.serving(&name)?, name });
+        let mut zones: Vec<_> = inspection.zones().into_iter().filter_map(zone).collect();
         zones.sort_by_key(Zone::is_reverse);
         Self(zones)
     }
@@ -79,9 +73,9 @@ impl Zone<'_> {
     }
 
     fn records(&self) -> impl Iterator<Item = Check> {
-        let sets = self.served.zones.record_sets(&self.state, self.name.as_name());
-        // The specification puts its version in the cluster's domain only.
+        let sets = self.served.zones.record_sets(&self.served.state, self.name.as_name());
         let sets = sets.filter(|set| set.is_required());
+        // The specification puts its version in the cluster's domain only.
         sets.filter(|set| !self.is_reverse() || set.rtype == Type::PTR).flat_map(|set| {
             let other_family = self.other_family(&set);
             let wanted = set.iter().map(|(record, listed)| Wanted {
@@ -101,7 +95,8 @@ impl Zone<'_> {
             Type::AAAA => Type::A,
             _ => return None,
         };
-        let is_empty = self.answer(&set.name, qtype).1.section(Section::Answer).next().is_none();
+        let (_, answer) = self.served.ask(set.name.as_name(), qtype);
+        let is_empty = answer.section(Section::Answer).next().is_none();
         is_empty.then(|| Check { name: set.name.clone(), qtype, records: Some(Vec::new()) })
     }
 
@@ -115,16 +110,10 @@ impl Zone<'_> {
             let zone =
                 if self.name.as_name().is_root() { "".into() } else { self.name.to_string() };
             let name: NameBuf = format!("{below}.svc.{zone}").parse().ok()?;
-            let is_missing = self.answer(&name, qtype).0 == Verdict::Missing
+            let is_missing = self.served.ask(name.as_name(), qtype).0 == Verdict::Missing
                 && !self.served.directive.fallthrough.covers(name.as_name());
             is_missing.then_some(Check { name, qtype, records: None })
         })
-    }
-
-    fn answer(&self, name: &NameBuf, qtype: Type) -> (Verdict, Answer) {
-        let question = Question { name: name.as_name(), qtype, class: Class::IN };
-        let mut answer = Answer::default();
-        (self.served.zones.answer(&self.state, question, 0, &mut answer), answer)
     }
 }
 

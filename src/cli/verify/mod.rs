@@ -15,7 +15,8 @@ use clap::Args;
 use self::asker::Asker;
 use self::judge::Difference;
 use self::survey::{Findings, Survey};
-use super::inspect::{self, DNS_PORT, Inspection};
+use super::DNS_PORT;
+use super::inspect::{self, Inspection};
 use super::present::{self, BAD, DOUBTFUL, FAINT, Format, GOOD, PLAIN, Painter, STRONG, counted};
 use super::settings::Settings;
 
@@ -83,7 +84,7 @@ impl Verify {
             "the Corefile has no `kubernetes` directive, so there is nothing to check"
         );
         let asker = Asker::new(self.server, self.rate, self.tcp);
-        Survey::new(&self.settings, asker).run(&inspection).await
+        Survey::new(&inspection, asker).run().await
     }
 
     fn write(&self, out: &mut dyn Write, findings: &Findings) -> io::Result<()> {

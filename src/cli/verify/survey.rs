@@ -16,7 +16,6 @@ use super::asker::Asker;
 use super::checks::{Check, Plan};
 use super::judge::Difference;
 use crate::cli::inspect::Inspection;
-use crate::cli::settings::Settings;
 
 /// Each has a socket of its own.
 const MAX_IN_FLIGHT: usize = 256;
@@ -50,20 +49,20 @@ struct Suspect {
 }
 
 pub struct Survey<'a> {
-    settings: &'a Settings,
+    inspection: &'a Inspection,
     asker: Asker,
     progress: ProgressBar,
 }
 
 impl<'a> Survey<'a> {
-    pub fn new(settings: &'a Settings, asker: Asker) -> Self {
+    pub fn new(inspection: &'a Inspection, asker: Asker) -> Self {
         let style = ProgressStyle::with_template("{msg:12} {wide_bar} {pos}/{len}, {eta} left");
         let progress = ProgressBar::no_length().with_style(style.expect("the template is valid"));
-        Self { settings, asker, progress: progress.with_finish(ProgressFinish::AndClear) }
+        Self { inspection, asker, progress: progress.with_finish(ProgressFinish::AndClear) }
     }
 
-    pub async fn run(self, inspection: &Inspection) -> Result<Findings> {
-        let plan = Plan::new(inspection);
+    pub async fn run(self) -> Result<Findings> {
+        let plan = Plan::new(self.inspection);
         let Some(first) = plan.checks().next() else { bail!("the zones have no record to check") };
         self.make_contact(&first).await?;
         let total = plan.checks().count();
@@ -155,7 +154,7 @@ impl<'a> Survey<'a> {
     }
 
     async fn read_again(&self, suspects: &mut [Suspect]) -> Result<()> {
-        let inspection = Inspection::load(self.settings).await?;
+        let inspection = self.inspection.again().await?;
         let key = |check: &Check| -> (NameBuf, Type) { (check.name.clone(), check.qtype) };
         let mut current: HashMap<_, _> = suspects.iter().map(|s| (key(&s.check), None)).collect();
         for check in Plan::new(&inspection).checks() {
