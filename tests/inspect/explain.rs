@@ -148,6 +148,13 @@ fn the_kubernetes_directives_options_count() {
         ("namespace_labels a=b", "loki.logging.$S | NXDOMAIN | namespace-filtered | a=b"),
         ("labels dns=yes", "loki.logging.$S | NXDOMAIN | service-filtered | dns=yes"),
         ("labels dns=yes", "postgres.shop.$S | NOERROR | found | headless"),
+        ("labels dns=yes", "ledger.shop.$S | NXDOMAIN | service-filtered | shop/ledger-a"),
+        ("labels dns=yes", "one.ledger.shop.$S | NXDOMAIN | service-filtered | shop/ledger-a"),
+        ("labels dns=yes", "10.244.3.8 | NXDOMAIN | service-filtered | shop/ledger-a"),
+        (
+            "labels dns=yes; pods verified",
+            "10-244-3-7.shop.pod.cluster.local | NXDOMAIN | no-such-pod | shop/tuned is filtered",
+        ),
         ("noendpoints", "loki-headless.logging.$S | NXDOMAIN | endpoints-off | noendpoints"),
         ("ignore empty_service", "idle.shop.$S | NXDOMAIN | no-endpoints | empty_service"),
         ("endpoint_pod_names", "loki-0.loki.logging.$S | NOERROR | found | pod loki-0"),

@@ -31,6 +31,12 @@ items:
     metadata: {name: orphan-a, namespace: shop, labels: {kubernetes.io/service-name: orphan}}
     addressType: IPv4
     endpoints: [{addresses: [10.244.3.6]}]
+  - {apiVersion: v1, kind: Service, metadata: {name: ledger, namespace: shop, labels: {dns: "yes"}}, spec: {clusterIP: None}}
+  - apiVersion: discovery.k8s.io/v1
+    kind: EndpointSlice
+    metadata: {name: ledger-a, namespace: shop, labels: {kubernetes.io/service-name: ledger}}
+    addressType: IPv4
+    endpoints: [{addresses: [10.244.3.8], hostname: one}]
   - {apiVersion: v1, kind: Service, metadata: {name: empty, namespace: shop}, spec: {clusterIP: None}}
   - {apiVersion: v1, kind: Service, metadata: {name: idle, namespace: shop}, spec: {clusterIP: 10.96.3.1}}
   - {apiVersion: v1, kind: Service, metadata: {name: pending, namespace: shop}, spec: {}}

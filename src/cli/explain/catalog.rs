@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use portolan_corefile::config::Kubernetes;
-use portolan_records::{Endpoint, Keep, Key, Slice};
+use portolan_records::{Endpoint, Keep, Key, Kind, Slice};
 
 use super::finding::{Cause, Finding, address_text, key_text, listed};
 use super::inventory::Inventory;
@@ -81,11 +81,25 @@ impl Catalog<'_> {
         })
     }
 
-    pub fn endpoints_off(&self) -> Option<Finding> {
-        self.served.directive.noendpoints.then(|| {
-            Cause::EndpointsOff
-                .because("The Corefile says `noendpoints`, so the server sees no endpoints.")
-                .cure("Remove `noendpoints` from the `kubernetes` directive.")
+    /// The selector that leaves out a slice or a pod, if one does.
+    pub fn hiding_labels(&self, kind: Kind, key: &Key) -> Option<&String> {
+        let is_hidden = !self.all.labelled.as_ref()?.contains(&(kind, key.clone()));
+        self.served.directive.labels.as_ref().filter(|_| is_hidden)
+    }
+
+    /// Why the settings keep endpoints of a Service from the server.
+    pub fn hidden_endpoints(&self, service: &Key) -> Option<Finding> {
+        if self.served.directive.noendpoints {
+            let reason = "The Corefile says `noendpoints`, so the server sees no endpoints.";
+            let cure = "Remove `noendpoints` from the `kubernetes` directive.";
+            return Some(Cause::EndpointsOff.because(reason).cure(cure));
+        }
+        self.slices_of(service).iter().find_map(|Slice { key, .. }| {
+            let selector = self.hiding_labels(Kind::Slice, key)?;
+            let reason =
+                format!("EndpointSlice {} is filtered out by `labels {selector}`.", key_text(key));
+            let cure = "Label the EndpointSlice to match, or widen the selector in the Corefile.";
+            Some(Cause::ServiceFiltered.because(reason).cure(cure))
         })
     }
 }

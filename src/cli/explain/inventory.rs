@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use portolan_cluster::Settings;
-use portolan_records::{Key, Object, Pod, Service, Slice};
+use portolan_records::{Key, Kind, Object, Pod, Service, Slice};
 
 use crate::cli::inspect::{ClusterCopy, with_pod_names};
 
@@ -16,6 +16,8 @@ pub struct Inventory {
     pub pods: Vec<Pod>,
     /// The Services that the server sees.
     pub selected: BTreeSet<Key>,
+    /// The slices and pods that it sees, if it has a selector for them.
+    pub labelled: Option<BTreeSet<(Kind, Key)>>,
 }
 
 impl Inventory {
@@ -36,7 +38,15 @@ impl Inventory {
             .for_each(|one| inventory.add(one));
         let seen =
             inventory.services.keys().filter(|key| cluster.objects.is_headless(key).is_some());
-        Self { selected: seen.cloned().collect(), ..inventory }
+        let labelled = cluster.settings.labels.as_ref().map(|_| {
+            let keys = cluster.objects.objects().filter_map(|object| match object {
+                Object::Slice(slice) => Some((Kind::Slice, slice.key)),
+                Object::Pod(pod) => Some((Kind::Pod, pod.key)),
+                _ => None,
+            });
+            keys.collect()
+        });
+        Self { selected: seen.cloned().collect(), labelled, ..inventory }
     }
 
     fn add(&mut self, object: Object) {

@@ -51,7 +51,8 @@ pub fn explain(case: &Case<'_>, address: IpAddr) -> Finding {
                     "{address} is in an EndpointSlice of {subject}, but there is no such Service."
                 ))
                 .cure(format!("Create the Service {subject}."))
-        } else if let Some(hidden) = catalog.hidden_service(key).or_else(|| catalog.endpoints_off())
+        } else if let Some(hidden) =
+            catalog.hidden_service(key).or_else(|| catalog.hidden_endpoints(key))
         {
             hidden
         } else if catalog.is_ready(key, endpoint) {

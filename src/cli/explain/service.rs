@@ -29,8 +29,8 @@ pub fn explain(case: &Case<'_>, service: &Service, below: &[&str]) -> Finding {
         service.kind == ServiceKind::Headless || catalog.served.directive.ignore_empty_service;
     let is_host = matches!(below, [label] if !port::is_protocol(label));
     if !case.exists && (needs_endpoints || is_host) {
-        if let Some(off) = catalog.endpoints_off() {
-            return off;
+        if let Some(hidden) = catalog.hidden_endpoints(key) {
+            return hidden;
         }
         let rule = match service.kind {
             ServiceKind::Headless => "A headless Service has names only for its ready endpoints.",

@@ -1,7 +1,7 @@
 //! Explains a name in a cluster zone, down to the Service or pod that it is about.
 
 use portolan_corefile::config::Pods;
-use portolan_records::{Address, Dashed, Key};
+use portolan_records::{Address, Dashed, Key, Kind};
 use portolan_wire::{Name, Rcode, Section, Type};
 
 use super::catalog::Catalog;
@@ -176,6 +176,13 @@ impl Case<'_> {
                 .cure(format!("Write the pod's address with dashes, as in 10-244-1-7.{instead}")),
             (_, Some(address)) => (catalog.hidden_namespace(namespace))
                 .or_else(|| catalog.no_such_namespace(namespace))
+                .or_else(|| {
+                    let pod = owners.clone().find(|pod| pod.key.namespace == namespace)?;
+                    let (selector, pod) = (catalog.hiding_labels(Kind::Pod, &pod.key)?, key_text(&pod.key));
+                    let reason = format!("Pod {pod} is filtered out by `labels {selector}`.");
+                    let cure = "Label the pod to match, or widen the selector in the Corefile.";
+                    Some(Cause::NoSuchPod.because(reason).cure(cure))
+                })
                 .unwrap_or_else(|| {
                     let reason = format!("No live pod in {namespace} has the address {address}.");
                     Cause::NoSuchPod.because(reason).cure(
