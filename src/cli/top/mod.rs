@@ -143,8 +143,7 @@ fn write(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
     for (label, text) in words::totals(summary) {
         writeln!(out, "{label:10} {text}")?;
     }
-    let tables = words::rankings(summary).into_iter().chain([words::upstreams(summary)]);
-    for table in tables.filter(|table| !table.rows.is_empty()) {
+    for table in words::tables(summary).iter().filter(|table| !table.rows.is_empty()) {
         writeln!(out, "\n{}", painter.paint(STRONG, table.title))?;
         for (index, line) in table.lines().iter().enumerate() {
             writeln!(out, "  {}", painter.paint(if index == 0 { FAINT } else { PLAIN }, line))?;

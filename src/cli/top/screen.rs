@@ -83,8 +83,7 @@ impl Screen {
     }
 
     fn draw_tables(&self, frame: &mut Frame<'_>, area: Rect, wide: bool) {
-        let mut tables = Vec::from(words::rankings(&self.summary));
-        tables.push(words::upstreams(&self.summary));
+        let tables = words::tables(&self.summary);
         if let Some(index) = self.zoom {
             return draw_table(frame, area, index, &tables[index], true);
         }

@@ -4,6 +4,9 @@ use super::summary::{Latency, Named, Summary};
 
 pub const CODES: [&str; 4] = ["NOERROR", "NXDOMAIN", "SERVFAIL", "other"];
 
+/// A server may report a cell of any length, and `format!` panics at a width past 65,535.
+const WIDEST_COLUMN: usize = 80;
+
 pub struct Table {
     pub title: &'static str,
     pub header: Vec<&'static str>,
@@ -15,7 +18,9 @@ impl Table {
     pub fn lines(&self) -> Vec<String> {
         let header = self.header.iter().map(|title| title.to_string()).collect();
         let rows: Vec<&Vec<_>> = [&header].into_iter().chain(&self.rows).collect();
-        let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
+        let width = |column: usize| {
+            rows.iter().map(|row| row[column].len().min(WIDEST_COLUMN)).max().unwrap_or(0)
+        };
         let widths: Vec<_> = (0..self.header.len() - 1).map(width).chain([0]).collect();
         let line = |row: &&Vec<String>| {
             let cells = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:>width$}"));
@@ -58,7 +63,8 @@ pub fn totals(summary: &Summary) -> [(&'static str, String); 4] {
     ]
 }
 
-pub fn rankings(summary: &Summary) -> [Table; 4] {
+/// Four rankings, then the upstreams.
+pub fn tables(summary: &Summary) -> [Table; 5] {
     let counted = |queries| [amount(queries), share(queries, summary.queries)];
     let client = |client: &super::summary::Client| {
         let name = match &client.pod {
@@ -87,10 +93,11 @@ pub fn rankings(summary: &Summary) -> [Table; 4] {
         named("Busiest names", &["TYPE"], &summary.names),
         named("Most failed names", &["CODE"], &summary.failures),
         named("Wasted on search paths", &[], &summary.searches),
+        upstreams(summary),
     ]
 }
 
-pub fn upstreams(summary: &Summary) -> Table {
+fn upstreams(summary: &Summary) -> Table {
     let rows = summary.upstreams.iter().map(|one| {
         let state = match one.servers_down {
             down if (1..one.servers).contains(&down) => {
@@ -130,5 +137,17 @@ pub fn time(seconds: Option<f64>) -> String {
         Some(seconds @ ..0.01) => format!("{:.1} ms", seconds * 1e3),
         Some(seconds @ ..1.0) => format!("{:.0} ms", seconds * 1e3),
         Some(seconds) => format!("{seconds:.1} s"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_huge_cell_does_not_widen_its_column() {
+        let rows = vec![vec!["x".repeat(70_000), "name".into()]];
+        let lines = Table { title: "", header: vec!["TYPE", "NAME"], rows }.lines();
+        assert_eq!(lines[0].len(), WIDEST_COLUMN + "  NAME".len());
     }
 }
