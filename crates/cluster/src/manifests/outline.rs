@@ -31,8 +31,9 @@ pub(super) enum Shape {
 impl Outline {
     /// Whether `items` is a list of Kubernetes objects, and not a field that only has that name.
     pub fn holds_objects(&self) -> bool {
-        let is_object = |item: &Shape| matches!(item, Shape::Map(map) if map.metadata.is_some());
-        matches!(&self.items, Shape::Sequence(items) if items.iter().any(is_object))
+        let items = self.items.elements();
+        items.iter().all(|item| matches!(item, Shape::Map(_) | Shape::Null))
+            && items.iter().any(|item| matches!(item, Shape::Map(map) if map.metadata.is_some()))
     }
 }
 

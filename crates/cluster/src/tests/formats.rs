@@ -101,6 +101,7 @@ fn another_kind_may_have_any_items() {
         r#"{"a": 1}"#,
         r#""text""#,
         "3",
+        r#"[{"metadata": {}}, "mixed"]"#,
         r#"["a", 1, -1, 2.5, true, null, [], 340282366920938463463374607431768211455]"#,
         r#"[{"kind": {"a": 1}, "apiVersion": [2], "items": false}]"#,
         r#"[{"kind": "Service", "name": "a reference"}]"#,
