@@ -20,9 +20,6 @@ mod stats;
 mod transport;
 mod upstream;
 
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tokio::task::JoinHandle;
@@ -33,6 +30,9 @@ pub use fetched::{Fetch, Fetched, Pending};
 pub use key::Request;
 pub use resolver::Resolver;
 pub use stats::{CacheStats, Histogram, Stats, UpstreamStats};
+
+/// For a resolv.conf or PEM file: four times a bundle of every public certificate authority.
+const MAX_FILE: usize = 1 << 20;
 
 /// A panic costs one query, not every later user of the lock.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -46,18 +46,4 @@ impl Drop for Task {
     fn drop(&mut self) {
         self.0.abort();
     }
-}
-
-/// Reads a resolv.conf or PEM file, less any byte-order mark.
-fn read_text(path: &Path) -> io::Result<String> {
-    /// Four times a bundle of every public certificate authority.
-    const LIMIT: u64 = 1 << 20;
-    let mut bytes = Vec::new();
-    if File::open(path)?.take(LIMIT + 1).read_to_end(&mut bytes)? as u64 > LIMIT {
-        return Err(io::Error::other("it is larger than 1 MiB"));
-    }
-    if bytes.contains(&0) {
-        return Err(io::Error::other("it is not plain text; save it as UTF-8"));
-    }
-    Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
 }

@@ -8,7 +8,7 @@ use crate::Error;
 
 /// Each line's address, or why it cannot be used.
 pub(crate) fn nameservers(text: &str) -> impl Iterator<Item = Result<SocketAddr, String>> {
-    text.split(['\n', '\r']).filter_map(|line| {
+    text.lines().filter_map(|line| {
         let mut words = line.split(['#', ';']).next()?.split_whitespace();
         words
             .next()?

@@ -8,12 +8,13 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use portolan_corefile::config::{self, Forward, Transport};
+use portolan_corefile::read_text;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, timeout_at};
 
 use crate::transport::{TlsClient, tls_config};
 use crate::upstream::{Endpoint, ProbeZone, Upstream};
-use crate::{Error, Task, lock, read_text, resolv_conf};
+use crate::{Error, MAX_FILE, Task, lock, resolv_conf};
 
 /// A file is read again by the first lookup after this long. An idle server does not poll.
 const REREAD_AFTER: Duration = Duration::from_secs(1);
@@ -73,7 +74,7 @@ impl Roster {
                     Source { addresses: Vec::new(), tls: tls(transport, name)? }
                 }
                 config::Upstream::File(path) => {
-                    let text = read_text(path)
+                    let text = read_text(path, MAX_FILE)
                         .map_err(|cause| Error::File { path: path.clone(), cause })?;
                     let addresses = nameservers(path, &text);
                     files.push(File { source, path: path.clone(), text: Ok(text) });
@@ -123,7 +124,7 @@ impl Shared {
         state.files_read = Instant::now();
         let mut changed = false;
         for file in &mut state.files {
-            let text = read_text(&file.path).map_err(|error| error.to_string());
+            let text = read_text(&file.path, MAX_FILE).map_err(|error| error.to_string());
             if text == file.text {
                 continue;
             }

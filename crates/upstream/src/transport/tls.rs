@@ -5,7 +5,7 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use portolan_corefile::config;
+use portolan_corefile::{config, read_text};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use rustls::{ClientConfig, RootCertStore};
@@ -13,7 +13,7 @@ use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 
-use crate::Error;
+use crate::{Error, MAX_FILE};
 
 #[derive(Clone)]
 pub(crate) struct TlsClient {
@@ -73,7 +73,7 @@ fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, Error> {
 }
 
 fn read_pem(path: &Path) -> Result<Vec<u8>, Error> {
-    let text = crate::read_text(path);
+    let text = read_text(path, MAX_FILE);
     text.map(String::into_bytes).map_err(|cause| Error::File { path: path.to_owned(), cause })
 }
 
