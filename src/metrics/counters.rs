@@ -3,7 +3,8 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use portolan_wire::Type;
+use portolan_upstream::{TIME_BOUNDS, time_bucket};
+use portolan_wire::{Rcode, Type};
 
 use super::{CacheUse, Exchange, Plugin};
 
@@ -31,18 +32,10 @@ pub const TYPES: [Type; 19] = [
 ];
 
 /// The assigned codes. Any higher one counts as `other`, in the slot after these.
-pub const RCODES: usize = 24;
+pub const RCODES: usize = Rcode::BADCOOKIE.0 as usize + 1;
 
 pub const SIZE_BOUNDS: [u16; 14] =
     [0, 100, 200, 300, 400, 511, 1023, 2047, 4095, 8291, 16000, 32000, 48000, 64000];
-
-/// Each later bound is twice the last.
-const FIRST_TIME_BOUND: Duration = Duration::from_micros(250);
-const TIME_BOUNDS: usize = 16;
-
-pub fn time_bounds() -> [f64; TIME_BOUNDS] {
-    std::array::from_fn(|n| (FIRST_TIME_BOUND * (1 << n)).as_secs_f64())
-}
 
 /// One thread adds to it, and so needs no locked instruction.
 #[derive(Default)]
@@ -64,11 +57,12 @@ impl Count {
     }
 }
 
-/// The bucket after the last bound is for everything larger. Buckets are not cumulative.
+/// Of durations, or of sizes, which need fewer buckets. The bucket after the last bound is for
+/// everything larger. Buckets are not cumulative.
 #[derive(Default)]
 pub struct Histogram {
     pub sum: Count,
-    pub buckets: [Count; TIME_BOUNDS + 1],
+    pub buckets: [Count; TIME_BOUNDS.len() + 1],
 }
 
 impl Histogram {
@@ -123,9 +117,7 @@ impl Counters {
     }
 
     pub fn count_durations(&self, duration: Duration, queries: u64) {
-        let bucket =
-            (0..TIME_BOUNDS).take_while(|n| duration > FIRST_TIME_BOUND * (1 << n)).count();
-        self.durations.buckets[bucket].add(queries);
+        self.durations.buckets[time_bucket(duration)].add(queries);
         self.durations.sum.add(duration.as_nanos() as u64 * queries);
     }
 }

@@ -3,10 +3,10 @@
 use std::sync::atomic::Ordering;
 
 use portolan_cluster::{Cluster, PROGRAMMING_BUCKETS, Progress};
-use portolan_upstream::{Cache, Kind};
+use portolan_upstream::{Cache, Kind, TIME_BOUNDS};
 use portolan_wire::Rcode;
 
-use super::counters::{Count, Counters, Histogram, RCODES, SIZE_BOUNDS, TYPES, time_bounds};
+use super::counters::{Count, Counters, Histogram, RCODES, SIZE_BOUNDS, TYPES};
 use super::text::{Exposition, Labels, Metric};
 use super::{FAILED_RELOADS, PANICS, Plugin, Scope, process};
 use crate::output;
@@ -181,6 +181,10 @@ fn upstreams(out: &mut Exposition, stats: &portolan_upstream::Stats) {
             out.histogram(metric, &labels, &time_bounds(), times.buckets, times.sum.as_secs_f64());
         }
     }
+}
+
+fn time_bounds() -> [f64; TIME_BOUNDS.len()] {
+    TIME_BOUNDS.map(|bound| bound.as_secs_f64())
 }
 
 /// With several clusters, a resource's age is that of its stalest watch.

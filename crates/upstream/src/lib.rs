@@ -29,7 +29,7 @@ pub use error::{Error, Failure, Fault};
 pub use fetched::{Fetch, Fetched, Pending};
 pub use key::Request;
 pub use resolver::Resolver;
-pub use stats::{CacheStats, Histogram, Stats, UpstreamStats};
+pub use stats::{CacheStats, Histogram, Stats, TIME_BOUNDS, UpstreamStats, time_bucket};
 
 /// For a resolv.conf or PEM file: four times a bundle of every public certificate authority.
 const MAX_FILE: usize = 1 << 20;

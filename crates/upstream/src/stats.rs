@@ -50,11 +50,26 @@ pub struct UpstreamStats {
     pub durations: BTreeMap<Rcode, Histogram>,
 }
 
-/// Durations, in CoreDNS's buckets.
+/// Where CoreDNS's buckets for durations end. One more bucket takes everything longer.
+pub const TIME_BOUNDS: [Duration; 16] = {
+    let mut bounds = [Duration::ZERO; 16];
+    let mut n = 0;
+    while n < bounds.len() {
+        bounds[n] = Duration::from_micros(250 << n);
+        n += 1;
+    }
+    bounds
+};
+
+#[inline]
+pub fn time_bucket(took: Duration) -> usize {
+    TIME_BOUNDS.iter().take_while(|&&bound| took > bound).count()
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Histogram {
-    /// Not cumulative. Bucket `n` ends at 0.25 ms × 2^n, and the last has no end.
-    pub buckets: [u64; 17],
+    /// By [`time_bucket`], and not cumulative.
+    pub buckets: [u64; TIME_BOUNDS.len() + 1],
     pub sum: Duration,
 }
 
@@ -64,8 +79,7 @@ impl Histogram {
     }
 
     pub(crate) fn observe(&mut self, took: Duration) {
-        let bucket = (0..16).find(|n| took <= Duration::from_micros(250 << n)).unwrap_or(16);
-        self.buckets[bucket] += 1;
+        self.buckets[time_bucket(took)] += 1;
         self.sum += took;
     }
 
