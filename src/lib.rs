@@ -3,8 +3,15 @@
 
 mod addresses;
 pub mod cli;
-pub mod metrics;
-pub mod output;
+mod metrics;
+mod output;
 pub mod pipeline;
-pub mod server;
+mod server;
 pub mod top;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// A panic costs one query, not every later user of the lock.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,6 +1,8 @@
 //! Gives each thread memory that only it writes, and lets a reader see all of it.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
+
+use crate::lock;
 
 #[derive(Default)]
 pub struct PerThread<T>(Mutex<Vec<Arc<T>>>);
@@ -21,8 +23,4 @@ impl<T: Default> PerThread<T> {
     pub fn all(&self) -> Vec<Arc<T>> {
         lock(&self.0).clone()
     }
-}
-
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use super::Exchange;
 use super::counters::Counters;
-use super::per_thread::{PerThread, lock};
+use super::per_thread::PerThread;
+use crate::lock;
 
 /// Scopes outlive reloads, so that counters never fall.
 static SCOPES: Mutex<Vec<Arc<Scope>>> = Mutex::new(Vec::new());

@@ -3,7 +3,7 @@
 //! It puts a witness ahead of each step. A server has none, so it pays nothing for this.
 
 use std::net::{IpAddr, Ipv4Addr};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use anyhow::Result;
@@ -11,6 +11,7 @@ use portolan_wire::{Answer, Edns, Name, NameBuf, Query, Question, Rcode, Reply, 
 
 use super::lookup::{Flow, Lookup, Next, Step};
 use super::{Assembly, Batch, Client, Pipeline, Transport, Worker};
+use crate::lock;
 use crate::metrics::Plugin;
 
 /// A question as it reached the directive that answered it: after any rewrite, or from an alias.
@@ -76,13 +77,12 @@ impl Tracer {
         }
         let read = || Reply::parse(&reply)?.read_answer();
         let answer = (!reply.is_empty()).then(read).transpose()?;
-        let hops = self.log.lock().seen.drain(..).flatten().collect();
+        let hops = lock(&self.log).seen.drain(..).flatten().collect();
         Ok(Trace { answer, hops })
     }
 }
 
-#[derive(Clone, Default)]
-struct Log(Arc<Mutex<Entries>>);
+type Log = Arc<Mutex<Entries>>;
 
 #[derive(Default)]
 struct Entries {
@@ -90,12 +90,6 @@ struct Entries {
     seen: Vec<Option<Hop>>,
     /// The places in `seen` of the steps that have not returned.
     open: Vec<usize>,
-}
-
-impl Log {
-    fn lock(&self) -> MutexGuard<'_, Entries> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 struct Witness {
@@ -107,7 +101,7 @@ struct Witness {
 
 impl Witness {
     fn enter(&self, question: Question<'_>) -> usize {
-        let Entries { seen, open } = &mut *self.log.lock();
+        let Entries { seen, open } = &mut *lock(&self.log);
         match open.last() {
             // After a fetch, the whole query runs again.
             None => seen.clear(),
@@ -126,7 +120,7 @@ impl Step for Witness {
     fn answer(&self, question: Question<'_>, lookup: &mut Lookup<'_>, next: Next<'_>) -> Flow {
         let place = self.enter(question);
         let flow = next.answer(question, lookup);
-        let mut entries = self.log.lock();
+        let mut entries = lock(&self.log);
         entries.open.pop();
         if let Some(hop) = &mut entries.seen[place] {
             hop.plugin = if self.is_last { Plugin::None } else { lookup.notes.plugin };

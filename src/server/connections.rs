@@ -4,13 +4,15 @@ use std::collections::HashMap;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use rustix::io::Errno;
 use socket2::{Domain, Socket, Type};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Notify;
+
+use crate::lock;
 
 /// The kernel caps it at `net.core.somaxconn`.
 const BACKLOG: i32 = 4096;
@@ -99,7 +101,7 @@ impl Connections {
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
                 Err(error) => {
                     if matches!(Errno::from_io_error(&error), Some(Errno::MFILE | Errno::NFILE)) {
-                        evict_idlest(&mut self.0.lock());
+                        evict_idlest(&mut lock(&self.0.open));
                     }
                     tokio::time::sleep(ACCEPT_PAUSE).await;
                 }
@@ -111,7 +113,7 @@ impl Connections {
         let id = self.0.next_id.fetch_add(1, Ordering::Relaxed);
         let seat = Seat { id, activity: Arc::default(), table: self.0.clone() };
         seat.touch(Instant::now());
-        let mut open = self.0.lock();
+        let mut open = lock(&self.0.open);
         if open.len() >= self.0.limit {
             evict_idlest(&mut open);
         }
@@ -129,12 +131,6 @@ fn evict_idlest(open: &mut HashMap<u64, Arc<Activity>>) {
     }
 }
 
-impl Table {
-    fn lock(&self) -> MutexGuard<'_, HashMap<u64, Arc<Activity>>> {
-        self.open.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
 impl Seat {
     pub fn touch(&self, now: Instant) {
         let micros = now.duration_since(self.table.began).as_micros();
@@ -149,6 +145,6 @@ impl Seat {
 
 impl Drop for Seat {
     fn drop(&mut self) {
-        self.table.lock().remove(&self.id);
+        lock(&self.table.open).remove(&self.id);
     }
 }

@@ -6,11 +6,12 @@
 
 use std::net::IpAddr;
 use std::ops::RangeInclusive;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use portolan_wire::{Name, Rcode, Type};
 
 use super::{ByOutcome, Outcome, WINDOW};
+use crate::lock;
 use crate::metrics::Exchange;
 
 /// The seconds that share a reservoir.
@@ -72,8 +73,7 @@ impl Samples {
         mut visit: impl FnMut(Sample, Name<'_>, f64),
     ) {
         for reservoirs in &self.0 {
-            let locked = reservoirs[outcome as usize].lock();
-            let copy = locked.unwrap_or_else(PoisonError::into_inner).clone();
+            let copy = lock(&reservoirs[outcome as usize]).clone();
             let weight = (f64::from(u32::MAX) + 1.0) / (f64::from(copy.threshold) + 1.0);
             let mut names = &copy.names[..];
             for &sample in &copy.samples {
