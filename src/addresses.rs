@@ -5,7 +5,8 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV6, ToSocketAdd
 
 use anyhow::{Context, Result, bail, ensure};
 use portolan_corefile::config::{Bind, BindTarget, Host, HttpAddress};
-use socket2::{Domain, Socket, Type};
+use rustix::io::Errno;
+use rustix::net::{AddressFamily, SocketType, socket};
 
 /// Where a block with these `bind` directives listens. The ports are 0.
 pub fn bound(binds: &[Bind]) -> Result<Vec<SocketAddr>> {
@@ -98,12 +99,8 @@ fn with_port(ip: IpAddr, port: u16) -> SocketAddr {
 }
 
 fn everywhere(port: u16) -> SocketAddr {
-    match Socket::new(Domain::IPV6, Type::DGRAM, None) {
-        Err(error)
-            if error.raw_os_error() == Some(rustix::io::Errno::AFNOSUPPORT.raw_os_error()) =>
-        {
-            (Ipv4Addr::UNSPECIFIED, port).into()
-        }
+    match socket(AddressFamily::INET6, SocketType::DGRAM, None) {
+        Err(Errno::AFNOSUPPORT) => (Ipv4Addr::UNSPECIFIED, port).into(),
         _ => (Ipv6Addr::UNSPECIFIED, port).into(),
     }
 }

@@ -1,5 +1,6 @@
 //! Gathers every metric for a scrape. docs/metrics.md describes them.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use portolan_cluster::{Cluster, PROGRAMMING_BUCKETS, Progress};
@@ -34,9 +35,7 @@ pub fn render(status: &Status) -> String {
 }
 
 fn general(out: &mut Exposition) {
-    let revision = option_env!("PORTOLAN_REVISION").unwrap_or("");
-    let build =
-        [("version", concat!("portolan-", env!("CARGO_PKG_VERSION"))), ("revision", revision)];
+    let build = [("version", concat!("portolan-", env!("CARGO_PKG_VERSION"))), ("revision", "")];
     out.gauge(("coredns_build_info", "Always 1, with the version as a label."), &build, 1.0);
     for (metric, value) in [
         (("coredns_panics_total", "Queries lost to a panic."), PANICS.load(Ordering::Relaxed)),
@@ -129,10 +128,10 @@ fn block(out: &mut Exposition, route: &Route, reported: &mut Vec<*const Cache>) 
         out.counter(metric, &base, value);
     }
 
-    if reported.contains(&std::sync::Arc::as_ptr(cache)) {
+    if reported.contains(&Arc::as_ptr(cache)) {
         return;
     }
-    reported.push(std::sync::Arc::as_ptr(cache));
+    reported.push(Arc::as_ptr(cache));
     let stats = cache.stats();
     out.counter(
         ("coredns_cache_prefetch_total", "Early refreshes."),

@@ -18,18 +18,6 @@ pub enum Fetch {
     Pending(Pending),
 }
 
-impl IntoFuture for Fetch {
-    type Output = Fetched;
-    type IntoFuture = Pending;
-
-    fn into_future(self) -> Pending {
-        match self {
-            Self::Ready(fetched) => Box::pin(std::future::ready(fetched)),
-            Self::Pending(pending) => pending,
-        }
-    }
-}
-
 #[derive(Clone, Debug)]
 pub struct Fetched(Outcome);
 

@@ -56,7 +56,7 @@ pub(crate) struct Pilot {
 
 impl Flights {
     pub fn new(max_concurrent: Option<usize>) -> Arc<Self> {
-        let limit = max_concurrent.filter(|&limit| limit > 0).unwrap_or(DEFAULT_LIMIT);
+        let limit = max_concurrent.unwrap_or(DEFAULT_LIMIT);
         Arc::new(Self { limit, board: Mutex::default(), rejects: AtomicU64::new(0) })
     }
 

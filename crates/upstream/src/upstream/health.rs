@@ -7,9 +7,9 @@ use portolan_wire::Type;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 
-use super::{Upstream, lock};
+use super::Upstream;
 use crate::key::Key;
-use crate::{Fault, Request};
+use crate::{Fault, Request, lock};
 
 /// What a check waits for its reply, unless the upstream is known to be slower.
 const CHECK_TIMEOUT: Duration = Duration::from_millis(500);

@@ -49,7 +49,12 @@ fn start(resolver: &Arc<Resolver>, text: &str) -> Fetch {
 }
 
 async fn finish(fetch: Fetch) -> Fetched {
-    tokio::time::timeout(TEST_TIME, fetch).await.expect("the lookup should end")
+    match fetch {
+        Fetch::Ready(fetched) => fetched,
+        Fetch::Pending(pending) => {
+            tokio::time::timeout(TEST_TIME, pending).await.expect("the lookup should end")
+        }
+    }
 }
 
 fn written(fetched: &Fetched) -> Answer {
