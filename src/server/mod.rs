@@ -22,7 +22,7 @@ use anyhow::{Context, Result};
 use portolan_corefile::config::Config;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::Builder;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tracing::info;
 
 use self::deploy::Server;
@@ -36,7 +36,7 @@ pub use status::Status;
 /// than a large cluster asks. `multisocket` and `--workers` may ask for more.
 const MAX_DEFAULT_WORKERS: usize = 4;
 
-/// Longer than any upstream query may take.
+/// Longer than any client is kept waiting for an upstream.
 const DRAIN_PATIENCE: Duration = Duration::from_secs(5);
 
 pub struct Options {
@@ -103,6 +103,14 @@ async fn serve(
         _ = terminate.recv() => server.status().lameduck(),
     };
 
+    tokio::select! {
+        () = shut_down(server, lameduck, interrupt) => {}
+        _ = quit.recv() => {}
+    }
+    Ok(())
+}
+
+async fn shut_down(server: Server, lameduck: Duration, mut interrupt: Signal) {
     server.stop_being_ready();
     if !lameduck.is_zero() {
         info!("plugin/health: Going into lameduck mode for {lameduck:?}");
@@ -110,7 +118,6 @@ async fn serve(
     }
     info!("Shutting down");
     _ = tokio::time::timeout(DRAIN_PATIENCE, server.drain()).await;
-    Ok(())
 }
 
 struct PidFile<'a>(&'a PathBuf);

@@ -88,6 +88,15 @@ fn in_lameduck_the_server_answers_but_is_not_ready() {
 }
 
 #[test]
+fn quit_ends_the_server_in_lameduck_too() {
+    let mut server = Server::with_directives("health 127.0.0.1:0 {\nlameduck 5m\n}");
+    server.signal(Signal::TERM);
+    server.await_log("lameduck", 1);
+    server.signal(Signal::QUIT);
+    assert!(server.exit().success());
+}
+
+#[test]
 fn work_in_flight_is_finished_before_the_exit() {
     let upstream = Upstream::start();
     let mut server = Server::with_flags(&["--upstream", &upstream.address, "-pidfile", "pid"]);
