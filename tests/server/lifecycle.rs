@@ -1,7 +1,6 @@
 //! Start, reload and shutdown.
 
 use std::net::TcpListener;
-use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use portolan_wire::Type;
@@ -20,12 +19,8 @@ fn the_suggested_query_has_an_answer() {
 fn a_port_in_use_is_an_error_with_its_cure() {
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = taken.local_addr().unwrap().to_string();
-    let output = Command::new(env!("CARGO_BIN_EXE_portolan"))
-        .args(["--manifests", "examples/cluster", "--listen", &address])
-        .output()
-        .unwrap();
-    let message = String::from_utf8_lossy(&output.stderr);
-    assert_eq!(output.status.code(), Some(1));
+    let (code, _, message) = portolan(&["--manifests", "examples/cluster", "--listen", &address]);
+    assert_eq!(code, 1);
     assert!(message.contains(&address) && message.contains("choose another port"), "{message}");
 }
 

@@ -1,5 +1,5 @@
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{SocketAddr, TcpStream, UdpSocket};
+use std::net::{SocketAddr, TcpStream, ToSocketAddrs, UdpSocket};
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex};
@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
-/// `web` has a cluster IP, and `big` is headless with 5,000 pods.
+/// `web` has a cluster IP. `big`, `trio` and `pair` are headless, with 5,000, 3 and 2 pods.
 fn manifests() -> String {
     let service = |name: &str, spec: &str| {
         format!(
@@ -143,9 +143,7 @@ impl Server {
     }
 
     pub fn get(&self, path: &str) -> (u16, String) {
-        let mut stream = TcpStream::connect(self.http_address()).unwrap();
-        stream.write_all(format!("GET {path} HTTP/1.1\r\nHost: x\r\n\r\n").as_bytes()).unwrap();
-        let text = std::io::read_to_string(stream).unwrap();
+        let text = http_get(self.http_address(), path, "Host: x\r\n");
         (text[9..12].parse().unwrap(), text.split_once("\r\n\r\n").unwrap().1.to_owned())
     }
 
@@ -175,6 +173,13 @@ pub fn portolan(arguments: &[&str]) -> (i32, String, String) {
     let output = Command::new(env!("CARGO_BIN_EXE_portolan")).args(arguments).output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     (output.status.code().unwrap(), text(output.stdout), text(output.stderr))
+}
+
+/// The whole response. Each of `headers` ends in CRLF.
+pub fn http_get(address: impl ToSocketAddrs, path: &str, headers: &str) -> String {
+    let mut stream = TcpStream::connect(address).unwrap();
+    stream.write_all(format!("GET {path} HTTP/1.1\r\n{headers}\r\n").as_bytes()).unwrap();
+    std::io::read_to_string(stream).unwrap()
 }
 
 pub fn block(directives: &str) -> String {
