@@ -75,7 +75,7 @@ impl Step for Forward {
         match fetched {
             Some(fetched) => write(fetched, question, lookup),
             None if lookup.fetches.out_of_time => {
-                let text = "no upstream answered in time";
+                let text = "no upstream replied in time";
                 lookup.fail(Rcode::SERVFAIL, ExtendedError::NO_REACHABLE_AUTHORITY, text);
             }
             None if lookup.fetches.done.len() >= MAX_FETCHES => {
