@@ -89,22 +89,33 @@ impl Process {
         Ok(())
     }
 
+    /// How the process ended, if it has.
+    pub fn status(&mut self) -> Result<Option<ExitStatus>> {
+        Ok(self.child.try_wait()?)
+    }
+
     pub fn ensure_running(&mut self) -> Result<()> {
-        match self.child.try_wait()? {
+        match self.status()? {
             Some(status) => bail!("{} ended with {status}:\n{}", self.name, tail(&self.log)),
             None => Ok(()),
         }
     }
 
-    /// Repeats `probe` until it succeeds, but gives up as soon as the process has ended.
-    pub fn wait_ready<T>(&mut self, mut probe: impl FnMut() -> Result<T>) -> Result<T> {
+    pub fn wait_ready<T>(&mut self, probe: impl FnMut() -> Result<T>) -> Result<T> {
         // An API server that has a large cluster to load, on a busy machine, sets this bound.
-        let limit = Duration::from_secs(240);
-        wait::within(limit, &format!("{} to be ready", self.name), || {
-            match self.ensure_running() {
-                Ok(()) => probe().map(Ok),
-                Err(ended) => Ok(Err(ended)),
-            }
+        self.wait_until(Duration::from_secs(240), &format!("{} to be ready", self.name), probe)
+    }
+
+    /// Like [`wait::within`], but gives up as soon as the process has ended.
+    pub fn wait_until<T>(
+        &mut self,
+        limit: Duration,
+        what: &str,
+        mut probe: impl FnMut() -> Result<T>,
+    ) -> Result<T> {
+        wait::within(limit, what, || match self.ensure_running() {
+            Ok(()) => probe().map(Ok),
+            Err(ended) => Ok(Err(ended)),
         })?
     }
 

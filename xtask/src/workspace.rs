@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use crate::process;
+use crate::{process, sandbox};
 
 /// The top of the checkout.
 pub fn root() -> PathBuf {
@@ -24,11 +24,15 @@ pub fn target() -> PathBuf {
 }
 
 /// Builds Portolan with a Cargo profile (`dev` or `release`), and returns the binary.
+/// In a sandbox, it only names what the same call built before [`sandbox::enter`].
 pub fn build_portolan(profile: &str) -> Result<PathBuf> {
+    if sandbox::is_inside() {
+        return Ok(target().join(profile.replace("dev", "debug")).join("portolan"));
+    }
     build_portolan_with(profile, |_| ())
 }
 
-/// Like [`build_portolan`], after `adjust` has added to Cargo's command.
+/// Builds Portolan after `adjust` has added to Cargo's command.
 pub fn build_portolan_with(profile: &str, adjust: impl FnOnce(&mut Command)) -> Result<PathBuf> {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
     cargo.args(["build", "--package", "portolan", "--profile", profile]);

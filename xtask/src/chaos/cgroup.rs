@@ -65,14 +65,14 @@ impl MemoryLimit {
         ["sh", "-c", script, self.dir.to_str().expect("the path was read as text")]
     }
 
-    /// Whether the kernel has killed a process for exceeding the limit.
-    pub fn has_killed(&self) -> bool {
+    /// How many processes the kernel has killed for exceeding the limit.
+    pub fn kills(&self) -> u64 {
         let file = match self.version {
             Version::One => "memory.oom_control",
             Version::Two => "memory.events",
         };
         let counters = fs::read_to_string(self.dir.join(file)).unwrap_or_default();
-        counters.lines().any(|line| line.strip_prefix("oom_kill ").is_some_and(|n| n != "0"))
+        counters.lines().find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok()).unwrap_or(0)
     }
 }
 

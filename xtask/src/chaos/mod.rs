@@ -2,15 +2,15 @@
 
 mod cgroup;
 mod observers;
+mod report;
 mod scenarios;
 mod subject;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
-use indicatif::HumanCount;
 use portolan_load::cluster::Cluster;
 use portolan_load::questions::Mix;
 
@@ -20,8 +20,11 @@ use crate::rig::{self, Rig, markdown};
 use crate::{sandbox, tools, wait, workspace};
 use cgroup::MemoryLimit;
 use observers::{Observers, Seen};
+use report::{Memory, Report, Trial};
 use scenarios::{Scenario, Stage};
 use subject::Subject;
+
+const CALM: &str = "No fault";
 
 const LIMIT_MIB: u64 = 64;
 
@@ -42,7 +45,7 @@ pub struct Options {
     /// Test CoreDNS instead, from PATH or the binary given; its failures are only reported
     #[arg(long, value_name = "PATH", conflicts_with = "portolan")]
     coredns: Option<Option<PathBuf>>,
-    /// Put the table into docs/reliability.md
+    /// Put this server's table into docs/reliability.md, which takes a whole run
     #[arg(long, conflicts_with_all = ["short", "scenarios"])]
     write: bool,
 }
@@ -76,13 +79,6 @@ const SHORT: Form = Form {
     leniency: 4,
 };
 
-#[derive(Default)]
-struct Report {
-    rows: Vec<Vec<String>>,
-    problems: Vec<String>,
-    peak_mib: f64,
-}
-
 pub fn run(options: &Options) -> Result<()> {
     let (form, is_coredns) = (if options.short { SHORT } else { FULL }, options.coredns.is_some());
     tools::require(&Rig::TOOLS)?;
@@ -103,38 +99,26 @@ pub fn run(options: &Options) -> Result<()> {
         queries_per_second: form.queries_per_second,
     };
     let mut report = Report::default();
-    let calm = |stage: &mut Stage, seen: &mut Seen| {
+    eprintln!("{CALM}");
+    let calm = try_out(&mut stage, &observers, None, |stage, seen| {
         observers.watch(seen, || stage.warm_up(&observers.mix))
-    };
-    let level = report.add("No fault", &mut stage, &observers, None, calm)?;
+    })?;
+    let level = calm.memory.as_ref().map(|memory| memory.mib);
+    report.add(CALM, calm);
     let chosen = |one: &&Scenario| options.scenarios.is_empty() || options.scenarios.contains(one);
     for scenario in Scenario::value_variants().iter().filter(chosen) {
+        eprintln!("{}", scenario.title());
         let play = |stage: &mut Stage, seen: &mut Seen| scenario.play(stage, &observers, seen);
-        report.add(scenario.title(), &mut stage, &observers, Some(level), play)?;
+        report.add(scenario.title(), try_out(&mut stage, &observers, level, play)?);
     }
 
-    let name = if is_coredns { "CoreDNS" } else { "Portolan" };
-    let version = if is_coredns {
-        rig::version(&program, "-version")?
+    let (name, version) = if is_coredns {
+        ("CoreDNS", rig::version(&program, "-version")?)
     } else {
-        env!("CARGO_PKG_VERSION").into()
+        ("Portolan", env!("CARGO_PKG_VERSION").into())
     };
-    let header = [
-        "Fault",
-        "Changes",
-        "Queries",
-        "Wrong",
-        "Unanswered",
-        "Failed probes",
-        "MiB after",
-        "Outcome",
-    ];
-    let text = format!(
-        "{name} {version}, limited to {limit} MiB. Its resident memory peaked at {:.1} MiB.\n{}.\n\n{}",
-        report.peak_mib,
-        stage.rig.describe()?,
-        markdown::table(header, report.rows),
-    );
+    let server = format!("{name} {version}, limited to {limit} MiB");
+    let text = report.markdown(&server, &stage.rig.describe()?);
     println!("\n{text}");
     if options.write {
         let page = workspace::root().join("docs/reliability.md");
@@ -150,59 +134,44 @@ impl Options {
         match (&self.portolan, &self.coredns) {
             (Some(path), _) | (_, Some(Some(path))) => rig::find(path),
             (_, Some(None)) => rig::provide(tools::COREDNS),
-            _ if !sandbox::is_inside() => workspace::build_portolan(form.profile),
-            _ => {
-                Ok(workspace::target().join(form.profile.replace("dev", "debug")).join("portolan"))
-            }
+            (None, None) => workspace::build_portolan(form.profile),
         }
     }
 }
 
-impl Report {
-    /// Plays one scenario, and returns the server's memory afterwards.
-    fn add(
-        &mut self,
-        title: &str,
-        stage: &mut Stage,
-        observers: &Observers,
-        level: Option<f64>,
-        play: impl FnOnce(&mut Stage, &mut Seen) -> Result<String>,
-    ) -> Result<f64> {
-        eprintln!("{title}");
-        let (mut seen, changes) = (Seen::default(), observers.churn.done());
-        let outcome = play(stage, &mut seen);
-        let Stage { subject, rig } = stage;
-        let running = subject.server.process.ensure_running();
-        ensure!(running.is_ok() || !subject.limit.has_killed(), "the server was killed for memory");
-        running?;
-        subject.catch_up(rig)?;
-        observers.audit(&mut seen.tally);
-
-        let pid = subject.server.process.id();
-        let settled = level.map_or(Ok(()), |level| settle(pid, level));
-        let memory = anonymous_mib(pid)?;
-        self.peak_mib = self.peak_mib.max(peak_resident_mib(pid)?);
-
-        let Seen { tally, failed_probes } = seen;
-        let problems = [
-            outcome.as_ref().err().or(settled.as_ref().err()).map(|error| format!("{error:#}")),
-            tally.first_wrong.map(|first| format!("wrong answers, the first {first}")),
-            (tally.lost > 0).then(|| "queries went unanswered".into()),
-            (failed_probes > 0).then(|| "probes failed".into()),
-        ];
-        for problem in problems.into_iter().flatten() {
-            eprintln!("  FAILED: {problem}");
-            self.problems.push(format!("{title}: {problem}"));
+/// Plays one scenario. A server that dies or stays behind is started again, as a kubelet or an
+/// operator would, and that is then the outcome.
+fn try_out(
+    stage: &mut Stage,
+    observers: &Observers,
+    level: Option<f64>,
+    play: impl FnOnce(&mut Stage, &mut Seen) -> Result<String>,
+) -> Result<Trial> {
+    let (mut seen, before) = (Seen::default(), observers.churn.done());
+    let outcome = play(stage, &mut seen);
+    let changes = observers.churn.done() - before;
+    let memory = examine(stage, observers, level, &mut seen);
+    match stage.subject.ensure_alive().and(memory) {
+        Ok(memory) => Ok(Trial { outcome, changes, seen, memory: Some(memory) }),
+        Err(loss) => {
+            stage.subject.revive(&stage.rig).with_context(|| format!("after this: {loss:#}"))?;
+            Ok(Trial { outcome: Err(loss), changes, seen, memory: None })
         }
-        let outcome = outcome.unwrap_or_else(|error| format!("**{error}**"));
-        eprintln!("  {outcome}; {memory:.1} MiB");
-        let (changes, queries) =
-            (observers.churn.done() - changes, tally.right + tally.wrong + tally.lost);
-        let counts = [changes.into(), queries, tally.wrong, tally.lost, failed_probes.into()];
-        let counts = counts.map(|count| HumanCount(count).to_string());
-        self.rows.push([&[title.into()], &counts[..], &[format!("{memory:.1}"), outcome]].concat());
-        Ok(memory)
     }
+}
+
+/// Checks what a scenario has left: each Service's last change, and the server's memory.
+fn examine(
+    Stage { subject, rig }: &mut Stage,
+    observers: &Observers,
+    level: Option<f64>,
+    seen: &mut Seen,
+) -> Result<Memory> {
+    subject.catch_up(rig)?;
+    observers.audit(&mut seen.tally);
+    let pid = subject.server.process.id();
+    let settled = level.map_or(Ok(()), |level| settle(pid, level));
+    Ok(Memory { mib: anonymous_mib(pid)?, peak_mib: peak_resident_mib(pid)?, settled })
 }
 
 /// Allocators keep some of what is freed, so "back at its level" has a margin.

@@ -121,7 +121,8 @@ impl Stage {
         ensure!(flood.wrong == 0, "the flood got {}", flood.first_wrong.unwrap_or_default());
 
         let mut names = (0..).map(|number| format!("after-{number}.example"));
-        wait::until("outside names to resolve", || {
+        let process = &mut self.subject.server.process;
+        process.wait_until(wait::PATIENCE, "outside names to resolve", || {
             let (rcode, _) = lookup(address, &names.next().unwrap_or_default(), PATIENCE)?;
             ensure!(rcode == Rcode::NOERROR, "they get {rcode}");
             Ok(())
@@ -153,7 +154,7 @@ impl Stage {
 
     /// Each reload adds a name, and the next waits until that resolves.
     fn reload(&mut self) -> Result<String> {
-        let (server, start) = (&self.subject.server, Instant::now());
+        let (server, start) = (&mut self.subject.server, Instant::now());
         for done in 0..RELOADS {
             ensure!(
                 start.elapsed() < RELOADS_LIMIT,
@@ -164,7 +165,7 @@ impl Stage {
             corefile.more = format!("hosts {{\n {address} {name}\n fallthrough\n}}");
             server.volume.publish(&[("Corefile", &corefile.text())])?;
             server.process.signal(Signal::USR1)?;
-            wait::until("a reload to take effect", || {
+            server.process.wait_until(wait::PATIENCE, "a reload to take effect", || {
                 ensure!(gives(server.address, &name, address), "{name} does not resolve");
                 Ok(())
             })?;
@@ -193,9 +194,10 @@ impl Stage {
         let pods = Mix::pods(&self.rig.cluster.ordinary().collect::<Vec<_>>());
         let current = observers.watch_only(&pods, seen, || {
             let unknown = "unknown.team-000.svc.cluster.local";
-            let (rcode, _) = lookup(observers.server, unknown, PATIENCE)?;
+            let reply = lookup(observers.server, unknown, PATIENCE);
             sleep(self.subject.form.outage / 3);
             let current = self.bring_back_api_server()?;
+            let (rcode, _) = reply?;
             ensure!(rcode == Rcode::SERVFAIL, "a name that the snapshot lacks got {rcode}");
             Ok(current)
         })?;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::Form;
 use super::cgroup::MemoryLimit;
@@ -17,7 +17,9 @@ use crate::server::{Launch, Server};
 pub struct Subject {
     pub server: Server,
     /// After the server, so that the group is empty when it is removed.
-    pub limit: MemoryLimit,
+    limit: MemoryLimit,
+    /// The limit's kills that have been reported.
+    kills: u64,
     pub corefile: Corefile,
     /// Only Portolan has one.
     pub state_dir: Option<PathBuf>,
@@ -49,11 +51,29 @@ impl Subject {
         }
         let mut server = launch.spawn()?;
         wait_synced(&mut server, Some(corefile.ready), &rig.cluster)?;
-        Ok(Self { server, limit, corefile, state_dir, relay, form, witness: None })
+        Ok(Self { server, limit, kills: 0, corefile, state_dir, relay, form, witness: None })
+    }
+
+    /// Fails, in a few words, if the server has died since it was started or revived.
+    pub fn ensure_alive(&mut self) -> Result<()> {
+        // The count rises first: a large process takes a while to end.
+        ensure!(self.limit.kills() == self.kills, "killed for memory");
+        match self.server.process.status()? {
+            Some(status) => bail!("ended with {status}"),
+            None => Ok(()),
+        }
+    }
+
+    /// Starts the server again, and waits until it has the cluster.
+    pub fn revive(&mut self, rig: &Rig) -> Result<()> {
+        self.server.process.restart()?;
+        self.kills = self.limit.kills();
+        wait_synced(&mut self.server, Some(self.corefile.ready), &rig.cluster)
     }
 
     /// Creates one Service and deletes another, and returns how long the server takes to show it.
     pub fn catch_up(&mut self, rig: &Rig) -> Result<Duration> {
+        self.ensure_alive()?;
         let start = Instant::now();
         let witness = Witness::create(&rig.plane.api, &rig.cluster, self.witness.as_ref())?;
         self.witness.insert(witness).wait_for(self.server.address)?;
