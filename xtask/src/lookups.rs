@@ -10,6 +10,7 @@ use anyhow::{Context, Result, ensure};
 use portolan_wire::{Answer, NameBuf, Query, Reply, Section, Type};
 
 use crate::http;
+use crate::rig::beside;
 
 /// A query that has waited this long was lost, however busy the machine.
 const TIMEOUT: Duration = Duration::from_secs(20);
@@ -61,7 +62,6 @@ pub fn while_asking(
     names: &[(&str, &str)],
     action: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
-    let done = AtomicBool::new(false);
     let mut tcp = Client::tcp(server)?;
     let mut round = || {
         for &(name, address) in names {
@@ -76,18 +76,16 @@ pub fn while_asking(
         Ok(())
     };
     round()?;
-    thread::scope(|scope| {
-        let asker = scope.spawn(|| {
-            while !done.load(Ordering::Relaxed) {
-                round()?;
-                thread::sleep(Duration::from_millis(1));
-            }
-            round()
-        });
-        let acted = action();
-        done.store(true, Ordering::Relaxed);
-        asker.join().expect("the asker does not panic").and(acted)
-    })
+    let mut keep_asking = |stop: &AtomicBool| {
+        while !stop.load(Ordering::Relaxed) {
+            round()?;
+            thread::sleep(Duration::from_millis(1));
+        }
+        round()
+    };
+    let mut asked = Ok(());
+    let acted = beside(|stop| asked = keep_asking(stop), action);
+    asked.and(acted)
 }
 
 /// Reads one message from a TCP stream (RFC 1035, 4.2.2).

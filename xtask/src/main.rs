@@ -1,8 +1,29 @@
+//! Portolan's end-to-end tests, benchmark, chaos run and image builder, and the parts that they share.
+
+mod bench;
+mod chaos;
+mod cluster;
+mod compare;
+mod corefiles;
+mod dig;
+mod e2e;
+mod http;
+mod image;
+mod lookups;
+mod process;
+mod rig;
+mod sandbox;
+mod server;
+mod tools;
+mod upstream;
+mod volume;
+mod wait;
+mod workspace;
+
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
-use xtask::e2e;
 
 /// Portolan's development tasks.
 #[derive(Parser)]
@@ -11,13 +32,13 @@ enum Task {
     /// Run the end-to-end suites against real servers
     E2e(e2e::Options),
     /// Measure Portolan beside CoreDNS, Knot, NSD and Unbound
-    Bench(xtask::bench::Options),
+    Bench(bench::Options),
     /// Break things around Portolan while checking its answers
-    Chaos(xtask::chaos::Options),
+    Chaos(chaos::Options),
     /// Start each Corefile in a folder as it is, and check that it answers
-    Corefiles(xtask::corefiles::Options),
+    Corefiles(corefiles::Options),
     /// Build the container image, target/portolan-image.tar
-    Image(xtask::image::Options),
+    Image(image::Options),
     /// Fetch shellcheck and helm, and print a PATH with all that has been fetched
     Tools,
 }
@@ -31,10 +52,10 @@ fn main() -> ExitCode {
 fn run(task: Task) -> Result<()> {
     match task {
         Task::E2e(options) => e2e::run(&options),
-        Task::Bench(options) => xtask::bench::run(&options),
-        Task::Chaos(options) => xtask::chaos::run(&options),
-        Task::Corefiles(options) => xtask::corefiles::run(&options),
-        Task::Image(options) => xtask::image::run(&options),
-        Task::Tools => xtask::tools::print_path(),
+        Task::Bench(options) => bench::run(&options),
+        Task::Chaos(options) => chaos::run(&options),
+        Task::Corefiles(options) => corefiles::run(&options),
+        Task::Image(options) => image::run(&options),
+        Task::Tools => tools::print_path(),
     }
 }

@@ -59,9 +59,11 @@ pub(crate) fn this_program(mut launcher: Command, name: &str) -> Result<Command>
     }
     fs::create_dir_all(&logs)?;
     launcher.arg(env::current_exe()?).env(LOGS_VARIABLE, logs).env("PATH", tools::search_path());
-    // No server may find the contributor's own cluster or proxy.
+    // No server may find the contributor's own cluster, settings or proxy.
     launcher.env("KUBECONFIG", "/run/no-kubeconfig");
-    for variable in ["KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT", "PORTOLAN_STATE_DIR"] {
+    for variable in
+        ["KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT", "PORTOLAN_STATE_DIR", "PORTOLAN_TOP"]
+    {
         launcher.env_remove(variable);
     }
     for proxy in ["http_proxy", "https_proxy", "all_proxy"] {

@@ -1,8 +1,8 @@
 //! Starts Portolan and CoreDNS.
 
 use std::ffi::{OsStr, OsString};
-use std::net::{Ipv4Addr, SocketAddr};
-use std::path::PathBuf;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 
@@ -12,17 +12,19 @@ use crate::cluster::ControlPlane;
 use crate::dig::{self, Response};
 use crate::process::Process;
 use crate::volume::Volume;
-use crate::{http, sandbox, tools, workspace};
+use crate::{http, rig, sandbox, tools, workspace};
 
 static PORTOLAN: OnceLock<PathBuf> = OnceLock::new();
 
-/// The binary under test: the one that the task was given, or else the debug build.
-pub fn portolan_binary() -> PathBuf {
-    PORTOLAN.get().cloned().unwrap_or_else(|| workspace::target().join("debug/portolan"))
+/// Settles the binary under test: the one that the task was given, or else the debug build.
+pub fn choose_portolan(given: Option<&Path>) -> Result<()> {
+    let binary = given.map_or_else(|| workspace::build_portolan("dev"), rig::find)?;
+    PORTOLAN.get_or_init(|| binary);
+    Ok(())
 }
 
-pub fn set_portolan_binary(binary: PathBuf) {
-    PORTOLAN.get_or_init(|| binary);
+pub fn portolan_binary() -> &'static Path {
+    PORTOLAN.get().expect("the task has chosen a binary")
 }
 
 /// A server that is yet to start.
@@ -80,6 +82,11 @@ impl Launch {
         Ok(variables.into_iter().fold(self, |launch, (name, value)| launch.env(name, value)))
     }
 
+    /// Has Portolan serve the manifests of [`workspace::example_cluster`].
+    pub fn with_example_cluster(self) -> Self {
+        self.arg("--manifests").arg(workspace::example_cluster())
+    }
+
     pub fn arg(self, argument: impl AsRef<OsStr>) -> Self {
         self.args([argument])
     }
@@ -126,7 +133,7 @@ impl Launch {
             command.arg("-conf").arg(&corefile);
         }
         let address = self.address.unwrap_or_else(|| {
-            let address = SocketAddr::from((Ipv4Addr::LOCALHOST, sandbox::port()));
+            let address = sandbox::address();
             match corefile.exists() {
                 true => command.arg(format!("-dns.port={}", address.port())),
                 false => command.arg(format!("--listen={address}")),
@@ -138,7 +145,7 @@ impl Launch {
 }
 
 impl Server {
-    pub fn wait_listening(&mut self) -> Result<()> {
+    fn wait_listening(&mut self) -> Result<()> {
         self.process.wait_ready(|| http::connect(self.address).map(drop))
     }
 

@@ -16,7 +16,7 @@ pub const DIG: Tool = Tool::debian("dig", "bind9-dnsutils");
 pub const UNBOUND: Tool = Tool::debian("unbound", "unbound");
 pub const PROMETHEUS: Tool = Tool::debian("prometheus", "prometheus");
 pub const PROMTOOL: Tool = Tool::debian("promtool", "prometheus");
-pub const SHELLCHECK: Tool = Tool::debian("shellcheck", "shellcheck");
+const SHELLCHECK: Tool = Tool::debian("shellcheck", "shellcheck");
 pub const IP: Tool = Tool::debian("ip", "iproute2");
 pub const KUBE_APISERVER: Tool = Tool::kubernetes("kube-apiserver");
 pub const KUBECTL: Tool = Tool::conda("kubectl", "kubernetes-client=1.34.3");
@@ -51,7 +51,7 @@ impl Tool {
     }
 
     /// From conda-forge, through micromamba.
-    pub const fn conda(program: &'static str, package: &'static str) -> Self {
+    const fn conda(program: &'static str, package: &'static str) -> Self {
         Self { program, package, source: Source::Conda }
     }
 
@@ -189,7 +189,7 @@ pub fn require(tools: &[Tool]) -> Result<()> {
     Ok(())
 }
 
-/// `cargo xtask tools`: fetches the linters that Rust lacks, and prints a `PATH` that has them.
+/// `cargo xtask tools`: fetches the programs that are also run by hand, and prints a `PATH` with them.
 pub fn print_path() -> Result<()> {
     require(&[SHELLCHECK, HELM])?;
     println!("{}", search_path().display());

@@ -18,6 +18,11 @@ pub fn root() -> PathBuf {
     root
 }
 
+/// The manifests of the example in docs/records.md.
+pub fn example_cluster() -> PathBuf {
+    root().join("examples/cluster")
+}
+
 /// Cargo's output folder.
 pub fn target() -> PathBuf {
     root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))

@@ -31,9 +31,7 @@ impl Api {
     pub fn new(address: SocketAddr, authority_pem: &str, token: &str) -> Result<Self> {
         let mut roots = RootCertStore::empty();
         roots.add(CertificateDer::from_pem_slice(authority_pem.as_bytes())?)?;
-        #[expect(deprecated, reason = "a throwaway cluster needs no post-quantum key exchange")]
-        let provider = rustls::crypto::ring::default_provider();
-        let tls = ClientConfig::builder_with_provider(provider.into())
+        let tls = ClientConfig::builder_with_provider(super::crypto_provider())
             .with_safe_default_protocol_versions()?
             .with_root_certificates(roots)
             .with_no_client_auth();
@@ -77,7 +75,11 @@ impl Api {
         self.call("PATCH", &object_path(object), Some(patch))
     }
 
-    /// Writes the object's `status`, which creating it leaves out.
+    /// Creates the object and then writes its `status`, which [`Self::create`] leaves out.
+    pub fn create_with_status(&self, object: &Value) -> Result<Value> {
+        self.create(object).and_then(|_| self.set_status(object))
+    }
+
     pub fn set_status(&self, object: &Value) -> Result<Value> {
         let patch = serde_json::json!({"status": object["status"]});
         self.call("PATCH", &(object_path(object) + "/status"), Some(&patch))

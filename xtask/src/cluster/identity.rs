@@ -1,7 +1,10 @@
 //! Certificates, keys, and the account that DNS servers use.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rustls::crypto::CryptoProvider;
 use serde_json::{Value, json};
 
 use super::DNS_ACCOUNT;
@@ -33,6 +36,11 @@ impl Certificates {
             server_key: key.serialize_pem(),
         })
     }
+}
+
+#[expect(deprecated, reason = "a throwaway cluster needs no post-quantum key exchange")]
+pub fn crypto_provider() -> Arc<CryptoProvider> {
+    rustls::crypto::ring::default_provider().into()
 }
 
 /// A key to sign service account tokens with, followed by the half that verifies them.

@@ -12,8 +12,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 pub use api::Api;
-pub use identity::Certificates;
-use serde_json::json;
+pub use identity::{Certificates, crypto_provider};
+use serde_json::{Value, json};
 
 use crate::process::Process;
 use crate::{http, sandbox, tools};
@@ -116,6 +116,16 @@ impl ControlPlane {
         issued["status"]["token"].as_str().map(str::to_owned).context("no token was issued")
     }
 
+    /// A client with only the rights of [`DNS_ACCOUNT`].
+    pub fn dns_api(&self) -> Result<Api> {
+        Api::new(self.address, &std::fs::read_to_string(self.file("ca.crt"))?, &self.dns_token()?)
+    }
+
+    /// The ClusterRole of [`DNS_ACCOUNT`], as it now is.
+    pub fn dns_role(&self) -> Result<Value> {
+        self.api.get(&format!("/apis/rbac.authorization.k8s.io/v1/clusterroles/{DNS_ACCOUNT}"))
+    }
+
     /// Fills [`SERVICE_ACCOUNT_DIR`] with a new token, and returns the variables that a pod gets.
     pub fn mount_service_account(&self) -> Result<[(&'static str, String); 2]> {
         let dir = Path::new(SERVICE_ACCOUNT_DIR);
@@ -129,7 +139,7 @@ impl ControlPlane {
     }
 
     /// Writes a kubeconfig whose one context is called `test`.
-    pub fn write_kubeconfig(&self, path: &Path, token: &str) -> Result<()> {
+    fn write_kubeconfig(&self, path: &Path, token: &str) -> Result<()> {
         let server = format!("https://{}", self.address);
         let cluster = json!({"server": server, "certificate-authority": self.file("ca.crt")});
         let config = json!({

@@ -58,7 +58,7 @@ pub fn unready(endpoint: Value) -> Value {
     with(endpoint, json!({"conditions": {"ready": false}}))
 }
 
-/// A running pod. Create it, and then give it its addresses with [`super::Api::set_status`].
+/// A running pod. Its addresses take [`super::Api::create_with_status`].
 pub fn pod(name: &str, addresses: &[&str]) -> Value {
     let ips: Value = addresses.iter().map(|ip| json!({"ip": ip})).collect();
     json!({

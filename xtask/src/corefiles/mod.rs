@@ -46,11 +46,7 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<()> {
     corefiles_in(&options.dir)?;
-    match &options.portolan {
-        Some(binary) => server::set_portolan_binary(std::path::absolute(binary)?),
-        None if sandbox::is_inside() => {}
-        None => drop(workspace::build_portolan("dev")?),
-    }
+    server::choose_portolan(options.portolan.as_deref())?;
     tools::require(NEEDS)?;
     sandbox::enter("corefiles")?;
     let mut tests = Tests::new("corefiles", "")?;

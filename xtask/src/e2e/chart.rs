@@ -111,8 +111,7 @@ fn stub_domains() -> Result<()> {
         values += &format!(",stubDomains.{}={{{}}}", zone.replace('.', "\\."), stub.address);
     }
     let server = (Launch::portolan().corefile(&block(&render(&values)?, "  Corefile: |")?))
-        .arg("--manifests")
-        .arg(workspace::root().join("examples/cluster"))
+        .with_example_cluster()
         .at(([127, 0, 0, 1], 53).into())
         .start()?;
     for (question, answer) in [

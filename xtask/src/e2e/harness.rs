@@ -5,8 +5,8 @@ use std::fs;
 use anyhow::{Result, ensure};
 
 use super::{Suite, Tests};
+use crate::cluster::ControlPlane;
 use crate::cluster::objects::service;
-use crate::cluster::{Api, ControlPlane};
 use crate::server::Launch;
 use crate::upstream::Upstream;
 use crate::{process, sandbox, tools};
@@ -26,8 +26,7 @@ fn run(tests: &mut Tests) -> Result<()> {
 
     let plane = ControlPlane::start()?;
     tests.test("the DNS account may list but not get", || {
-        let authority = fs::read_to_string(plane.file("ca.crt"))?;
-        let api = Api::new(plane.address, &authority, &plane.dns_token()?)?;
+        let api = plane.dns_api()?;
         api.get("/api/v1/namespaces")?;
         ensure!(api.request("GET", "/api/v1/namespaces/default", None)?.status == 403);
         Ok(())

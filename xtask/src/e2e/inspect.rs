@@ -1,6 +1,6 @@
 //! `portolan explain` and `portolan records` on a real API server, with NSD as the zone's judge.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
@@ -32,7 +32,8 @@ fn run(tests: &mut Tests) -> Result<()> {
     tests.test(
         "the example's manifests apply, and give the same records from the API server",
         || {
-            let example = apply_example(&plane)?;
+            apply_example(&plane)?;
+            let example = workspace::example_cluster();
             let from_files =
                 process::output(command("records -n logging --manifests").arg(&example))?;
             ensure!(from_files.contains("loki-0.loki-headless"), "{from_files}");
@@ -66,11 +67,6 @@ fn run(tests: &mut Tests) -> Result<()> {
     });
 
     tests.test("--pod follows the pod's DNS settings, with a role that may only list", || {
-        plane.api.apply(&json!({
-            "apiVersion": "v1",
-            "kind": "ServiceAccount",
-            "metadata": {"namespace": "default", "name": "default"},
-        }))?;
         let searches = json!({"spec": {"dnsConfig": {"searches": ["logging.svc.cluster.local"]}}});
         plane.api.create(&with(pod("default/tuned", &[]), searches))?;
         plane.api.create(&pod("default/plain", &[]))?;
@@ -117,17 +113,15 @@ fn run(tests: &mut Tests) -> Result<()> {
     Ok(())
 }
 
-/// It can find no kubeconfig but the one that it is given.
-/// Puts the walk-through into the API server, and gives the folder of its manifests.
-pub(super) fn apply_example(plane: &ControlPlane) -> Result<PathBuf> {
-    let example = workspace::root().join("examples/cluster");
+/// Puts the example cluster into the API server.
+pub(super) fn apply_example(plane: &ControlPlane) -> Result<()> {
     let mut kubectl = tools::KUBECTL.command();
     kubectl.arg("--kubeconfig").arg(plane.admin_kubeconfig());
     kubectl.arg("--cache-dir").arg(sandbox::scratch("kubectl")?);
-    process::output(kubectl.args(["apply", "-f"]).arg(&example))?;
-    Ok(example)
+    process::output(kubectl.args(["apply", "-f"]).arg(workspace::example_cluster())).map(drop)
 }
 
+/// Portolan, which can find no kubeconfig but the one that it is given.
 pub(super) fn command(arguments: &str) -> Command {
     let mut command = Command::new(server::portolan_binary());
     command.args(arguments.split(' ')).env_remove("KUBECONFIG").env("HOME", "/nonexistent");

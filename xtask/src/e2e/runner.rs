@@ -1,13 +1,13 @@
 //! Chooses suites, runs each in a sandbox of its own, and adds up the results.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
 use super::suite::{RESULTS, conclude};
 use super::{SUITES, Suite, Tests};
-use crate::{sandbox, server, tools, workspace};
+use crate::{sandbox, server, tools};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -30,15 +30,11 @@ pub fn run(options: &Options) -> Result<()> {
         return Ok(());
     }
     let chosen = choose(options)?;
-    let portolan = match &options.portolan {
-        Some(binary) => binary.canonicalize().with_context(|| binary.display().to_string())?,
-        None => workspace::build_portolan("dev")?,
-    };
+    server::choose_portolan(options.portolan.as_deref())?;
     if let (true, &[(suite, filter)]) = (sandbox::is_inside(), &chosen[..]) {
         if suite.launcher.is_none() {
             sandbox::furnish()?;
         }
-        server::set_portolan_binary(portolan);
         Tests::new(suite.name, filter)?.run(suite);
         return Ok(());
     }
@@ -46,7 +42,7 @@ pub fn run(options: &Options) -> Result<()> {
     let mut results = String::new();
     for (suite, filter) in chosen {
         println!("\nSuite {}", suite.name);
-        if let Err(error) = launch(suite, filter, &portolan, &mut results) {
+        if let Err(error) = launch(suite, filter, &mut results) {
             println!("FAILED {}: {error:#}", suite.name);
             results += &format!("FAILED {}\n", suite.name);
         }
@@ -78,11 +74,12 @@ fn choose(options: &Options) -> Result<Vec<(&'static Suite, &str)>> {
     Ok(chosen)
 }
 
-fn launch(suite: &Suite, filter: &str, portolan: &Path, results: &mut String) -> Result<()> {
+fn launch(suite: &Suite, filter: &str, results: &mut String) -> Result<()> {
     tools::require(suite.needs)?;
     let launcher = suite.launcher.unwrap_or(sandbox::launcher)()?;
     let mut command = sandbox::this_program(launcher, suite.name)?;
-    command.args(["e2e", &format!("{}/{filter}", suite.name), "--portolan"]).arg(portolan);
+    command.args(["e2e", &format!("{}/{filter}", suite.name), "--portolan"]);
+    command.arg(server::portolan_binary());
     let status = command.status().context("cannot start its sandbox")?;
     let reported =
         fs::read_to_string(sandbox::logs_of(suite.name).join(RESULTS)).unwrap_or_default();

@@ -11,6 +11,7 @@ use super::inspect::{apply_example, command};
 use super::{Suite, Tests};
 use crate::cluster::ControlPlane;
 use crate::cluster::objects::{endpoint, external_name, headless, host, service, slice, unready};
+use crate::rig::beside;
 use crate::server::{Launch, Server};
 use crate::upstream::Upstream;
 use crate::{sandbox, tools};
@@ -33,7 +34,7 @@ const COREFILE: &str = ". {
 
 fn run(tests: &mut Tests) -> Result<()> {
     let plane = ControlPlane::start()?;
-    let example = apply_example(&plane)?;
+    apply_example(&plane)?;
     let _upstream = Upstream::start_at(sandbox::NAMESERVER, "www.example. 60 IN A 192.0.2.1")?;
     let start = |launch: Launch, corefile: &str| launch.corefile(corefile).in_pod(&plane)?.start();
     let servers = [start(Launch::coredns(), COREFILE)?, start(Launch::portolan(), COREFILE)?];
@@ -74,7 +75,7 @@ fn run(tests: &mut Tests) -> Result<()> {
     });
 
     tests.test("a server that no longer follows the cluster fails, with what it missed", || {
-        let frozen = Launch::portolan().arg("--manifests").arg(&example).start()?;
+        let frozen = Launch::portolan().with_example_cluster().start()?;
         let moved = [host("loki-0", "10.244.1.58")];
         let name = "logging/loki-headless-t6v3c";
         plane.api.apply(&slice(name, "loki-headless", &["http-metrics:3100"], &moved))?;
@@ -107,17 +108,14 @@ fn run(tests: &mut Tests) -> Result<()> {
         lagging.expect(&format!("{name} A"), "A 10.6.0.1")?;
         move_to(1)?;
 
-        let done = AtomicBool::new(false);
-        let (findings, followed) = thread::scope(|scope| {
-            scope.spawn(|| {
-                for n in (2..5000).take_while(|_| !done.load(Ordering::Relaxed)) {
-                    _ = move_to(n);
-                    thread::sleep(Duration::from_millis(50));
-                }
-            });
-            let results = (verify(&plane, &lagging, ""), expect_pass(&plane, &servers[1], ""));
-            done.store(true, Ordering::Relaxed);
-            results
+        let keep_moving = |stop: &AtomicBool| {
+            for n in (2..5000).take_while(|_| !stop.load(Ordering::Relaxed)) {
+                _ = move_to(n);
+                thread::sleep(Duration::from_millis(50));
+            }
+        };
+        let (findings, followed) = beside(keep_moving, || {
+            (verify(&plane, &lagging, ""), expect_pass(&plane, &servers[1], ""))
         });
         let findings = findings?;
         ensure!(findings["passed"] == true, "{findings:#}");

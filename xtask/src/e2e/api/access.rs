@@ -20,12 +20,10 @@ pub fn run(tests: &mut Tests, plane: &mut ControlPlane) {
 
 fn denied(plane: &ControlPlane) -> Result<()> {
     let service = Service::create(plane, "denied")?;
-    let role =
-        plane.api.get(&format!("/apis/rbac.authorization.k8s.io/v1/clusterroles/{DNS_ACCOUNT}"))?;
+    let role = plane.dns_role()?;
     let core = &role["rules"][0];
     plane.api.patch(&role, &json!({"rules": [core]}))?;
-    let account =
-        Api::new(plane.address, &fs::read_to_string(plane.file("ca.crt"))?, &plane.dns_token()?)?;
+    let account = plane.dns_api()?;
     wait::until("the role to change", || {
         ensure!(
             account.request("GET", "/apis/discovery.k8s.io/v1/endpointslices", None)?.status == 403

@@ -80,14 +80,14 @@ fn verified_pods(plane: &ControlPlane) -> Result<()> {
     let listed = objects::pod("listed", &["10.244.7.1", "fd00:10:244::71"]);
     let starting =
         with(objects::pod("starting", &["10.244.7.2"]), json!({"status": {"phase": "Pending"}}));
-    plane.api.create(&listed).and_then(|_| plane.api.set_status(&listed))?;
+    plane.api.create_with_status(&listed)?;
     let server = Pod::start_with(plane, "pods verified", |launch| launch)?.server;
     server.eventually("10-244-7-1.default.pod.cluster.local A", "A 10.244.7.1")?;
     server.expect("fd00-10-244--71.default.pod.cluster.local AAAA", "AAAA fd00:10:244::71")?;
     server.expect("10-244-7-1.kube-system.pod.cluster.local A", "NXDOMAIN")?;
     server.expect("10-244-7-2.default.pod.cluster.local A", "NXDOMAIN")?;
 
-    plane.api.create(&starting).and_then(|_| plane.api.set_status(&starting))?;
+    plane.api.create_with_status(&starting)?;
     server.eventually("10-244-7-2.default.pod.cluster.local A", "A 10.244.7.2")?;
     plane.api.set_status(&with(listed, json!({"status": {"phase": "Succeeded"}})))?;
     server.eventually("10-244-7-1.default.pod.cluster.local A", "NXDOMAIN")?;

@@ -14,7 +14,7 @@ use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use serde_json::{Value, json};
 
 use crate::cluster::objects::{self, with};
-use crate::cluster::{Certificates, ControlPlane, DNS_ACCOUNT};
+use crate::cluster::{Certificates, ControlPlane, crypto_provider};
 use crate::sandbox;
 
 /// It reaches `top` only through an open tunnel.
@@ -33,10 +33,9 @@ pub fn prepare(plane: &ControlPlane) -> Result<()> {
         objects::pod("kube-system/dns", &["10.244.9.1"]),
         json!({"metadata": {"labels": {"k8s-app": "kube-dns"}}, "spec": {"nodeName": "node"}}),
     );
-    plane.api.create(&pod).and_then(|_| plane.api.set_status(&pod))?;
+    plane.api.create_with_status(&pod)?;
 
-    let path = format!("/apis/rbac.authorization.k8s.io/v1/clusterroles/{DNS_ACCOUNT}");
-    let role = plane.api.get(&path)?;
+    let role = plane.dns_role()?;
     let rule =
         json!({"apiGroups": [""], "resources": ["pods/portforward"], "verbs": ["get", "create"]});
     let rules: Value =
@@ -47,9 +46,7 @@ pub fn prepare(plane: &ControlPlane) -> Result<()> {
 /// It ends with the suite.
 fn kubelet() -> Result<SocketAddr> {
     let Certificates { server, server_key, .. } = Certificates::generate()?;
-    #[expect(deprecated, reason = "a throwaway cluster needs no post-quantum key exchange")]
-    let provider = rustls::crypto::ring::default_provider();
-    let tls = ServerConfig::builder_with_provider(provider.into())
+    let tls = ServerConfig::builder_with_provider(crypto_provider())
         .with_safe_default_protocol_versions()?;
     let tls = Arc::new(tls.with_no_client_auth().with_single_cert(
         vec![CertificateDer::from_pem_slice(server.as_bytes())?],

@@ -136,11 +136,6 @@ fn fill(api: &Api) -> Result<()> {
     let plain = [
         with(namespace("apps"), shown()),
         namespace("data"),
-        json!({
-            "apiVersion": "v1",
-            "kind": "ServiceAccount",
-            "metadata": {"namespace": "apps", "name": "default"},
-        }),
         with(web, json!({"spec": {"externalIPs": ["203.0.113.7"]}})),
         with(slice("apps/web-1", "web", &["http:80"], &[endpoint("10.244.1.1")]), shown()),
         service("data/db", &["10.96.1.8"], &["sql:5432"]),
@@ -153,11 +148,11 @@ fn fill(api: &Api) -> Result<()> {
         ),
         external_name("apps/outside", "www.example"),
     ];
-    for object in plain.iter().chain(&with_status) {
+    for object in &plain {
         api.create(object)?;
     }
     for object in &with_status {
-        api.set_status(object)?;
+        api.create_with_status(object)?;
     }
     Ok(())
 }

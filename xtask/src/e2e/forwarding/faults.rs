@@ -10,7 +10,7 @@ use super::unbound::Unbound;
 use super::{Tests, WWW, block, expect_extended_error};
 use crate::server::{Launch, Server, metric};
 use crate::upstream::Upstream;
-use crate::{sandbox, wait, workspace};
+use crate::{sandbox, wait};
 
 const SERVICE: &str = "myapp.default.svc.cluster.local";
 
@@ -21,14 +21,6 @@ pub fn run(tests: &mut Tests) {
     tests.test("a resolv.conf that names 127.0.0.53 does not stop the server", loop_to_itself);
     tests.test("a loop through another resolver is set aside", loop_through_unbound);
     tests.test("a flood of misses is bounded, and cluster names are answered", flood);
-}
-
-pub fn beside_cluster() -> Launch {
-    with_cluster(Launch::portolan())
-}
-
-fn with_cluster(launch: Launch) -> Launch {
-    launch.arg("--manifests").arg(workspace::root().join("examples/cluster"))
 }
 
 fn expect_service(portolan: &Server) -> Result<()> {
@@ -107,7 +99,7 @@ fn loop_to_itself() -> Result<()> {
         ".:53 {{\n kubernetes cluster.local\n forward . {}\n cache 30\n loop\n}}",
         path.display()
     );
-    let launch = with_cluster(Launch::portolan().corefile(&corefile));
+    let launch = Launch::portolan().corefile(&corefile).with_example_cluster();
     let portolan = launch.at("127.0.0.1:53".parse()?).start()?;
 
     let line = portolan.process.wait_for_log("upstream 127.0.0.53:53 sends queries")?;
@@ -145,7 +137,7 @@ fn flood() -> Result<()> {
     let forward = format!("forward . {} {{\n read_timeout 5m\n}}", unbound.address);
     let launch =
         block(&format!("prometheus {metrics}\nkubernetes cluster.local\ncache\n{forward}"));
-    let portolan = with_cluster(launch).arg("--workers=1").start()?;
+    let portolan = launch.with_example_cluster().arg("--workers=1").start()?;
     expect_service(&portolan)?;
     portolan.expect("www.example A", "A 192.0.2.1")?;
     unbound.process.freeze()?;

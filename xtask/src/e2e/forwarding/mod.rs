@@ -48,8 +48,8 @@ fn run(tests: &mut Tests) -> Result<()> {
     });
     tests.test("--upstream caches answers and denials, and ages them", || {
         let unbound = Unbound::start(&[WWW])?;
-        let portolan = faults::beside_cluster().arg(format!("--upstream={}", unbound.address));
-        let portolan = portolan.start()?;
+        let upstream = format!("--upstream={}", unbound.address);
+        let portolan = Launch::portolan().with_example_cluster().arg(upstream).start()?;
         let ask = || {
             let denial = portolan.expect("absent.example A", "NXDOMAIN")?;
             let answer = portolan.expect("WwW.example A", "A 192.0.2.1")?;

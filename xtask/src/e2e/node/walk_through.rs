@@ -1,4 +1,4 @@
-//! The walk-through of docs/records.md, with real controllers and pods behind the records.
+//! The example of docs/records.md, with real controllers and pods behind the records.
 
 use anyhow::{Result, ensure};
 

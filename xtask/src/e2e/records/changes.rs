@@ -141,8 +141,7 @@ impl Live<'_> {
         let question = "10-244-24-1.shop.pod.cluster.local A";
         let [job, heir] = ["shop/job", "shop/heir"].map(|name| pod(name, &["10.244.24.1"]));
         let run = |pod| {
-            self.api.create(pod)?;
-            self.api.set_status(pod)?;
+            self.api.create_with_status(pod)?;
             self.server.eventually(question, "A 10.244.24.1")
         };
         run(&job)?;

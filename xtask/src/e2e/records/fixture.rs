@@ -36,11 +36,11 @@ pub fn start() -> Result<(ControlPlane, Upstream)> {
     sandbox::own_address(DNS_POD.parse()?)?;
     let plane = ControlPlane::start()?;
     plane.api.create(&namespace("shop"))?;
-    plane.api.create_all(
-        [with_cluster_ips(), headless_services(), readiness(), aliases(), pods()].concat(),
-    )?;
+    plane
+        .api
+        .create_all([with_cluster_ips(), headless_services(), readiness(), aliases()].concat())?;
     for pod in pods() {
-        plane.api.set_status(&pod)?;
+        plane.api.create_with_status(&pod)?;
     }
     Ok((plane, Upstream::start_at(sandbox::NAMESERVER, OUTSIDE)?))
 }

@@ -6,7 +6,6 @@ use crate::cluster::ControlPlane;
 use crate::e2e::Tests;
 use crate::server::Launch;
 use crate::upstream::Upstream;
-use crate::workspace;
 
 const WEB: &str = "web.shop.svc.cluster.local A";
 
@@ -49,8 +48,7 @@ pub fn run(tests: &mut Tests, plane: &ControlPlane, upstream: &Upstream) {
         ]))
     });
     tests.test("the example cluster serves the walk-through", || {
-        let examples = workspace::root().join("examples/cluster");
-        let server = Launch::portolan().arg("--manifests").arg(examples).start()?;
+        let server = Launch::portolan().with_example_cluster().start()?;
         for (name, answer) in [
             ("grafana", "A 10.96.12.34"),
             ("loki", "A 10.96.56.78"),
