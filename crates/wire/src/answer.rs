@@ -151,16 +151,15 @@ impl Answer {
     #[inline]
     pub fn push_parts(&mut self, record: Record<'_>, data: &[&[u8]]) -> bool {
         let Record { section, owner, rtype, class, ttl, .. } = record;
-        let optional = section == Section::Additional;
-        let filled = self.fill.required + if optional { self.fill.additional } else { 0 };
         let len = data.iter().map(|part| part.len()).sum::<usize>();
-        if filled > self.room || len > MAX_MESSAGE || self.bytes.len() > MAX_BYTES {
-            self.fill.overflowed |= !optional;
+        let least = LEAST_RECORD + Layout::compressible(rtype).map_or(len, |_| 0);
+        if len > MAX_MESSAGE {
+            self.fill.overflowed |= section != Section::Additional;
             return false;
         }
-        let least = LEAST_RECORD + Layout::compressible(rtype).map_or(len, |_| 0);
-        *if optional { &mut self.fill.additional } else { &mut self.fill.required } += least as u32;
-
+        if !self.admit(section, least) {
+            return false;
+        }
         self.sections |= 1 << section as u8;
         let owner = owner.as_bytes();
         let owner_at = match self.entries.last() {
@@ -180,6 +179,26 @@ impl Answer {
             section,
         });
         true
+    }
+
+    /// Adds `record`, which is of an address, once with each of `addresses` as its data.
+    #[inline]
+    pub fn push_addresses<'d, const N: usize>(
+        &mut self,
+        record: Record<'_>,
+        mut addresses: impl Iterator<Item = &'d [u8; N]>,
+    ) {
+        if !addresses.next().is_some_and(|first| self.push_parts(record, &[first])) {
+            return;
+        }
+        let first = self.entries[self.entries.len() - 1];
+        for address in addresses {
+            if !self.admit(record.section, LEAST_RECORD + N) {
+                return;
+            }
+            self.entries.push(Entry { data_at: self.bytes.len() as u32, ..first });
+            self.bytes.extend_from_slice(address);
+        }
     }
 
     /// Adds a record of class IN whose data is the concatenation of `data`.
@@ -281,6 +300,19 @@ impl Answer {
 
     pub fn heap_size(&self) -> usize {
         self.entries.capacity() * size_of::<Entry>() + self.bytes.capacity()
+    }
+
+    /// Counts a record that takes at least `least` bytes on the wire, unless it cannot fit.
+    #[inline]
+    fn admit(&mut self, section: Section, least: usize) -> bool {
+        let optional = section == Section::Additional;
+        let filled = self.fill.required + if optional { self.fill.additional } else { 0 };
+        if filled > self.room || self.bytes.len() > MAX_BYTES {
+            self.fill.overflowed |= !optional;
+            return false;
+        }
+        *if optional { &mut self.fill.additional } else { &mut self.fill.required } += least as u32;
+        true
     }
 
     #[inline]

@@ -14,6 +14,8 @@ const POINTER: u16 = 0xc000;
 
 pub(crate) struct Compressor<'a> {
     question: Name<'a>,
+    /// The last owner that was the question's name.
+    asked: &'a [u8],
     known: [Known<'a>; MAX_KNOWN],
     count: usize,
 }
@@ -29,13 +31,21 @@ struct Known<'a> {
 impl<'a> Compressor<'a> {
     #[inline]
     pub fn new(question: Name<'a>) -> Self {
-        Self { question, known: [Known { name: &[], offset: 0, spelled: 0 }; _], count: 0 }
+        Self {
+            question,
+            asked: &[],
+            known: [Known { name: &[], offset: 0, spelled: 0 }; _],
+            count: 0,
+        }
     }
 
     /// An owner that is the question's name takes the question's letter case.
     #[inline]
     pub fn write_owner(&mut self, owner: Name<'a>, out: &mut Vec<u8>, start: usize) {
-        if owner == self.question && !owner.is_root() {
+        // The records of a set share the very bytes of their owner, which spares comparing them.
+        if std::ptr::eq(owner.as_bytes(), self.asked) || owner == self.question && !owner.is_root()
+        {
+            self.asked = owner.as_bytes();
             out.extend_from_slice(&(POINTER | HEADER_LEN as u16).to_be_bytes());
         } else {
             self.write(owner, out, start);

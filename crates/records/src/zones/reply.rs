@@ -51,7 +51,7 @@ impl<'a> Reply<'a> {
     #[inline]
     pub fn push(&mut self, section: Section, owner: Name<'_>, rtype: Type, data: &[&[u8]]) -> bool {
         self.answered |= section == Section::Answer;
-        let record = Record { section, owner, rtype, class: Class::IN, ttl: self.ttl, data: &[] };
+        let record = self.record(section, owner, rtype);
         match &mut self.out {
             Out::Answer(answer) => answer.push_parts(record, data),
             Out::Each(visit) => {
@@ -59,6 +59,11 @@ impl<'a> Reply<'a> {
                 true
             }
         }
+    }
+
+    #[inline]
+    fn record<'o>(&self, section: Section, owner: Name<'o>, rtype: Type) -> Record<'o> {
+        Record { section, owner, rtype, class: Class::IN, ttl: self.ttl, data: &[] }
     }
 
     /// Adds a record of the name and type that were asked for.
@@ -81,7 +86,13 @@ impl<'a> Reply<'a> {
     fn in_turn<const N: usize>(&mut self, addresses: &[[u8; N]]) {
         let first = if addresses.len() > 1 { self.turn % addresses.len() } else { 0 };
         let (last, first) = addresses.split_at(first);
-        first.iter().chain(last).all(|address| self.answer(&[address]));
+        let (record, addresses) =
+            (self.record(Section::Answer, self.name, self.qtype), first.iter().chain(last));
+        self.answered |= !first.is_empty();
+        match &mut self.out {
+            Out::Answer(answer) => answer.push_addresses(record, addresses),
+            Out::Each(visit) => addresses.for_each(|data| visit(Record { data, ..record })),
+        }
     }
 
     /// [`Self::addresses`] for those that are not stored side by side.
