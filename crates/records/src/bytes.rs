@@ -1,5 +1,7 @@
 //! The packed form of numbers, strings and ports. Only bytes that we wrote are ever read.
 
+use std::sync::Arc;
+
 use crate::Protocol;
 
 pub(crate) trait Pack {
@@ -29,6 +31,19 @@ impl Pack for Vec<u8> {
         self.number(text.len());
         self.extend(text.bytes().map(|byte| byte.to_ascii_lowercase()));
     }
+}
+
+/// `concat`, without a second allocation to move it into.
+pub(crate) fn joined(parts: &[&[u8]]) -> Arc<[u8]> {
+    let len = parts.iter().map(|part| part.len()).sum();
+    let mut all = Arc::from_iter(std::iter::repeat_n(0, len));
+    let mut rest = Arc::make_mut(&mut all);
+    for part in parts {
+        let room;
+        (room, rest) = rest.split_at_mut(part.len());
+        room.copy_from_slice(part);
+    }
+    all
 }
 
 /// The bytes that are still to be read.

@@ -5,16 +5,21 @@ use std::ops::Bound::{Included, Unbounded};
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::bytes::{Cursor, Pack};
+use smallvec::SmallVec;
+
+use crate::bytes::{Cursor, Pack, joined};
 
 /// A page is scanned and reallocated whole, so it is split past this size.
 const PAGE: usize = 1024;
+
+/// Most fit in the tree's own nodes, so that a search does not follow a pointer for each.
+type Bound = SmallVec<[u8; 32]>;
 
 /// Each item carries a mark, which `put` sets, so that a relist can find what it did not mention.
 #[derive(Default)]
 pub(super) struct Shelf {
     /// Items in order of key, under a key that is no greater than the first of theirs.
-    pages: BTreeMap<Box<[u8]>, Arc<[u8]>>,
+    pages: BTreeMap<Bound, Arc<[u8]>>,
     len: usize,
 }
 
@@ -45,7 +50,8 @@ impl Shelf {
     }
 
     pub fn get(&self, key: &[u8]) -> Option<&[u8]> {
-        self.starting_with(key).next().filter(|item| item.0 == key).map(|item| item.1)
+        let (_, page) = self.pages.range::<[u8], _>((Unbounded, Included(key))).next_back()?;
+        items(page).find(|item| item.key == key).map(|item| item.value)
     }
 
     /// Keys and values, in order.
@@ -71,7 +77,7 @@ impl Shelf {
     pub fn put(&mut self, key: &[u8], value: &[u8]) -> Put {
         let page = match self.pages.range_mut::<[u8], _>((Unbounded, Included(key))).next_back() {
             Some((_, page)) => page,
-            None => self.pages.entry(Box::default()).or_default(),
+            None => self.pages.entry(Bound::new()).or_default(),
         };
         let next = items(page).find(|item| item.key >= key);
         let (place, outcome) = match next {
@@ -83,16 +89,21 @@ impl Shelf {
             }
             None => (page.len()..page.len(), Put::New),
         };
-        let mut item = vec![true.into()];
-        item.field(key);
-        item.field(value);
-        *page = [&page[..place.start], &item, &page[place.end..]].concat().into();
+        let mut head = Vec::with_capacity(key.len() + 8);
+        head.push(true.into());
+        head.field(key);
+        head.number(value.len());
+        *page = joined(&[&page[..place.start], &head, value, &page[place.end..]]);
         self.len += usize::from(matches!(outcome, Put::New));
 
         if page.len() > PAGE {
-            let cuts = items(page).skip(1).map(|item| (item.place.start, item.key));
-            if let Some((at, bound)) = cuts.min_by_key(|cut| cut.0.abs_diff(page.len() / 2)) {
-                let (bound, upper) = (bound.into(), page[at..].into());
+            let cuts = items(page).zip(items(page).skip(1));
+            if let Some((last, first)) =
+                cuts.min_by_key(|cut| cut.0.place.end.abs_diff(page.len() / 2))
+            {
+                let shared = last.key.iter().zip(first.key).take_while(|(a, b)| a == b).count();
+                let (at, bound) = (first.place.start, Bound::from_slice(&first.key[..=shared]));
+                let upper = page[at..].into();
                 *page = page[..at].into();
                 self.pages.insert(bound, upper);
             }
@@ -105,7 +116,7 @@ impl Shelf {
             self.pages.range_mut::<[u8], _>((Unbounded, Included(key))).next_back()?;
         let Item { place, value, .. } = items(page).find(|item| item.key == key)?;
         let value = value.to_vec();
-        *page = [&page[..place.start], &page[place.end..]].concat().into();
+        *page = joined(&[&page[..place.start], &page[place.end..]]);
         if page.is_empty() {
             let bound = bound.clone();
             self.pages.remove(&bound);

@@ -11,7 +11,7 @@ use portolan_wire::NameBuf;
 
 use super::service::PARTS;
 use super::{Form, NameHasher};
-use crate::bytes::{Pack, Ports};
+use crate::bytes::{Pack, Ports, joined};
 use crate::store::PackedSlice;
 use crate::{Address, ServiceKind};
 use hosts::Hosts;
@@ -80,14 +80,12 @@ pub(crate) fn compile(
         host_of.as_flattened(),
         ports_of.as_flattened(),
     ];
-    let mut bytes = Vec::with_capacity(256);
-    bytes.push(form as u8);
-    bytes.field(service.key);
-    own.write(&mut bytes);
-    parts.iter().for_each(|part| bytes.number(part.len()));
-    bytes.reserve_exact(parts.iter().map(|part| part.len()).sum());
-    parts.iter().for_each(|part| bytes.extend_from_slice(part));
-    bytes.into()
+    let mut head = Vec::with_capacity(256);
+    head.push(form as u8);
+    head.field(service.key);
+    own.write(&mut head);
+    parts.iter().for_each(|part| head.number(part.len()));
+    joined(&[&[&head[..]], &parts[..]].concat())
 }
 
 fn alias_form<'a>(targets: impl IntoIterator<Item = &'a str>) -> (Form, Option<NameBuf>) {
