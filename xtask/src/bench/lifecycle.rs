@@ -24,6 +24,9 @@ use crate::wait::PATIENCE;
 const IDLE_ROUNDS: u32 = 30;
 const WRITES_PER_TURN: usize = 4;
 
+/// Asking takes time from the API server's core, so a quicker server must not be asked more often.
+const ASK_EVERY: Duration = Duration::from_micros(500);
+
 /// Each restarts the API server, and memory hardly varies.
 const MOST_MEMORY_ROUNDS: u16 = 3;
 
@@ -96,8 +99,14 @@ impl Bench {
         let (name, start) = (service.mover_domain(), Instant::now());
         thread::scope(|scope| {
             let write = scope.spawn(|| api.apply(&slice));
-            while !gives(server, &name, change.address()) && start.elapsed() < PATIENCE {
-                sleep(Duration::from_micros(100));
+            // Each write has its own phase, so that the times do not fall on a grid.
+            let mut due = start + ASK_EVERY.mul_f64(rand::random());
+            while start.elapsed() < PATIENCE {
+                sleep(due.saturating_duration_since(Instant::now()));
+                if gives(server, &name, change.address()) {
+                    break;
+                }
+                due += ASK_EVERY;
             }
             let time = start.elapsed();
             write.join().expect("the writer does not panic")?;

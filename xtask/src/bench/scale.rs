@@ -76,10 +76,17 @@ impl Bench {
     fn follow_both(&self, who: &Contender, sizes: &[Size; 2]) -> Result<()> {
         let mut pair = Vec::new();
         for (at, size) in sizes.iter().enumerate() {
-            let (plan, start) = (self.plan_for_feed(who, size)?, Instant::now());
-            let mut running = plan.spawn()?;
-            running.wait_ready(&size.cluster)?;
-            self.record(FEED_SYNC[at], who, milliseconds(start.elapsed()));
+            // One short start would mostly miss the machine's slow spells, which a long one cannot.
+            let starts = sizes[1].cluster.services / size.cluster.services;
+            let (mut time, mut last) = (Duration::ZERO, None);
+            for _ in 0..starts {
+                drop(last.take());
+                let (plan, start) = (self.plan_for_feed(who, size)?, Instant::now());
+                last.insert(plan.spawn()?).wait_ready(&size.cluster)?;
+                time += start.elapsed();
+            }
+            self.record(FEED_SYNC[at], who, milliseconds(time / starts));
+            let running = last.expect("it was started at least once");
             Lane::new(FEED_MEMORY[at], &running, size.mix.clone()).load(self.round_time() / 2)?;
             pair.push(running);
         }
