@@ -113,12 +113,6 @@ impl Answer {
         self.room as usize
     }
 
-    /// Lowers the size that the reply may have.
-    #[inline]
-    pub fn limit_room(&mut self, room: usize) {
-        self.room = self.room().min(room) as u32;
-    }
-
     /// Whether an answer or authority record was turned away for lack of room.
     #[inline]
     pub fn overflowed(&self) -> bool {
@@ -290,16 +284,6 @@ impl Answer {
                 set.rotate_left(turn % set.len());
             }
         }
-    }
-
-    /// For an answer that will be kept.
-    pub fn shrink_to_fit(&mut self) {
-        self.entries.shrink_to_fit();
-        self.bytes.shrink_to_fit();
-    }
-
-    pub fn heap_size(&self) -> usize {
-        self.entries.capacity() * size_of::<Entry>() + self.bytes.capacity()
     }
 
     /// Counts a record that takes at least `least` bytes on the wire, unless it cannot fit.

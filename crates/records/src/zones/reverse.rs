@@ -1,6 +1,6 @@
 //! Reverse names: the PTR records of an address, and the names above them.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::IpAddr;
 
 use portolan_wire::{Name, Type};
 
@@ -84,7 +84,7 @@ pub(super) fn answer<'a>(
     };
     let Some(address) = reply.name.reverse_address() else {
         let mut examined = 0;
-        return Found::name_if(partial_address(reply.name).is_some_and(|(prefix, nibbles)| {
+        return Found::name_if(reply.name.reverse_prefix().is_some_and(|(prefix, nibbles)| {
             state.any_address_within(prefix, nibbles, |address| {
                 examined += 1;
                 examined > MAX_EXAMINED || has_name(address)
@@ -116,24 +116,4 @@ pub(super) fn answer<'a>(
         });
     names.all(|name| reply.answer(&[name.as_name().as_bytes()]));
     Found::name_if(len > 0)
-}
-
-/// The prefix that a name such as `96.10.in-addr.arpa` stands for, and its length in half bytes.
-fn partial_address(name: Name<'_>) -> Option<(IpAddr, usize)> {
-    if let Some(labels) = name.strip_suffix(Name::IN_ADDR_ARPA) {
-        let count = Some(labels.clone().count()).filter(|&count| count < 4)?;
-        let bits = labels.into_iter().try_fold(0, |bits, label| {
-            let is_plain = !matches!(label, [b'0', _, ..] | [b'+', ..]);
-            let octet: u8 = str::from_utf8(label).ok().filter(|_| is_plain)?.parse().ok()?;
-            Some(bits >> 8 | u32::from(octet) << 24)
-        })?;
-        return Some((Ipv4Addr::from_bits(bits).into(), 2 * count));
-    }
-    let mut labels = name.strip_suffix(Name::IP6_ARPA)?;
-    let count = Some(labels.clone().count()).filter(|&count| count < 32)?;
-    let bits = labels.try_fold(0, |bits, label| match label {
-        [digit] => Some(bits >> 4 | u128::from(char::from(*digit).to_digit(16)?) << 124),
-        _ => None,
-    })?;
-    Some((Ipv6Addr::from_bits(bits).into(), count))
 }

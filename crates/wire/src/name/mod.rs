@@ -1,10 +1,10 @@
 //! Domain names in uncompressed wire form. They compare and hash without regard to letter case.
 
+mod reverse;
+mod text;
+
 use std::cmp::Ordering;
-use std::fmt::{self, Write};
 use std::hash::{Hash, Hasher};
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
-use std::str::FromStr;
 
 const MAX_LABEL: usize = 63;
 const MAX_NAME: usize = 255;
@@ -28,8 +28,6 @@ pub struct Name<'a>(&'a [u8]);
 
 impl<'a> Name<'a> {
     pub const ROOT: Name<'static> = Name(b"\0");
-    pub const IN_ADDR_ARPA: Name<'static> = Name(b"\x07in-addr\x04arpa\0");
-    pub const IP6_ARPA: Name<'static> = Name(b"\x03ip6\x04arpa\0");
 
     /// Reads the uncompressed name at the start of `bytes`, and returns what follows it.
     #[inline]
@@ -111,41 +109,6 @@ impl<'a> Name<'a> {
         name.bytes[..self.0.len()].make_ascii_lowercase();
         name
     }
-
-    /// Whether this is `in-addr.arpa` or `ip6.arpa`, or below one of them.
-    #[inline]
-    pub fn is_reverse(self) -> bool {
-        self.is_within(Name::IN_ADDR_ARPA) || self.is_within(Name::IP6_ARPA)
-    }
-
-    /// The address that this is the whole reverse name of.
-    pub fn reverse_address(self) -> Option<IpAddr> {
-        if let Some(labels) = self.strip_suffix(Name::IN_ADDR_ARPA) {
-            let octets = reverse_digits::<4>(labels, |label| match label {
-                [b'0', _, ..] | [b'+', ..] => None,
-                _ => str::from_utf8(label).ok()?.parse().ok(),
-            })?;
-            return Some(Ipv4Addr::from(octets).into());
-        }
-        let nibbles =
-            reverse_digits::<32>(self.strip_suffix(Name::IP6_ARPA)?, |label| match label {
-                [digit] => char::from(*digit).to_digit(16).map(|nibble| nibble as u8),
-                _ => None,
-            })?;
-        let bits = nibbles.iter().fold(0, |bits, &nibble| bits << 4 | u128::from(nibble));
-        Some(Ipv6Addr::from_bits(bits).into())
-    }
-}
-
-fn reverse_digits<const N: usize>(
-    mut labels: Labels<'_>,
-    digit: impl Fn(&[u8]) -> Option<u8>,
-) -> Option<[u8; N]> {
-    let mut digits = [0; N];
-    for slot in digits.iter_mut().rev() {
-        *slot = digit(labels.next()?)?;
-    }
-    labels.next().is_none().then_some(digits)
 }
 
 impl PartialEq<Name<'_>> for Name<'_> {
@@ -189,33 +152,6 @@ pub(crate) fn common_suffix_len(a: &[u8], b: &[u8]) -> usize {
 impl Hash for Name<'_> {
     fn hash<H: Hasher>(&self, state: &mut H) {
         state.write(self.to_lowercase().as_name().0);
-    }
-}
-
-impl fmt::Display for Name<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.is_root() {
-            return f.write_char('.');
-        }
-        for label in self.labels() {
-            for &byte in label {
-                match byte {
-                    b'.' | b'\\' | b'"' | b'(' | b')' | b';' | b'@' | b'$' | b'\'' => {
-                        write!(f, "\\{}", char::from(byte))?;
-                    }
-                    _ if byte.is_ascii_graphic() => f.write_char(char::from(byte))?,
-                    _ => write!(f, "\\{byte:03}")?,
-                }
-            }
-            f.write_char('.')?;
-        }
-        Ok(())
-    }
-}
-
-impl fmt::Debug for Name<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
     }
 }
 
@@ -270,19 +206,6 @@ impl NameBuf {
         Ok(name)
     }
 
-    /// The name that holds the PTR records of `address`.
-    pub fn reverse(address: IpAddr) -> Self {
-        let (digits, zone): (Vec<String>, _) = match address {
-            IpAddr::V4(v4) => (v4.octets().map(|o| o.to_string()).into(), Name::IN_ADDR_ARPA),
-            IpAddr::V6(v6) => (
-                format!("{:032x}", v6.to_bits()).chars().map(String::from).collect(),
-                Name::IP6_ARPA,
-            ),
-        };
-        Self::join(digits.iter().rev().map(String::as_bytes), zone)
-            .expect("a reverse name has at most 74 bytes")
-    }
-
     #[inline]
     pub fn as_name(&self) -> Name<'_> {
         Name(&self.bytes[..self.len.into()])
@@ -303,41 +226,6 @@ impl NameBuf {
         self.len += label.len() as u8 + 1;
         Ok(())
     }
-}
-
-/// Reads zone-file text. The final dot is optional, and letter case is kept.
-impl FromStr for NameBuf {
-    type Err = NameError;
-
-    fn from_str(text: &str) -> Result<Self, NameError> {
-        let mut name = Self::ROOT;
-        if text == "." {
-            return Ok(name);
-        }
-        let (mut label, mut len) = ([0; MAX_LABEL], 0);
-        let mut bytes = text.bytes();
-        while let Some(byte) = bytes.next() {
-            if byte == b'.' {
-                name.push(&label[..std::mem::take(&mut len)])?;
-                continue;
-            }
-            let byte = if byte == b'\\' { unescape(&mut bytes) } else { Some(byte) };
-            *label.get_mut(len).ok_or(NameError::LongLabel)? = byte.ok_or(NameError::Escape)?;
-            len += 1;
-        }
-        if len > 0 || name.len == 1 {
-            name.push(&label[..len])?;
-        }
-        Ok(name)
-    }
-}
-
-fn unescape(bytes: &mut impl Iterator<Item = u8>) -> Option<u8> {
-    let first = bytes.next()?;
-    if !first.is_ascii_digit() {
-        return Some(first);
-    }
-    str::from_utf8(&[first, bytes.next()?, bytes.next()?]).ok()?.parse().ok()
 }
 
 impl PartialEq for NameBuf {
@@ -365,17 +253,5 @@ impl PartialOrd for NameBuf {
 impl Hash for NameBuf {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.as_name().hash(state);
-    }
-}
-
-impl fmt::Display for NameBuf {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(&self.as_name(), f)
-    }
-}
-
-impl fmt::Debug for NameBuf {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
     }
 }
