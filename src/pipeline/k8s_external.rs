@@ -45,7 +45,7 @@ impl Step for K8sExternal {
                 }
             }
         }
-        let pass_on = |lookup: &mut Lookup<'_>| next.answer(question, lookup);
-        missing(self.fallthrough.covers(question.name).then_some(pass_on), progress, mark, lookup)
+        let next = self.fallthrough.covers(question.name).then_some(next);
+        missing(question, next, progress, mark, lookup)
     }
 }

@@ -10,7 +10,7 @@ use crate::addresses;
 use crate::metrics::Plugin;
 
 /// HINFO data: what ANY gets in place of every record (RFC 8482, 4.2).
-pub const MINIMAL_ANY: &[u8] = b"\x07RFC8482\x00";
+const MINIMAL_ANY: &[u8] = b"\x07RFC8482\x00";
 
 /// The record logic of a directive in a block with these `bind`s.
 pub fn cluster_zones(directive: &config::Kubernetes, binds: &[Bind]) -> Zones {
@@ -60,7 +60,6 @@ impl Step for Kubernetes {
             lookup.refuse_class();
             return Ok(());
         }
-        let pass_on = |lookup: &mut Lookup<'_>| next.answer(question, lookup);
         match &verdict {
             // Half a cluster gives wrong answers too, such as a Service with half its pods.
             _ if progress == Progress::Waiting => {}
@@ -78,24 +77,37 @@ impl Step for Kubernetes {
                 return Ok(());
             }
         }
-        missing(self.fallthrough.covers(question.name).then_some(pass_on), progress, mark, lookup)
+        missing(
+            question,
+            self.fallthrough.covers(question.name).then_some(next),
+            progress,
+            mark,
+            lookup,
+        )
     }
 }
 
-/// For a name that the state lacks, whose denial was added after `mark`. `pass_on` is present if
+/// For a name that the state lacks, whose denial was added after `mark`. `next` is present if
 /// `fallthrough` covers it. Until the sync the cluster may yet have it, so no one may deny it.
 #[inline]
 pub fn missing(
-    pass_on: Option<impl FnOnce(&mut Lookup<'_>) -> Flow>,
+    question: Question<'_>,
+    next: Option<Next<'_>>,
     progress: Progress,
     mark: Mark,
     lookup: &mut Lookup<'_>,
 ) -> Flow {
+    // A cloud's resolver has its own names for private addresses, which may well be the cluster's.
+    let is_in_doubt = progress != Progress::Synced && question.name.is_reverse();
     let mut denied = true;
-    if let Some(pass_on) = pass_on {
+    if let Some(next) = next.filter(|_| !(is_in_doubt && progress == Progress::Waiting)) {
         lookup.undo(mark);
-        pass_on(lookup)?;
-        denied = lookup.answer.rcode == Rcode::NXDOMAIN;
+        next.answer(question, lookup)?;
+        let mut records = lookup.answer.records_since(mark);
+        denied = match lookup.answer.rcode {
+            Rcode::NOERROR => is_in_doubt && !records.any(|r| r.section == Section::Answer),
+            rcode => rcode == Rcode::NXDOMAIN,
+        };
     }
     if denied && progress != Progress::Synced {
         lookup.undo(mark);
