@@ -6,6 +6,7 @@ pub mod cli;
 mod metrics;
 mod output;
 pub mod pipeline;
+mod search_list;
 mod server;
 pub mod top;
 

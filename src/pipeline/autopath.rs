@@ -1,22 +1,12 @@
 //! `autopath`: walks the client's search path for it, and answers its first query with an alias.
 
-use std::path::Path;
-
 use anyhow::{Context, Result};
 use portolan_corefile::config::{self, SearchPath, Zones};
-use portolan_corefile::read_text;
 use portolan_wire::{Labels, Mark, Name, NameBuf, Question, Rcode, Section, Type};
 
 use super::lookup::{Flow, Lookup, Next, SourceId, Step};
 use crate::metrics::Plugin;
-
-/// The node's search list, which the kubelet appends to each pod's.
-const OWN_RESOLV_CONF: &str = "/etc/resolv.conf";
-
-const MAX_FILE: usize = 1 << 20;
-
-/// Kubernetes allows a pod this many.
-const MAX_DOMAINS: usize = 32;
+use crate::search_list;
 
 pub struct Autopath {
     zones: Zones,
@@ -31,10 +21,14 @@ impl Autopath {
         cluster: Option<(&config::Kubernetes, SourceId)>,
     ) -> Result<Self> {
         let (cluster, search) = match &directive.search {
-            SearchPath::File(path) => (None, search_list(path)?),
+            SearchPath::File(path) => {
+                let context =
+                    || format!("cannot read autopath's search list from {}", path.display());
+                (None, search_list::read(path).with_context(context)?)
+            }
             SearchPath::Kubernetes => (
                 cluster.map(|(kubernetes, source)| (source, kubernetes.zones.clone())),
-                search_list(Path::new(OWN_RESOLV_CONF)).unwrap_or_default(),
+                search_list::of_node(),
             ),
         };
         Ok(Self { zones: directive.zones.clone(), cluster, search })
@@ -120,18 +114,4 @@ fn lead_with_alias(asked: Name<'_>, mark: Mark, lookup: &mut Lookup<'_>) {
         }
         answer.push(record);
     });
-}
-
-/// The last `search` or `domain` line counts (resolv.conf(5)).
-fn search_list(path: &Path) -> Result<Vec<NameBuf>> {
-    let context = || format!("cannot read autopath's search list from {}", path.display());
-    let text = read_text(path, MAX_FILE).with_context(context)?;
-    let last = text.lines().rev().find_map(|line| {
-        let mut words = line.split(['#', ';']).next()?.split_whitespace();
-        let keyword = words.next()?.to_ascii_lowercase();
-        matches!(keyword.as_str(), "search" | "domain").then_some(words)
-    });
-    let domains = last.into_iter().flatten().filter(|domain| *domain != ".").take(MAX_DOMAINS);
-    let domains = domains.map(|domain| domain.to_ascii_lowercase().parse());
-    domains.collect::<Result<_, _>>().with_context(context)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use portolan_corefile::config::{self, Field, Piece, RecordTemplate};
 use portolan_wire::{Class, ExtendedError, Name, Question, Rcode, Record, Section, Type};
@@ -10,6 +10,7 @@ use regex::Captures;
 
 use super::lookup::{Flow, Lookup, Next, Step};
 use super::name_text::NameText;
+use crate::lock;
 use crate::metrics::Plugin;
 
 pub struct Templates(Vec<Template>);
@@ -44,7 +45,7 @@ impl Templates {
 /// An extended error's text must last for ever. Each is kept once, however often it is reloaded.
 fn keep(text: &str) -> &'static str {
     static KEPT: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
-    let mut kept = KEPT.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut kept = lock(&KEPT);
     let text = kept.get(text).copied().unwrap_or_else(|| text.to_owned().leak());
     kept.insert(text);
     text

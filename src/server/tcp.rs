@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 use futures_util::StreamExt;
 use futures_util::future::{BoxFuture, FutureExt};
 use futures_util::stream::FuturesUnordered;
+use portolan_wire::{frame, split_message};
 use rustix::process::{Resource, getrlimit};
 use tokio::io::{AsyncRead, AsyncWriteExt, ReadBuf};
 use tokio::net::{TcpListener, TcpStream, tcp::ReadHalf};
@@ -232,21 +233,4 @@ impl Drop for Connection {
     fn drop(&mut self) {
         HELD.fetch_sub(self.held, Ordering::Relaxed);
     }
-}
-
-fn split_message(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
-    let (len, rest) = bytes.split_first_chunk()?;
-    rest.split_at_checked(u16::from_be_bytes(*len).into())
-}
-
-/// Puts a length before what `write` appends, if it appends anything.
-fn frame<T>(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>) -> T) -> T {
-    let start = out.len();
-    out.extend_from_slice(&[0; 2]);
-    let result = write(out);
-    match out.len() - start - 2 {
-        0 => out.truncate(start),
-        len => out[start..start + 2].copy_from_slice(&(len as u16).to_be_bytes()),
-    }
-    result
 }

@@ -6,8 +6,9 @@ use std::time::Instant;
 
 use portolan_upstream::UpstreamStats;
 
-use super::search::{SearchPaths, search_domains};
+use super::search::SearchPaths;
 use super::{Outcome, Recorder, Report, Row, Second, Server, Upstream, WINDOW, recorder};
+use crate::search_list;
 use crate::server::Status;
 
 /// More than a terminal shows, so that merged rankings are right too.
@@ -55,14 +56,12 @@ fn upstream(stats: UpstreamStats) -> Upstream {
     }
 }
 
-/// A DNS server's pod has the node's resolv.conf (`dnsPolicy: Default`).
 fn search_paths(status: &Status) -> SearchPaths {
     let directives = status.assembly.blocks().iter().filter_map(|b| b.config.kubernetes.as_ref());
     let mut zones: Vec<_> = directives.flat_map(|directive| directive.zones.0.clone()).collect();
     zones.retain(|zone| !zone.as_name().is_root() && !zone.as_name().is_reverse());
-    let resolv_conf = std::fs::read_to_string("/etc/resolv.conf").unwrap_or_default();
     let states = status.clusters.iter().map(|(_, cluster)| cluster.reader().load()).collect();
-    SearchPaths { zones, node_domains: search_domains(&resolv_conf), states }
+    SearchPaths { zones, node_domains: search_list::of_node(), states }
 }
 
 fn rank_samples(

@@ -46,14 +46,6 @@ impl SearchPaths {
     }
 }
 
-/// The domains on the last `search` line of a resolv.conf file.
-pub fn search_domains(resolv_conf: &str) -> Vec<NameBuf> {
-    let mut lines = resolv_conf.lines().map(str::split_whitespace).rev();
-    let words = lines.find_map(|mut words| (words.next()? == "search").then_some(words));
-    let domains = words.into_iter().flatten().filter_map(|word| word.parse::<NameBuf>().ok());
-    domains.filter(|domain| !domain.as_name().is_root()).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use portolan_records::{Keep, Key, Object, Service, ServiceKind, Store};
@@ -72,7 +64,7 @@ mod tests {
         let store = Store::with_objects(Keep::default(), vec![without_endpoints]);
         let paths = SearchPaths {
             zones: vec!["cluster.local".parse().unwrap()],
-            node_domains: search_domains("search old.test\r\nsearch\tnode.test .\r\nndots 1"),
+            node_domains: vec!["node.test".parse().unwrap()],
             states: vec![store.reader().load()],
         };
         for (missing, stem) in [
@@ -92,7 +84,6 @@ mod tests {
             ("10-0-0-1.shop.pod.cluster.local", None),
             ("svc.cluster.local", None),
             ("printer.node.test", None),
-            ("example.org.old.test", None),
             ("missing.example.org", None),
         ] {
             let found = paths.stem(missing.parse::<NameBuf>().unwrap().as_name());

@@ -148,7 +148,7 @@ impl Sink {
     }
 }
 
-pub(crate) fn kind_of(object: &Object) -> Kind {
+fn kind_of(object: &Object) -> Kind {
     match object {
         Object::Namespace(_) => Kind::Namespace,
         Object::Service(_) => Kind::Service,

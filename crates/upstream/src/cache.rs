@@ -69,7 +69,7 @@ impl Cache {
         }
     }
 
-    /// Takes in `answer` as if an upstream had just given it.
+    /// Takes in `answer` as if an upstream had just given it. For the fuzz targets.
     pub fn store(&self, request: Request<'_>, answer: Answer, now: Instant) -> Fetched {
         self.settle(&Key::new(request), Ok(answer), now)
     }

@@ -9,7 +9,7 @@ use std::collections::hash_map::Entry;
 use std::io;
 use std::sync::Mutex;
 
-use portolan_wire::{Answer, Edns, Query, Rcode, Reply};
+use portolan_wire::{ADVERTISED_SIZE, Answer, Edns, Query, Rcode, Reply};
 use tokio::sync::oneshot;
 
 pub(crate) use self::stream::Streams;
@@ -17,9 +17,6 @@ pub(crate) use self::tls::{TlsClient, tls_config};
 pub(crate) use self::udp::Ports;
 use crate::key::Key;
 use crate::{Fault, lock};
-
-/// Fits the smallest IPv6 packet, so that replies are not fragmented.
-const ADVERTISED_SIZE: u16 = 1232;
 
 /// A quarter of the ids, so that a free one is found at once.
 const MAX_WAITING: usize = 1 << 14;

@@ -8,7 +8,7 @@ use crate::{Class, MAX_MESSAGE, Name, Rcode, Record, Section, Type, append};
 /// Uncompressed bytes that one answer may hold. A real 64 KiB message expands to under 400 KiB.
 const MAX_BYTES: usize = 512 * 1024;
 
-/// A compressed owner, then type, class, TTL and length.
+/// The root as owner, then type, class, TTL and length.
 const LEAST_RECORD: usize = 11;
 
 /// A reason that clients with EDNS are told (RFC 8914).

@@ -13,6 +13,7 @@ mod query;
 mod reader;
 mod record;
 mod reply;
+mod stream;
 mod writer;
 
 pub use answer::{Answer, ExtendedError, Mark};
@@ -22,6 +23,7 @@ pub use query::{Edns, Query, Question, Rejection};
 pub use reader::Malformed;
 pub use record::{Record, Section};
 pub use reply::Reply;
+pub use stream::{frame, split_message};
 pub use writer::Written;
 
 /// The most that a message can hold, over any transport.
@@ -29,6 +31,9 @@ pub const MAX_MESSAGE: usize = 65_535;
 
 /// What every client can take over UDP (RFC 1035, 4.2.1).
 pub const MIN_UDP_SIZE: u16 = 512;
+
+/// What our OPT records offer. It fits the smallest IPv6 packet, so nothing is fragmented.
+pub const ADVERTISED_SIZE: u16 = 1232;
 
 const HEADER_LEN: usize = 12;
 

@@ -2,10 +2,9 @@
 
 use crate::compress::Compressor;
 use crate::record::Layout;
-use crate::{Answer, Edns, HEADER_LEN, Name, Query, Rcode, Record, Section, append, flag};
-
-/// The UDP size that our OPT record gives.
-const ADVERTISED_SIZE: u16 = 1232;
+use crate::{
+    ADVERTISED_SIZE, Answer, Edns, HEADER_LEN, Name, Query, Rcode, Record, Section, append, flag,
+};
 
 const EXTENDED_ERROR_OPTION: u16 = 15;
 

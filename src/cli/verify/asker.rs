@@ -5,15 +5,13 @@ use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
-use portolan_wire::{Answer, Edns, MAX_MESSAGE, Name, Query, Reply, Type};
+use portolan_wire::{ADVERTISED_SIZE, Answer, Edns, MAX_MESSAGE, Name, Query, Reply, Type};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpStream, UdpSocket};
 use tokio::time::{Instant, sleep_until, timeout};
 
 /// Short, so that a silent server fails quickly. Nothing is blamed on one timeout.
 const PATIENCE: Duration = Duration::from_millis(900);
-
-const UDP_SIZE: u16 = 1232;
 
 /// No record of the cluster is longer, with its owner's name.
 const MAX_RECORD: usize = 530;
@@ -43,7 +41,7 @@ impl Asker {
         let turn = self.next_turn.get().max(Instant::now());
         self.next_turn.set(turn + self.gap);
         sleep_until(turn).await;
-        let edns = Some(Edns { udp_size: UDP_SIZE, version: 0, dnssec_ok: false });
+        let edns = Some(Edns { udp_size: ADVERTISED_SIZE, version: 0, dnssec_ok: false });
         let query = Query { edns, ..Query::new(rand::random(), name, qtype) };
         let mut message = Vec::new();
         query.write(&mut message);

@@ -4,6 +4,8 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::time::{Duration, Instant};
 
+use portolan_wire::split_message;
+
 use crate::flight::{Flight, PATIENCE, Tally};
 use crate::questions::Questions;
 use crate::udp::yield_until;
@@ -83,9 +85,7 @@ fn converse(
 
 /// Returns how many bytes are left over.
 fn take_replies(mut bytes: &[u8], flight: &mut Flight, now: Instant) -> usize {
-    while let Some((&len, rest)) = bytes.split_first_chunk()
-        && let Some((reply, rest)) = rest.split_at_checked(u16::from_be_bytes(len).into())
-    {
+    while let Some((reply, rest)) = split_message(bytes) {
         flight.arrive(reply, now);
         bytes = rest;
     }

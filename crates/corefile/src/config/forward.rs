@@ -77,7 +77,7 @@ impl Forward {
 pub enum Upstream {
     /// An address. `interface` is the scope of an IPv6 one, as in `fe80::1%eth0`.
     Address { address: SocketAddr, interface: Option<String>, transport: Transport },
-    /// A name to resolve when the server starts.
+    /// A name, which is resolved in the background and again while it is in use.
     Host { name: String, port: u16, transport: Transport },
     /// A file in the format of resolv.conf.
     File(PathBuf),

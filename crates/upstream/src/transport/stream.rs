@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use portolan_corefile::config::Forward;
+use portolan_wire::{frame, split_message};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpSocket, TcpStream};
 use tokio::sync::mpsc;
@@ -54,11 +55,10 @@ impl Streams {
     pub async fn exchange(&self, key: &Key, style: Style) -> Outcome {
         loop {
             let connection = self.pick();
-            let mut frame = vec![0; 2];
-            let mut ticket = connection.line.waiting.enter(key, style, &mut frame)?;
-            let len = frame.len() as u16 - 2;
-            frame[..2].copy_from_slice(&len.to_be_bytes());
-            let outcome = match connection.queue.send(frame).await {
+            let mut framed = Vec::new();
+            let mut ticket =
+                frame(&mut framed, |out| connection.line.waiting.enter(key, style, out))?;
+            let outcome = match connection.queue.send(framed).await {
                 Ok(()) => ticket.outcome().await,
                 Err(_) => ticket.outcome.try_recv().unwrap_or(Err(Fault::Closed)),
             };
@@ -162,9 +162,7 @@ impl Line {
     /// Takes the whole messages out of `inbox`, and counts them.
     fn deliver_frames(&self, inbox: &mut Vec<u8>) -> usize {
         let (mut rest, mut count) = (&inbox[..], 0);
-        while let Some((len, tail)) = rest.split_first_chunk()
-            && let Some((message, tail)) = tail.split_at_checked(u16::from_be_bytes(*len).into())
-        {
+        while let Some((message, tail)) = split_message(rest) {
             if self.waiting.deliver(message) {
                 self.has_answered.store(true, Relaxed);
             }
