@@ -120,7 +120,9 @@ impl Options {
         for choice in Choice::value_variants().iter().filter(chosen) {
             match choice {
                 Choice::Portolan | Choice::Image if !self.portolan.is_empty() => {}
-                Choice::Portolan => add("Portolan", Kind::Portolan, self.release_binary()?),
+                Choice::Portolan => {
+                    add("Portolan", Kind::Portolan, workspace::build_portolan("release")?)
+                }
                 Choice::Image => add("Portolan, image", Kind::Portolan, static_binary()?),
                 Choice::Coredns => {
                     add("CoreDNS", Kind::CoreDns, self.coredns()?);
@@ -145,13 +147,6 @@ impl Options {
 
     pub fn coredns(&self) -> Result<PathBuf> {
         self.coredns.as_deref().map_or_else(|| provide(tools::COREDNS), find)
-    }
-
-    fn release_binary(&self) -> Result<PathBuf> {
-        if !sandbox::is_inside() {
-            workspace::build_portolan("release")?;
-        }
-        Ok(workspace::target().join("release/portolan"))
     }
 }
 

@@ -7,6 +7,7 @@ pub mod markdown;
 pub mod usage;
 
 use std::fs;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -76,8 +77,8 @@ pub fn beside<T>(chore: impl FnOnce(&AtomicBool) + Send, work: impl FnOnce() -> 
     let stop = AtomicBool::new(false);
     thread::scope(|scope| {
         scope.spawn(|| chore(&stop));
-        let result = work();
+        let result = catch_unwind(AssertUnwindSafe(work));
         stop.store(true, SeqCst);
-        result
+        result.unwrap_or_else(|panic| resume_unwind(panic))
     })
 }
