@@ -34,7 +34,8 @@ pub struct Store {
     /// The Service of each slice.
     slice_services: Shelf,
     endpoints: usize,
-    stale_services: BTreeSet<Box<[u8]>>,
+    /// `None` until the first publication, which compiles them all.
+    stale_services: Option<BTreeSet<Box<[u8]>>>,
     stale_namespaces: BTreeSet<Box<[u8]>>,
     changed: bool,
     next: State,
@@ -158,7 +159,7 @@ impl Store {
         }
         self.endpoints += slice.endpoints.len();
         self.changed = true;
-        self.stale_services.insert(packed::key(&[namespace, service]).into());
+        self.touch_service(&packed::key(&[namespace, service]));
     }
 
     fn delete(&mut self, kind: Kind, key: &[u8]) {
@@ -174,7 +175,7 @@ impl Store {
         if kind == Kind::Slice {
             let slice = self.slices.remove(&[namespace, old, name].concat());
             self.endpoints -= slice.map_or(0, |slice| PackedSlice::read(&slice).len);
-            self.stale_services.insert([namespace, old].concat().into());
+            self.touch_service(&[namespace, old].concat());
         } else if kind == Kind::Pod {
             let namespace = self.shared_name(Cursor(key).field());
             packed::read_addresses(old).for_each(|ip| self.next.pods.remove(ip, &namespace));
@@ -188,7 +189,13 @@ impl Store {
             self.stale_namespaces.insert(namespace.into());
         }
         if kind == Kind::Service {
-            self.stale_services.insert(key.into());
+            self.touch_service(key);
+        }
+    }
+
+    fn touch_service(&mut self, key: &[u8]) {
+        if let Some(stale) = &mut self.stale_services {
+            stale.insert(key.into());
         }
     }
 
@@ -215,8 +222,8 @@ impl Store {
 
     fn refresh_services(&mut self) {
         let hasher = self.next.hasher;
-        self.next.set_services(take(&mut self.stale_services).into_iter().filter_map(|key| {
-            let mut names = Cursor(&key);
+        let build = |key: &[u8], service: Option<&[u8]>| {
+            let mut names = Cursor(key);
             let (namespace, name) = (names.field(), names.field());
             if !fits_label(namespace) || !fits_label(name) {
                 return None;
@@ -224,13 +231,20 @@ impl Store {
             let mut labels = Vec::with_capacity(key.len());
             labels.field(name);
             labels.field(namespace);
-            let compiled = self.services.get(&key).map(|service| {
-                let slices = self.slices.starting_with(&key);
+            let compiled = service.map(|service| {
+                let slices = self.slices.starting_with(key);
                 let slices: Vec<_> = slices.map(|(_, bytes)| PackedSlice::read(bytes)).collect();
                 compile(&packed::read_source(&labels, service), &slices, hasher)
             });
             Some((labels, compiled))
-        }));
+        };
+        if let Some(stale) = self.stale_services.replace(BTreeSet::new()) {
+            let built = stale.into_iter().filter_map(|key| build(&key, self.services.get(&key)));
+            self.next.set_services(built);
+        } else {
+            let all = self.services.starting_with(&[]);
+            self.next.set_services(all.filter_map(|(key, service)| build(key, Some(service))));
+        }
     }
 }
 
