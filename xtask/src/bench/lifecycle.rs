@@ -22,7 +22,7 @@ use crate::wait::PATIENCE;
 
 /// At the default length this spans the servers' periodic work, such as `reload`'s check.
 const IDLE_ROUNDS: u32 = 30;
-const WRITES_PER_TURN: usize = 4;
+const WRITES_PER_TURN: usize = 12;
 
 /// Asking takes time from the API server's core, so a quicker server must not be asked more often.
 const ASK_EVERY: Duration = Duration::from_micros(500);
@@ -94,7 +94,7 @@ impl Bench {
     }
 
     fn time_write(&self, server: SocketAddr, service: &Service, change: Move) -> Result<f64> {
-        sleep(self.turn_time() / 10);
+        sleep(self.turn_time() / 20);
         let (api, slice) = (&self.rig.plane.api, service.slice_after(change).manifest());
         let (name, start) = (service.mover_domain(), Instant::now());
         thread::scope(|scope| {

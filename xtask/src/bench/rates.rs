@@ -122,7 +122,6 @@ impl Bench {
                     let (lane, round) = (&mut lanes[at], &mut rounds[at]);
                     let is_quiet = lane.measure == QUIET;
                     let mut turn = || {
-                        lane.load(self.turn_time())?;
                         let (before, start) = (churn.done(), Instant::now());
                         self.turn(lane, round).map(|()| (churn.done() - before, start.elapsed()))
                     };

@@ -123,7 +123,7 @@ impl Bench {
         let mut order = turns(TURNS_PER_ROUND, lanes.len());
         paused(&servers, || {
             (0..TURNS_PER_ROUND).try_for_each(|_| {
-                sleep(self.turn_time() / 2);
+                sleep(self.turn_time() / 4);
                 paused(&plane, || {
                     order.by_ref().take(lanes.len()).try_for_each(|at| {
                         let lane = &mut lanes[at];
@@ -137,10 +137,8 @@ impl Bench {
 
     /// Loads the lane for one turn, and adds that to its round.
     pub fn turn(&self, lane: &mut Lane, round: &mut Round) -> Result<()> {
-        // What piled up while the server was paused is not charged to the queries' latency.
-        if matches!(lane.transport, Transport::Udp(Pace::Timed(_))) {
-            lane.load(self.turn_time() / 2)?;
-        }
+        // A pause leaves cold caches and timers that are due, which cost a large server more.
+        lane.load(self.turn_time() / 2)?;
         let (meter, forwarded) = (CpuMeter::start(&lane.pids), self.rig.upstream.queries());
         let tally = lane.load(self.turn_time())?;
         round.cpu += meter.used();

@@ -5,7 +5,7 @@ use rustix::process::{Pid, Signal, kill_process};
 
 /// A shared machine's speed drifts from one second to the next. Turns this short put the drift
 /// into every server's round alike.
-pub const TURNS_PER_ROUND: u16 = 10;
+pub const TURNS_PER_ROUND: u16 = 5;
 
 /// Each lap starts one further on, so that no server always comes first.
 pub fn turns(laps: u16, count: usize) -> impl Iterator<Item = usize> {
