@@ -114,7 +114,9 @@ impl Control {
         let (v4, v6) = unsafe { (&self.info.v4, &self.info.v6) };
         match (self.header.cmsg_level, self.header.cmsg_type) {
             (libc::IPPROTO_IP, libc::IP_PKTINFO) => {
-                Some(Ipv4Addr::from_bits(u32::from_be(v4.ipi_spec_dst.s_addr)).into())
+                // Not `ipi_spec_dst`: nothing can be sent from a broadcast address, so such a
+                // datagram gets no reply.
+                Some(Ipv4Addr::from_bits(u32::from_be(v4.ipi_addr.s_addr)).into())
             }
             (libc::IPPROTO_IPV6, libc::IPV6_PKTINFO) => Some(v6.ipi6_addr.s6_addr.into()),
             _ => None,

@@ -49,6 +49,17 @@ fn each_reply_of_a_batch_leaves_from_the_address_that_was_asked() {
 }
 
 #[test]
+fn a_broadcast_gets_no_reply() {
+    let ((server, port), client) = (wildcard(0), client());
+    client.set_broadcast(true).unwrap();
+    client.send_to(&[1], ("127.255.255.255", port)).unwrap();
+    echo(&server, 1);
+    client.send_to(&[2], ("127.0.0.1", port)).unwrap();
+    echo(&server, 1);
+    assert_eq!(next_byte(&client).0, 2);
+}
+
+#[test]
 fn a_refused_datagram_holds_up_no_other() {
     let (server, client) = (Socket::from(client()), client());
     let mut outbox = Outbox::default();
