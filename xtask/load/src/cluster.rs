@@ -7,7 +7,7 @@ pub const PORT_NAME: &str = "http";
 pub const PORT: u16 = 8080;
 
 /// The hostname of the one endpoint that a [`Move`] adds to a Service.
-pub const MOVER: &str = "mover";
+const MOVER: &str = "mover";
 
 /// The most that the EndpointSlice controller puts in one slice.
 const SLICE_ENDPOINTS: u32 = 100;
@@ -53,7 +53,7 @@ pub struct Endpoint {
     pub zone: String,
 }
 
-/// A change to a Service: its [`MOVER`] takes an address that says which change this is.
+/// A change to a Service: its `MOVER` takes an address that says which change this is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Move(pub u32);
 

@@ -20,7 +20,7 @@ pub struct Tally {
     pub first_wrong: Option<String>,
     /// From the start to the last reply.
     pub elapsed: Duration,
-    /// Only from loads at a fixed rate.
+    /// Only from loads at a fixed rate. A lost query counts as [`PATIENCE`].
     pub latencies: Vec<Duration>,
     /// How often the server closed a TCP connection.
     pub hang_ups: u64,
@@ -114,6 +114,7 @@ impl Flight {
             if slot.take_if(|(sent, _)| now - *sent > PATIENCE).is_some() {
                 self.len -= 1;
                 self.tally.lost += 1;
+                self.tally.latencies.extend(self.keep_latencies.then_some(PATIENCE));
             }
         }
     }

@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::time::{Duration, Instant};
 
-use portolan_wire::split_message;
+use portolan_wire::{frame, split_message};
 
 use crate::flight::{Flight, PATIENCE, Tally};
 use crate::questions::Questions;
@@ -53,9 +53,10 @@ fn converse(
         if asking && flight.len() <= window - window.div_ceil(4) {
             while flight.len() < window {
                 let (query, expected) = questions.next();
-                outgoing.extend_from_slice(&(query.len() as u16).to_be_bytes());
-                outgoing.extend_from_slice(&flight.depart(expected, now));
-                outgoing.extend_from_slice(&query[2..]);
+                frame(&mut outgoing, |out| {
+                    out.extend_from_slice(&flight.depart(expected, now));
+                    out.extend_from_slice(&query[2..]);
+                });
             }
         }
         if !outgoing.is_empty() {

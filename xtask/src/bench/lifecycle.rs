@@ -22,6 +22,7 @@ use crate::wait::PATIENCE;
 
 /// At the default length this spans the servers' periodic work, such as `reload`'s check.
 const IDLE_ROUNDS: u32 = 30;
+const SYNC_ROUNDS: u32 = 2;
 const WRITES_PER_TURN: usize = 12;
 
 /// Asking takes time from the API server's core, so a quicker server must not be asked more often.
@@ -53,6 +54,8 @@ impl Bench {
             let mut running = plan.spawn()?;
             running.wait_ready(&self.rig.cluster)?;
             self.record(SYNC, who, milliseconds(start.elapsed()));
+            // The API server's own chores go on meanwhile, so each sync is metered equally long.
+            sleep((self.round_time() * SYNC_ROUNDS).saturating_sub(start.elapsed()));
             self.record(SYNC_API, who, milliseconds(meter.used()));
         }
         for who in chosen.iter().filter(|who| self.profiles(who)) {
@@ -117,7 +120,7 @@ impl Bench {
 
     pub fn memory(&mut self) -> Result<()> {
         for _ in 0..self.options.rounds.min(MOST_MEMORY_ROUNDS) {
-            let fleet = self.start_all(&[Portolan, CoreDns])?;
+            let fleet = self.start_all(&[Portolan, CoreDnsUncached])?;
             fleet.iter().try_for_each(|running| self.load_in_every_way(running))?;
             self.rig.plane.restart_apiserver()?;
             let witness = Witness::create(&self.rig.plane.api, &self.rig.cluster, None)?;

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 
 use super::servers::{Contender, KNOT, Kind, Listen, NSD};
-use crate::rig::{find, provide};
+use crate::tools::{find, provide};
 use crate::{image, process, sandbox, tools, workspace};
 
 #[derive(Clone, clap::Args)]

@@ -138,12 +138,12 @@ impl Bench {
     /// Loads the lane for one turn, and adds that to its round.
     pub fn turn(&self, lane: &mut Lane, round: &mut Round) -> Result<()> {
         // A pause leaves cold caches and timers that are due, which cost a large server more.
-        lane.load(self.turn_time() / 2)?;
+        let lead_in = lane.load(self.turn_time() / 2)?;
         let (meter, forwarded) = (CpuMeter::start(&lane.pids), self.rig.upstream.queries());
         let tally = lane.load(self.turn_time())?;
         round.cpu += meter.used();
         round.forwarded += self.rig.upstream.queries() - forwarded;
-        if tally.lost > 0 {
+        if lead_in.lost + tally.lost > 0 {
             self.note(lane, "left some queries unanswered");
         }
         if tally.hang_ups > 0 {

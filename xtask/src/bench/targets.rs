@@ -65,7 +65,7 @@ pub const TARGETS: &[(Measure, Against, Bound)] = &[
     (MISSES, Peers(&[CoreDns]), AtLeast(1.5)),
     (TCP, Peers(&[CoreDns]), AtLeast(8.0)),
     (P99, Peers(&[CoreDns]), AtMost(1.0 / 3.0)),
-    (MEMORY, Peers(&[CoreDns]), AtMost(0.1)),
+    (MEMORY, Peers(&[CoreDnsUncached]), AtMost(0.1)),
     (SYNC, Peers(&[CoreDns]), AtMost(1.0)),
     (SYNC_API, Peers(&[CoreDns]), AtMost(1.0)),
     (WRITE_TRIO, Peers(&[CoreDnsUncached]), AtMost(1.0)),

@@ -18,7 +18,7 @@ pub fn paused<T>(pids: &[u32], work: impl FnOnce() -> Result<T>) -> Result<T> {
 }
 
 /// Lets paused processes run for as long as `work` takes. What a server puts off, such as
-/// collecting garbage, then falls into one of its own turns.
+/// collecting garbage, then has to be done under load.
 pub fn resumed<T>(pids: &[u32], work: impl FnOnce() -> Result<T>) -> Result<T> {
     between(pids, [Signal::CONT, Signal::STOP], work)
 }

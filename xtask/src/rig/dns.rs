@@ -30,6 +30,7 @@ pub enum Cache {
     Kubeadm,
     /// The same effect, in words that CoreDNS understood before 1.9.4.
     OutsideOnly,
+    /// For an hour, since a server's entries also age while it waits for its turn.
     Everything,
 }
 
@@ -46,17 +47,18 @@ impl Corefile {
             Cache::OutsideOnly => "example",
             Cache::Everything => "",
         };
+        let ttl = if matches!(self.cache, Cache::Everything) { 3600 } else { 30 };
         format!(
             ". {{
                 kubernetes cluster.local in-addr.arpa ip6.arpa {{
-                    ttl 30
+                    ttl {ttl}
                     pods insecure
                     fallthrough in-addr.arpa ip6.arpa
                 }}
                 forward . /etc/resolv.conf {{
                     max_concurrent 1000
                 }}
-                cache 30 {cache}
+                cache {ttl} {cache}
                 loadbalance
                 loop
                 errors
