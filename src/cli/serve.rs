@@ -45,7 +45,7 @@ pub struct Serve {
     #[arg(long, value_name = "DIR", env = "PORTOLAN_STATE_DIR")]
     state_dir: Option<std::ffi::OsString>,
 
-    /// Threads that answer UDP on each address [default: the CPUs available, up to 4]
+    /// Threads that answer UDP, for each IP family on each address [default: the CPUs available, up to 4]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     workers: Option<u16>,
 

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use portolan_wire::{Answer, NameBuf, Query, Reply, Section, Type};
 
 use crate::http;
-use crate::rig::beside;
+use crate::wait::beside;
 
 /// A query that has waited this long was lost, however busy the machine.
 const TIMEOUT: Duration = Duration::from_secs(20);

@@ -12,13 +12,13 @@ use crate::cluster::ControlPlane;
 use crate::dig::{self, Response};
 use crate::process::Process;
 use crate::volume::Volume;
-use crate::{http, rig, sandbox, tools, workspace};
+use crate::{http, sandbox, tools, workspace};
 
 static PORTOLAN: OnceLock<PathBuf> = OnceLock::new();
 
 /// Settles the binary under test: the one that the task was given, or else the debug build.
 pub fn choose_portolan(given: Option<&Path>) -> Result<()> {
-    let binary = given.map_or_else(|| workspace::build_portolan("dev"), rig::find)?;
+    let binary = given.map_or_else(|| workspace::build_portolan("dev"), tools::find)?;
     PORTOLAN.get_or_init(|| binary);
     Ok(())
 }

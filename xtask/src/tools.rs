@@ -221,3 +221,14 @@ fn apt() -> Command {
         .env("DEBIAN_FRONTEND", "noninteractive");
     apt
 }
+
+/// Where a tool is, once it has been fetched if need be.
+pub fn provide(tool: Tool) -> Result<PathBuf> {
+    require(&[tool])?;
+    tool.find().with_context(|| format!("{} is not on PATH", tool.program))
+}
+
+/// A binary that an option named, by a path that holds in any working directory.
+pub fn find(binary: &Path) -> Result<PathBuf> {
+    binary.canonicalize().with_context(|| format!("cannot find {}", binary.display()))
+}

@@ -1,6 +1,8 @@
 //! Waiting on conditions, with deadlines that a loaded machine still meets.
 
-use std::thread::sleep;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -40,4 +42,15 @@ pub fn throughout(
         sleep(LONGEST_PAUSE);
     }
     Ok(())
+}
+
+/// Runs `chore` on another thread, and tells it to stop when `work` is done.
+pub fn beside<T>(chore: impl FnOnce(&AtomicBool) + Send, work: impl FnOnce() -> T) -> T {
+    let stop = AtomicBool::new(false);
+    thread::scope(|scope| {
+        scope.spawn(|| chore(&stop));
+        let result = catch_unwind(AssertUnwindSafe(work));
+        stop.store(true, SeqCst);
+        result.unwrap_or_else(|panic| resume_unwind(panic))
+    })
 }

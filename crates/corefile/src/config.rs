@@ -35,7 +35,7 @@ pub struct Block {
     pub keys: Vec<Key>,
     /// With none, the block listens on every address of both IP families.
     pub binds: Vec<Bind>,
-    /// The number of UDP sockets, and so of workers, if the Corefile names one.
+    /// The number of UDP sockets for each IP family, and so of workers, if the Corefile names one.
     pub multisocket: Option<usize>,
     pub timeouts: Timeouts,
     pub reload: Option<Reload>,

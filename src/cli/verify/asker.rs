@@ -5,7 +5,7 @@ use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
-use portolan_wire::{ADVERTISED_SIZE, Answer, Edns, MAX_MESSAGE, Name, Query, Reply, Type};
+use portolan_wire::{ADVERTISED_SIZE, Answer, Edns, MAX_MESSAGE, Name, Query, Reply, Type, frame};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpStream, UdpSocket};
 use tokio::time::{Instant, sleep_until, timeout};
@@ -71,7 +71,8 @@ impl Asker {
     }
 
     async fn over_tcp(&self, query: &Query<'_>, message: &[u8]) -> io::Result<Vec<u8>> {
-        let framed = [&(message.len() as u16).to_be_bytes(), message].concat();
+        let mut framed = Vec::new();
+        frame(&mut framed, |out| out.extend_from_slice(message));
         let exchange = async |mut stream: TcpStream| {
             stream.write_all(&framed).await?;
             let mut reply = vec![0; stream.read_u16().await?.into()];

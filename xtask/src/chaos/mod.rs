@@ -132,8 +132,8 @@ pub fn run(options: &Options) -> Result<()> {
 impl Options {
     fn program(&self, form: Form) -> Result<PathBuf> {
         match (&self.portolan, &self.coredns) {
-            (Some(path), _) | (_, Some(Some(path))) => rig::find(path),
-            (_, Some(None)) => rig::provide(tools::COREDNS),
+            (Some(path), _) | (_, Some(Some(path))) => tools::find(path),
+            (_, Some(None)) => tools::provide(tools::COREDNS),
             (None, None) => workspace::build_portolan(form.profile),
         }
     }

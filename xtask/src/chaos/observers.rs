@@ -13,9 +13,9 @@ use portolan_load::{PATIENCE, Tally};
 use portolan_wire::Rcode;
 
 use crate::cluster::Api;
-use crate::rig::beside;
 use crate::rig::changes::Churn;
 use crate::rig::dns::{Corefile, probe};
+use crate::wait::beside;
 
 /// How many of the latest changes are asked about.
 const RECENT: u32 = 200;

@@ -11,9 +11,9 @@ use super::inspect::{apply_example, command};
 use super::{Suite, Tests};
 use crate::cluster::ControlPlane;
 use crate::cluster::objects::{endpoint, external_name, headless, host, service, slice, unready};
-use crate::rig::beside;
 use crate::server::{Launch, Server};
 use crate::upstream::Upstream;
+use crate::wait::beside;
 use crate::{sandbox, tools};
 
 pub const SUITE: Suite = Suite::new(

@@ -50,7 +50,7 @@ impl Churn {
                 }
             });
         };
-        super::beside(write_all, work)
+        wait::beside(write_all, work)
     }
 
     /// How many changes the API server has acknowledged.

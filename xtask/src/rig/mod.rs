@@ -7,13 +7,10 @@ pub mod markdown;
 pub mod usage;
 
 use std::fs;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::thread;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use indicatif::HumanCount;
 use portolan_load::cluster::Cluster;
 use portolan_load::responder::Upstream;
@@ -59,26 +56,4 @@ pub fn version(program: &Path, flag: &str) -> Result<String> {
     let text = String::from_utf8([output.stdout, output.stderr].concat())?;
     let mut words = text.split(|c: char| !c.is_ascii_digit() && c != '.');
     Ok(words.find(|word| word.len() > 2 && word.contains('.')).unwrap_or("unknown").to_owned())
-}
-
-/// Where a tool is, once it has been fetched if need be.
-pub fn provide(tool: tools::Tool) -> Result<PathBuf> {
-    tools::require(&[tool])?;
-    tool.find().with_context(|| format!("{} is not on PATH", tool.program))
-}
-
-/// A binary that an option named, by a path that holds in any working directory.
-pub fn find(binary: &Path) -> Result<PathBuf> {
-    binary.canonicalize().with_context(|| format!("cannot find {}", binary.display()))
-}
-
-/// Runs `chore` on another thread, and tells it to stop when `work` is done.
-pub fn beside<T>(chore: impl FnOnce(&AtomicBool) + Send, work: impl FnOnce() -> T) -> T {
-    let stop = AtomicBool::new(false);
-    thread::scope(|scope| {
-        scope.spawn(|| chore(&stop));
-        let result = catch_unwind(AssertUnwindSafe(work));
-        stop.store(true, SeqCst);
-        result.unwrap_or_else(|panic| resume_unwind(panic))
-    })
 }

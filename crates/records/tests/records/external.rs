@@ -48,6 +48,16 @@ fn external_addresses_and_load_balancers() {
 }
 
 #[test]
+fn a_pointer_follows_its_address_into_another_role() {
+    let mut cluster = external(ExternalOptions::default());
+    cluster.put("service web.shop 192.0.2.1 external=10.96.0.1 external=192.0.2.9").check(
+        "? PTR 192.0.2.9   PTR web.shop.example.org.
+         ? PTR 10.96.0.1   PTR web.shop.example.org.
+         ? PTR 192.0.2.1   NXDOMAIN",
+    );
+}
+
+#[test]
 fn the_headless_option_shows_endpoints() {
     external(ExternalOptions { headless: true, ..ExternalOptions::default() }).check(
         "? A db.shop.example.org.        A 10.0.0.1

@@ -8,7 +8,10 @@ use anyhow::{Context, Result, ensure};
 
 use super::Tests;
 use super::stage::{Pod, Service, timed};
+use crate::cluster::relay::Relay;
 use crate::cluster::{Certificates, ControlPlane, SERVICE_ACCOUNT_DIR, objects};
+use crate::server::Launch;
+use crate::upstream::Upstream;
 use crate::{process, sandbox, wait};
 
 pub fn run(tests: &mut Tests, plane: &ControlPlane) {
@@ -45,6 +48,7 @@ pub fn run(tests: &mut Tests, plane: &ControlPlane) {
             )
         })
     });
+    tests.test("reverse names that fall through before the sync", || reverse_names(plane));
     tests.test("a read-only disk", || read_only(plane));
     tests.test("a full disk", || full(plane));
 }
@@ -98,6 +102,48 @@ fn away(plane: &ControlPlane) -> Result<()> {
     pod.server.expect(&added.question, "SERVFAIL")?;
     pod.relay.open();
     pod.gains(&added).and(pod.loses(&deleted))
+}
+
+/// A cloud's resolver has names of its own for private addresses, the cluster's among them.
+fn reverse_names(plane: &ControlPlane) -> Result<()> {
+    plane.api.create(&objects::service("reversed", &["10.96.7.7"], &["80"]))?;
+    let upstream = Upstream::start(
+        "7.7.96.10.in-addr.arpa. 60 IN PTR cloud.example.
+         1.0.0.10.in-addr.arpa. 60 IN PTR node.example.",
+    )?;
+    let corefile = format!(
+        ". {{
+            kubernetes cluster.local in-addr.arpa {{
+                fallthrough in-addr.arpa
+                startup_timeout 1s
+            }}
+            forward . {}
+        }}",
+        upstream.address
+    );
+    let (dir, relay) =
+        (sandbox::scratch("state")?, Relay::start(sandbox::address(), plane.address)?);
+    relay.close();
+    let mut server = (Launch::portolan().corefile(&corefile).in_pod(plane)?)
+        .env("KUBERNETES_SERVICE_HOST", relay.address.ip().to_string())
+        .env("KUBERNETES_SERVICE_PORT", relay.address.port().to_string())
+        .env("PORTOLAN_STATE_DIR", &dir)
+        .start()?;
+    let (service, name) = ("-x 10.96.7.7", "PTR reversed.default.svc.cluster.local.");
+    server.expect(service, "SERVFAIL")?;
+
+    relay.open();
+    server.eventually(service, name)?;
+    server.expect("1.0.0.10.in-addr.arpa TXT", "NODATA")?;
+
+    wait_saved(&dir, "reversed")?;
+    server.process.kill()?;
+    relay.close();
+    server.restart()?;
+    server.eventually(service, name)?;
+    server.expect("-x 10.0.0.1", "PTR node.example.")?;
+    server.expect("1.0.0.10.in-addr.arpa TXT", "SERVFAIL")?;
+    server.expect("-x 10.0.0.2", "SERVFAIL").map(drop)
 }
 
 fn set_aside(

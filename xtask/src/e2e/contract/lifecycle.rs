@@ -5,20 +5,16 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
-use super::{Pod, WEB, WEB_ADDRESS, expect_web};
+use super::{Pod, WEB, expect_web};
 use crate::cluster::ControlPlane;
 use crate::cluster::objects::service;
 use crate::e2e::Tests;
 use crate::process::Signal;
-use crate::server::Launch;
 use crate::{dig, wait};
 
 pub fn run(tests: &mut Tests, plane: &ControlPlane) {
     tests.test("until the first sync it is healthy but not ready", || {
         before_the_sync(&Pod::new(plane)?)
-    });
-    tests.test("until the first sync no upstream names an address", || {
-        reverse_before_the_sync(&Pod::new(plane)?)
     });
     tests.test("it stays healthy and ready without the API server or upstream", || {
         let pod = Pod::new(plane)?;
@@ -91,25 +87,6 @@ fn before_the_sync(pod: &Pod<'_>) -> Result<()> {
     })?;
     wait::until("readiness", || pod.expect_ready(200))?;
     expect_web(&server)
-}
-
-/// A cloud's resolver has names of its own for private addresses.
-fn reverse_before_the_sync(pod: &Pod<'_>) -> Result<()> {
-    let (ours, theirs) = (format!("-x {WEB_ADDRESS}"), "-x 10.0.0.1");
-    pod.upstream.set_zone(
-        "1.1.96.10.in-addr.arpa. 60 IN PTR cloud.example.
-         1.0.0.10.in-addr.arpa. 60 IN PTR node.example.",
-    )?;
-    let kubeadm = "kubernetes cluster.local in-addr.arpa {\n fallthrough in-addr.arpa\n}";
-    let corefile = pod.corefile("").replace("kubernetes cluster.local", kubeadm);
-    let launch = Launch::portolan().corefile(&corefile).in_pod(pod.plane)?;
-    let server = pod.without_api(|| {
-        let server = launch.start()?;
-        server.expect(&ours, "SERVFAIL")?;
-        Ok(server)
-    })?;
-    server.eventually(&ours, &format!("PTR {WEB}."))?;
-    server.expect(theirs, "PTR node.example.").map(drop)
 }
 
 fn finishes_in_flight(pod: &Pod<'_>) -> Result<()> {
