@@ -50,8 +50,8 @@ impl Results {
     pub fn markdown(&self, contenders: &[Contender]) -> String {
         let notes: String = self.notes.iter().map(|note| format!("- {note}\n")).collect();
         format!(
-            "{}\n{}\nEach figure is a median, ± half the range of its rounds. In brackets is how \
-             much of its core the server used;\n† marks under {:.0}%, where the server was not the \
+            "{}\n{}\nEach ratio is the median of the rounds' own ratios. Each figure is a median, ± half \
+             the range of its rounds.\nIn brackets is how much of its core the server used; † marks under {:.0}%, where the server was not the \
              limit.\n\n{notes}",
             self.ratios(contenders),
             self.figures(contenders),
@@ -67,12 +67,12 @@ impl Results {
     fn ratios(&self, contenders: &[Contender]) -> String {
         let ours: Vec<_> = contenders.iter().filter(|who| who.kind == Kind::Portolan).collect();
         let row = |&(measure, against, bound): &(Measure, Against, Bound)| {
-            let (name, peers_figure) = match against {
+            let (name, peer) = match against {
                 Against::Peers(kinds) => {
                     let peers = contenders.iter().filter(|who| kinds.contains(&who.kind));
                     let figures = peers.filter_map(|who| Some((who, self.median(measure, who)?)));
-                    let (best, figure) = figures.max_by(|a, b| a.1.total_cmp(&b.1))?;
-                    (best.label.clone(), Some(figure))
+                    let (best, _) = figures.max_by(|a, b| a.1.total_cmp(&b.1))?;
+                    (best.label.clone(), Some(best))
                 }
                 Against::Itself(other) => (format!("Its own \"{}\"", other.title), None),
             };
@@ -82,11 +82,9 @@ impl Results {
             };
             let mut cells = vec![measure.title.to_owned(), name, target];
             for who in &ours {
-                let base = match against {
-                    Against::Peers(_) => peers_figure,
-                    Against::Itself(other) => self.median(other, who),
-                };
-                let ratio = self.median(measure, who)? / base?;
+                let other = if let Against::Itself(other) = against { other } else { measure };
+                let rounds = self.of(measure, who).zip(self.of(other, peer.unwrap_or(who)));
+                let ratio = median(rounds.map(|(ours, base)| ours.value / base.value))?;
                 cells.push(match bound {
                     Bound::AtLeast(least) if ratio >= least => format!("{ratio:.2}"),
                     Bound::AtMost(most) if ratio <= most => format!("{ratio:.2}"),
@@ -158,10 +156,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_ratio_is_of_medians_against_the_better_peer_and_a_miss_is_marked() {
+    fn a_ratio_is_the_median_round_against_the_better_peer_and_a_miss_is_marked() {
         let contenders = [("Portolan", Kind::Portolan), ("Knot", Kind::Knot), ("NSD", Kind::Nsd)]
             .map(|(label, kind)| Contender::new(label, kind, "unused".into()));
-        let rounds = [[1050.0, 10.0, 2000.0], [500.0; 3], [1000.0; 3]];
+        let rounds = [[1050.0, 10.0, 2000.0], [500.0; 3], [1000.0, 1200.0, 1100.0]];
         let mut results = Results::default();
         for (who, values) in contenders.iter().zip(rounds) {
             for value in values {

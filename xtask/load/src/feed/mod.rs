@@ -40,7 +40,9 @@ impl Feed {
         let version = LIST_VERSION;
         let namespaces = (0..cluster.namespaces).map(|number| cluster.namespace(number));
         let namespaces = namespaces.map(|name| protobuf::namespace(&name, version));
-        let services: Vec<_> = cluster.services().collect();
+        let mut services: Vec<_> = cluster.services().collect();
+        // As an API server lists them.
+        services.sort_by(|a, b| (&a.namespace, &a.name).cmp(&(&b.namespace, &b.name)));
         let slices = services.iter().flat_map(Service::slices);
         let slices = slices.map(|slice| protobuf::slice(&slice, version));
         let services = services.iter().map(|service| protobuf::service(service, version));
