@@ -82,7 +82,11 @@ pub fn run(tests: &mut Tests) -> Result<()> {
     });
 
     cluster.test(tests, "every metric that the alerts and the dashboard read is served", || {
-        let served = cluster.in_client(&format!("wget -qO- http://{trial}:9153/metrics"))?;
+        // Some series begin with a replica's first forwarded query, so both go to the same one.
+        let pods = "pods -l app.kubernetes.io/name=portolan";
+        let pod = cluster.get("kube-system", pods, ".items[0].status.podIP")?;
+        cluster.expect(&format!("@{pod} www.outside.example A => A 192.0.2.80"))?;
+        let served = cluster.in_client(&format!("wget -qO- http://{pod}:9153/metrics"))?;
         for file in ["alerts.yaml", "dashboard.json"] {
             let text =
                 fs::read_to_string(workspace::root().join("charts/portolan/files").join(file))?;
