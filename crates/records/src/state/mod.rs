@@ -192,14 +192,14 @@ impl State {
     /// Touches the index only for the addresses that came or went.
     fn set_service(&mut self, key: &[u8], new: Option<Arc<[u8]>>, added: &mut Additions<[u8; 4]>) {
         let hash = self.hash(key);
-        let old = self.services_hashed(hash).find(|service| service.key == key);
-        let [old_lists, new_lists] = [old, new.as_deref().map(Compiled::read)]
-            .map(|service| service.map(|service| service.address_lists()).unwrap_or_default());
-        let mut gone = Vec::new();
+        let is_old = |bytes: &Arc<[u8]>| Compiled::read(bytes).key == key;
+        let old = self.services.get_hashed(hash).find(|bytes| is_old(bytes));
+        let [old_lists, new_lists] = [old, new.as_ref()].map(|bytes| {
+            bytes.map(|bytes| Compiled::read(bytes).address_lists()).unwrap_or_default()
+        });
         for (old, new) in old_lists.into_iter().zip(new_lists) {
-            old.compare(new, |address| gone.push(address), |address| added.push(address, hash));
+            old.compare(new, |gone| self.owners.remove(gone, &hash), |came| added.push(came, hash));
         }
-        gone.into_iter().for_each(|address| self.owners.remove(address, &hash));
-        self.services.replace(hash, |old| Compiled::read(old).key == key, new);
+        self.services.replace(hash, is_old, new);
     }
 }
