@@ -9,6 +9,7 @@ use std::sync::OnceLock;
 use anyhow::{Context, Result};
 
 use crate::cluster::ControlPlane;
+use crate::cluster::relay::Relay;
 use crate::dig::{self, Response};
 use crate::process::Process;
 use crate::volume::Volume;
@@ -80,6 +81,12 @@ impl Launch {
     pub fn in_pod(self, plane: &ControlPlane) -> Result<Self> {
         let variables = plane.mount_service_account()?;
         Ok(variables.into_iter().fold(self, |launch, (name, value)| launch.env(name, value)))
+    }
+
+    /// Has a server that is [`Self::in_pod`] reach the API server through `relay`.
+    pub fn through(self, relay: &Relay) -> Self {
+        self.env("KUBERNETES_SERVICE_HOST", relay.address.ip().to_string())
+            .env("KUBERNETES_SERVICE_PORT", relay.address.port().to_string())
     }
 
     /// Has Portolan serve the manifests of [`workspace::example_cluster`].

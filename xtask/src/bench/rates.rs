@@ -120,17 +120,17 @@ impl Bench {
                 let mut rounds = [Round::default(), Round::default()];
                 for at in turns(TURNS_PER_ROUND, lanes.len()) {
                     let (lane, round) = (&mut lanes[at], &mut rounds[at]);
-                    let is_quiet = lane.measure == QUIET;
-                    let mut turn = || {
-                        let (before, start) = (churn.done(), Instant::now());
-                        self.turn(lane, round).map(|()| (churn.done() - before, start.elapsed()))
-                    };
-                    if is_quiet {
-                        turn()?;
-                    } else {
-                        let (done, taken) = churn.during(api, turn)?;
-                        (changes, time) = (changes + done, time + taken);
+                    if lane.measure == QUIET {
+                        self.turn(lane, round)?;
+                        continue;
                     }
+                    churn.during(api, || {
+                        let (before, start) = (churn.done(), Instant::now());
+                        self.turn(lane, round)?;
+                        changes += churn.done() - before;
+                        time += start.elapsed();
+                        anyhow::Ok(())
+                    })?;
                 }
                 self.record_rates(&lanes, &rounds);
             }

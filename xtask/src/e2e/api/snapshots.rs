@@ -125,8 +125,7 @@ fn reverse_names(plane: &ControlPlane) -> Result<()> {
         (sandbox::scratch("state")?, Relay::start(sandbox::address(), plane.address)?);
     relay.close();
     let mut server = (Launch::portolan().corefile(&corefile).in_pod(plane)?)
-        .env("KUBERNETES_SERVICE_HOST", relay.address.ip().to_string())
-        .env("KUBERNETES_SERVICE_PORT", relay.address.port().to_string())
+        .through(&relay)
         .env("PORTOLAN_STATE_DIR", &dir)
         .start()?;
     let (service, name) = ("-x 10.96.7.7", "PTR reversed.default.svc.cluster.local.");

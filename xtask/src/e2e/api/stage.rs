@@ -47,9 +47,7 @@ impl Pod {
         let corefile = format!(
             ". {{\n health {health}\n ready {ready}\n prometheus {metrics}\n kubernetes cluster.local {{\n{options}\n }}\n}}\n"
         );
-        let launch = (Launch::portolan().corefile(&corefile).in_pod(plane)?)
-            .env("KUBERNETES_SERVICE_HOST", relay.address.ip().to_string())
-            .env("KUBERNETES_SERVICE_PORT", relay.address.port().to_string());
+        let launch = (Launch::portolan().corefile(&corefile).in_pod(plane)?).through(&relay);
         Ok(Self { server: edit(launch).start()?, relay, health, ready, metrics })
     }
 
