@@ -44,7 +44,7 @@ data:
     .:53 {
         errors
         health {
-            lameduck 5s
+            lameduck 10s
         }
         ready
         prometheus :9153
@@ -143,7 +143,7 @@ spec:
         app.kubernetes.io/instance: "portolan"
         app.kubernetes.io/version: "0.1.0"
       annotations:
-        checksum/corefile: "039590e80450642c8e4d0f99597b23d1f8218d8c5a4623f59e5977fa4699fe96"
+        checksum/corefile: "3084fa4ebaec70bd0fc0fe31f52ad646353eb40a686b0578ce42e90a33e082e4"
         cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: state
     spec:
       serviceAccountName: portolan
@@ -151,7 +151,7 @@ spec:
       # The node's resolv.conf: the cluster's would point back at these pods.
       dnsPolicy: Default
       enableServiceLinks: false
-      terminationGracePeriodSeconds: 30
+      terminationGracePeriodSeconds: 35
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
@@ -208,11 +208,12 @@ spec:
             initialDelaySeconds: 10
             timeoutSeconds: 5
             failureThreshold: 5
+          # It must fail well before lameduck ends: until then, kube-proxy leaves UDP flows tied to this pod.
           readinessProbe:
             httpGet: {path: /ready, port: 8181}
-            periodSeconds: 2
-            timeoutSeconds: 2
-            failureThreshold: 5
+            periodSeconds: 1
+            timeoutSeconds: 4
+            failureThreshold: 3
           resources:
             limits:
               memory: 170Mi

@@ -32,7 +32,8 @@ stubDomains: {}
 # The longest that a forwarded answer is cached, in seconds.
 cacheSeconds: 30
 # How long a pod goes on answering after it is told to stop, while the nodes stop sending to it.
-lameduckSeconds: 5
+# The readiness probe takes up to 3 s of it, and the rest is for each node's proxy.
+lameduckSeconds: 10
 # A whole Corefile, in place of the one made from the values above.
 # It must serve port 53 and have `health`, `ready` and `prometheus :9153`.
 corefile: ""

@@ -99,11 +99,12 @@ spec:
             initialDelaySeconds: 10
             timeoutSeconds: 5
             failureThreshold: 5
+          # It must fail well before lameduck ends: until then, kube-proxy leaves UDP flows tied to this pod.
           readinessProbe:
             httpGet: {path: /ready, port: 8181}
-            periodSeconds: 2
-            timeoutSeconds: 2
-            failureThreshold: 5
+            periodSeconds: 1
+            timeoutSeconds: 4
+            failureThreshold: 3
           resources:
             {{- toYaml .Values.resources | nindent 12 }}
           securityContext:

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use super::client::Lookups;
+use super::client::{Lookups, Ports};
 use super::cluster::PATIENCE;
 use super::{Cluster, kubeadm, top};
 use crate::e2e::Tests;
@@ -17,7 +17,7 @@ const COREFILE: &str = "/etc/coredns/Corefile";
 pub fn run(tests: &mut Tests) -> Result<()> {
     let cluster = Cluster::prepare()?;
     kubeadm::install_coredns(&cluster)?;
-    let lookups = Lookups::start(&cluster)?;
+    let lookups = Lookups::start(&cluster, Ports::Fresh)?;
     let (upstream, api) = (&cluster.upstream, cluster.cluster_ip("default", "kubernetes")?);
 
     cluster.helm(&format!(
@@ -110,6 +110,13 @@ pub fn run(tests: &mut Tests) -> Result<()> {
         lookups.ensure_none_failed()
     });
 
+    let tied = Lookups::start(&cluster, Ports::Same)?;
+    cluster.test(tests, "a rollout fails no lookup, even from a port that is reused", || {
+        cluster.kubectl("-n kube-system rollout restart deployment/portolan")?;
+        cluster.settle("portolan")?;
+        lookups.ensure_none_failed().and(tied.ensure_none_failed())
+    });
+
     cluster.test(tests, "it hands kube-dns back, and no lookup fails", || {
         cluster.kubectl("-n kube-system scale deployment/coredns --replicas 2")?;
         cluster.settle("coredns")?;
@@ -118,7 +125,7 @@ pub fn run(tests: &mut Tests) -> Result<()> {
             "-n kube-system wait --for delete pods -l app.kubernetes.io/name=portolan --timeout {PATIENCE:?}"
         ))?;
         cluster.expect_server("coredns")?;
-        lookups.ensure_none_failed()
+        lookups.ensure_none_failed().and(tied.ensure_none_failed())
     });
 
     cluster.test(tests, "the plain manifest serves", || {

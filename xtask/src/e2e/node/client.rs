@@ -54,31 +54,51 @@ impl Cluster {
     }
 }
 
+/// Which source ports [`Lookups`] uses. Conntrack ties a port to one server pod, and kube-proxy
+/// undoes that only when the pod is no longer ready. The kernel's random choice would meet such a
+/// tie in some runs and not in others.
+pub enum Ports {
+    /// A new one for each round. kubeadm's pods exit before their probe fails, so they can serve
+    /// no other client without loss.
+    Fresh,
+    /// Always the same, which is the worst case of a busy client.
+    Same,
+}
+
 /// A pod that keeps resolving a Service and an outside name with glibc's default settings.
 pub struct Lookups<'a> {
     cluster: &'a Cluster,
+    pod: &'static str,
     expected: String,
     checked: Cell<usize>,
 }
 
 impl<'a> Lookups<'a> {
-    pub fn start(cluster: &'a Cluster) -> Result<Self> {
-        let script = "for round in $(seq 10000); do \
-            echo $(resolve-glibc kubernetes.default) $(resolve-glibc www.outside.example); sleep 0.1; done";
+    pub fn start(cluster: &'a Cluster, ports: Ports) -> Result<Self> {
+        let (pod, port) = match ports {
+            Ports::Fresh => ("fresh-ports", "$((10000 + round))"),
+            Ports::Same => ("same-port", "10000"),
+        };
+        let script = format!(
+            "for round in $(seq 10000); do \
+             echo {port} {port} >/proc/sys/net/ipv4/ip_local_port_range; \
+             echo $(resolve-glibc kubernetes.default) $(resolve-glibc www.outside.example); \
+             sleep 0.1; done"
+        );
         let mut run = cluster.command(tools::KUBECTL);
-        run.args(["-n", "e2e", "run", "lookups", "--restart=Never", "--image", images::TOOLS]);
+        run.args(["-n", "e2e", "run", pod, "--restart=Never", "--image", images::TOOLS]);
         run.arg(r#"--overrides={"spec": {"terminationGracePeriodSeconds": 1}}"#);
-        output(run.args(["--", "sh", "-c", script]))?;
-        cluster.ready_pod("e2e", "lookups")?;
+        output(run.args(["--privileged", "--", "sh", "-c", &script]))?;
+        cluster.ready_pod("e2e", pod)?;
         let expected = format!("{} 192.0.2.80", cluster.cluster_ip("default", "kubernetes")?);
-        let lookups = Self { cluster, expected, checked: Cell::new(0) };
+        let lookups = Self { cluster, pod, expected, checked: Cell::new(0) };
         lookups.ensure_none_failed()?;
         Ok(lookups)
     }
 
     /// Checks every round since the last call, and some that start after this one.
     pub fn ensure_none_failed(&self) -> Result<()> {
-        let log = || self.cluster.kubectl("-n e2e logs lookups");
+        let log = || self.cluster.kubectl(&format!("-n e2e logs {}", self.pod));
         let so_far = log()?.lines().count();
         let log = wait::within(PATIENCE, "more lookups", || {
             Some(log()?).filter(|log| log.lines().count() > so_far + 5).context("they have stopped")

@@ -2,23 +2,30 @@
 
 use anyhow::{Result, ensure};
 
-use super::client::Lookups;
+use super::client::{Lookups, Ports};
 use super::{Cluster, kubeadm, top};
 use crate::e2e::Tests;
 use crate::image;
 
+/// The patch of docs/operating.md.
+const QUICKER_PROBE: &str = r#"{"spec":{"template":{"spec":{"containers":[{"name":"coredns","readinessProbe":{"periodSeconds":1,"timeoutSeconds":4}}]}}}}"#;
+
 pub fn run(tests: &mut Tests) -> Result<()> {
     let cluster = Cluster::prepare()?;
     let (kubeadms_config, old_config) = kubeadm::install_coredns(&cluster)?;
-    let lookups = Lookups::start(&cluster)?;
+    let lookups = Lookups::start(&cluster, Ports::Fresh)?;
 
-    cluster.test(tests, "only the image changes, and no lookup fails", || {
+    let swap_image = || {
         cluster.kubectl(&format!(
             "-n kube-system set image deployment/coredns coredns={}",
             image::NAME
         ))?;
         cluster.settle("coredns")?;
-        cluster.expect_server("portolan")?;
+        cluster.expect_server("portolan")
+    };
+
+    cluster.test(tests, "only the image changes, and no lookup fails", || {
+        swap_image()?;
         lookups.ensure_none_failed()
     });
 
@@ -53,5 +60,19 @@ pub fn run(tests: &mut Tests) -> Result<()> {
         cluster.expect_server("coredns")?;
         lookups.ensure_none_failed()
     });
+
+    cluster.test(
+        tests,
+        "with a quicker probe, a rollout fails no lookup from a reused port",
+        || {
+            cluster.apply(&old_config.replace("lameduck 5s", "lameduck 10s"))?;
+            cluster
+                .kubectl(&format!("-n kube-system patch deployment coredns -p {QUICKER_PROBE}"))?;
+            cluster.settle("coredns")?;
+            let tied = Lookups::start(&cluster, Ports::Same)?;
+            swap_image()?;
+            tied.ensure_none_failed()
+        },
+    );
     Ok(())
 }
