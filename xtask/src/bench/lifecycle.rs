@@ -1,6 +1,7 @@
 //! The rows about starting, following the API server and doing nothing.
 
 use std::net::SocketAddr;
+use std::sync::mpsc;
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
@@ -8,13 +9,13 @@ use anyhow::{Result, ensure};
 use portolan_load::cluster::{Move, Service};
 use portolan_load::questions::Unique;
 
-use super::Bench;
 use super::results::median;
 use super::rounds::{Lane, Transport};
 use super::servers::Kind::{CoreDns, CoreDnsUncached, Portolan};
 use super::servers::Running;
 use super::targets::{IDLE, MEMORY, SYNC, SYNC_API, WRITE_CROWD, WRITE_TRIO};
 use super::turns::{TURNS_PER_ROUND, paused, resumed, turns};
+use super::{Bench, run_on};
 use crate::rig::changes::Witness;
 use crate::rig::dns::gives;
 use crate::rig::usage::{CpuMeter, peak_resident_mib};
@@ -23,9 +24,9 @@ use crate::wait::PATIENCE;
 /// At the default length this spans the servers' periodic work, such as `reload`'s check.
 const IDLE_ROUNDS: u32 = 30;
 const SYNC_ROUNDS: u32 = 2;
-const WRITES_PER_TURN: usize = 12;
+const WRITES_PER_TURN: usize = 6;
 
-/// Asking takes time from the API server's core, so a quicker server must not be asked more often.
+/// Asking takes time from the server's core, so a quicker server must not be asked more often.
 const ASK_EVERY: Duration = Duration::from_micros(500);
 
 /// Each restarts the API server, and memory hardly varies.
@@ -66,7 +67,10 @@ impl Bench {
 
     /// One server runs at a time, so that none waits for the core while another takes the change.
     pub fn writes(&self) -> Result<()> {
-        let (fleet, cluster) = (self.start_all(&[Portolan, CoreDnsUncached])?, &self.rig.cluster);
+        let (chosen, cluster) = (self.chosen(&[Portolan, CoreDnsUncached]), &self.rig.cluster);
+        // The API server tends to tell its watchers in the order that they came, even stopped ones.
+        let mirrored = chosen.iter().chain(chosen.iter().rev());
+        let fleet: Vec<_> = mirrored.map(|who| self.start(who)).collect::<Result<_>>()?;
         let pids: Vec<_> = fleet.iter().map(Running::pid).collect();
         let mut changes = (0..).map(Move);
         sleep(self.round_time());
@@ -87,9 +91,10 @@ impl Bench {
                         resumed(&[pids[at]], || turn(&fleet[at], &mut times[at]))
                     })
                 })?;
-                for (running, times) in fleet.iter().zip(times) {
-                    let time = median(times.into_iter()).expect("a round has writes");
-                    self.record(measure, &running.who, time);
+                for (who, (first, twin)) in chosen.iter().zip(times.iter().zip(times.iter().rev()))
+                {
+                    let time = median(first.iter().chain(twin).copied());
+                    self.record(measure, who, time.expect("a round has writes"));
                 }
             }
         }
@@ -97,24 +102,30 @@ impl Bench {
     }
 
     fn time_write(&self, server: SocketAddr, service: &Service, change: Move) -> Result<f64> {
-        sleep(self.turn_time() / 20);
         let (api, slice) = (&self.rig.plane.api, service.slice_after(change).manifest());
-        let (name, start) = (service.mover_domain(), Instant::now());
-        thread::scope(|scope| {
-            let write = scope.spawn(|| api.apply(&slice));
+        let (name, core) = (service.mover_domain(), self.cores.server);
+        let (start_sender, start) = mpsc::sync_channel::<Instant>(0);
+        let ask = move || {
+            // On the API server's core it would see the answer only when that has finished its work.
+            run_on(core)?;
+            let start = start.recv()?;
             // Each write has its own phase, so that the times do not fall on a grid.
             let mut due = start + ASK_EVERY.mul_f64(rand::random());
-            while start.elapsed() < PATIENCE {
+            loop {
                 sleep(due.saturating_duration_since(Instant::now()));
                 if gives(server, &name, change.address()) {
-                    break;
+                    return Ok(milliseconds(start.elapsed()));
                 }
+                ensure!(start.elapsed() < PATIENCE, "{name} never took its new address");
                 due += ASK_EVERY;
             }
-            let time = start.elapsed();
-            write.join().expect("the writer does not panic")?;
-            ensure!(time < PATIENCE, "{name} never took its new address");
-            Ok(milliseconds(time))
+        };
+        thread::scope(|scope| {
+            let asker = scope.spawn(ask);
+            sleep(self.turn_time() / 20);
+            _ = start_sender.send(Instant::now());
+            api.apply(&slice)?;
+            asker.join().expect("the asker does not panic")
         })
     }
 

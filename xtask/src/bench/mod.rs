@@ -66,7 +66,7 @@ pub fn run(options: &Options) -> Result<()> {
     let cluster = if options.small { Cluster::SMALL } else { Cluster::LARGE };
     rig::fill::kept(&cluster)?;
     // Filling had both cores. What starts from here on inherits this one.
-    cores.take_generators()?;
+    run_on(cores.generator)?;
     let (rig, mix) = (Rig::start(cluster)?, Mix::cluster(&cluster));
     let (options, results, profile) = (options.clone(), RefCell::default(), RefCell::default());
     let mut bench = Bench { options, rig, cores, contenders, mix, results, profile };
@@ -160,10 +160,11 @@ impl Cores {
         let (server, generator) = pair.context("the benchmark needs two cores")?;
         Ok(Self { server, generator })
     }
+}
 
-    fn take_generators(self) -> Result<()> {
-        let mut set = CpuSet::new();
-        set.set(self.generator);
-        Ok(sched_setaffinity(None::<Pid>, &set)?)
-    }
+/// Moves this thread, and whatever it starts later, to one core.
+fn run_on(core: usize) -> Result<()> {
+    let mut set = CpuSet::new();
+    set.set(core);
+    Ok(sched_setaffinity(None::<Pid>, &set)?)
 }
