@@ -33,20 +33,34 @@ pub struct HostsFile {
 /// Changes when the file is written or replaced, as a ConfigMap's is.
 type Stamp = Option<(u64, u64, i64, i64)>;
 
+/// How the file looked at the last read, and the system's error if there was one.
+#[derive(Clone, Copy, PartialEq)]
+struct Attempt {
+    stamp: Stamp,
+    errno: Option<i32>,
+}
+
+impl Attempt {
+    fn new(stamp: Stamp, read: &io::Result<()>) -> Self {
+        Self { stamp, errno: read.as_ref().err().and_then(io::Error::raw_os_error) }
+    }
+}
+
 impl HostsFile {
     /// A file that is not there only warns, since k3s writes its own after the server starts.
     pub fn open(directive: &config::Hosts, runtime: &Handle) -> Result<Arc<Self>> {
         let (path, zones) = (directive.path.clone(), directive.zones.clone());
         let file = Arc::new(Self { path, zones, table: ArcSwap::default() });
-        let (stamp, path) = (file.stamp(), file.path.display());
-        match file.read() {
+        let (stamp, read, path) = (file.stamp(), file.read(), file.path.display());
+        let first = Attempt::new(stamp, &read);
+        match read {
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::IsADirectory) => {
                 tracing::warn!("plugin/hosts: cannot read {path}: {error}");
             }
             read => read.with_context(|| format!("cannot read the hosts file {path}"))?,
         }
         if let Some(period) = directive.reload {
-            runtime.spawn(watch(Arc::downgrade(&file), period.max(MIN_PERIOD), stamp));
+            runtime.spawn(watch(Arc::downgrade(&file), period.max(MIN_PERIOD), first));
         }
         Ok(file)
     }
@@ -61,15 +75,21 @@ impl HostsFile {
         Some((file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
     }
 
-    fn refresh(&self, known: Stamp) -> Stamp {
+    /// The system's error may pass while the file stays the same. A fault in its text cannot.
+    fn refresh(&self, last: Attempt) -> Attempt {
         let stamp = self.stamp();
-        if stamp != known
-            && let Err(error) = self.read()
+        if stamp == last.stamp && last.errno.is_none() {
+            return last;
+        }
+        let read = self.read();
+        let attempt = Attempt::new(stamp, &read);
+        if attempt != last
+            && let Err(error) = read
         {
             let (path, kept) = (self.path.display(), self.table().len());
             tracing::warn!("plugin/hosts: cannot read {path}, so its {kept} entries stay: {error}");
         }
-        stamp
+        attempt
     }
 
     fn read(&self) -> io::Result<()> {
@@ -111,10 +131,10 @@ fn entries(line: &str) -> impl Iterator<Item = Option<(IpAddr, NameBuf)>> {
 }
 
 /// Ends once the block is gone.
-async fn watch(file: Weak<HostsFile>, period: Duration, mut stamp: Stamp) {
+async fn watch(file: Weak<HostsFile>, period: Duration, mut last: Attempt) {
     loop {
         tokio::time::sleep(period).await;
         let Some(file) = file.upgrade() else { return };
-        stamp = tokio::task::spawn_blocking(move || file.refresh(stamp)).await.unwrap_or(stamp);
+        last = tokio::task::spawn_blocking(move || file.refresh(last)).await.unwrap_or(last);
     }
 }

@@ -1,0 +1,34 @@
+//! A hosts file that the running server cannot read for a while.
+
+use portolan_wire::Type;
+use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
+
+use crate::support::*;
+
+#[test]
+fn a_read_that_fails_is_tried_again_and_logged_once() {
+    // The second block is a clock: the first retries many times between two of its warnings.
+    let server = Server::with_directives(
+        "hosts nodes {\nreload 10ms\n}\n}\nclock {\nbind 127.0.0.1\nhosts clock {\nreload 200ms\n}",
+    );
+    assert!(server.ask("node.test.", Type::A).data().is_empty());
+    let save = |name, text| {
+        std::fs::write(server.path("draft"), text).unwrap();
+        std::fs::rename(server.path("draft"), server.path(name)).unwrap();
+    };
+    let (pid, usual) = (Some(Pid::from_child(&server.child)), getrlimit(Resource::Nofile));
+    let usual = prlimit(pid, Resource::Nofile, Rlimit { current: Some(0), ..usual }).unwrap();
+    save("nodes", "192.0.2.1 node.test");
+    let warning = "cannot read nodes, so its 0 entries stay: Too many open files";
+    for tick in 1..=3 {
+        save("clock", "");
+        server.await_log("cannot read clock, so", tick);
+    }
+    server.await_log(warning, 1);
+
+    prlimit(pid, Resource::Nofile, usual).unwrap();
+    until("the entry", || {
+        (server.ask("node.test.", Type::A).data() == ["192.0.2.1"]).then_some(())
+    });
+    assert_eq!(server.log().matches(warning).count(), 1);
+}
