@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use portolan_corefile::config::{self, Consolidate, Level};
+use portolan_corefile::format_duration;
 use tokio::runtime::Handle;
 
 use crate::metrics::Exchange;
@@ -51,11 +52,8 @@ impl Group {
         tokio::time::sleep(period).await;
         let count = self.count.swap(0, Ordering::Relaxed);
         if count > 1 || !show_first {
-            let pattern = &pattern.text;
-            write(
-                level,
-                format_args!("{count} errors like '{pattern}' occurred in last {period:?}"),
-            );
+            let (pattern, period) = (&pattern.text, format_duration(period));
+            write(level, format_args!("{count} errors like '{pattern}' occurred in last {period}"));
         }
     }
 }

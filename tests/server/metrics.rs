@@ -81,3 +81,10 @@ fn like_errors_are_consolidated() {
     server.await_log("[WARNING] plugin/errors: 3 errors like 'cycle' occurred in last 2s", 1);
     server.await_log("[WARNING] plugin/errors: 2 to-itself.default.svc.cluster.local. A: ", 1);
 }
+
+#[test]
+fn the_period_of_like_errors_is_in_gos_form() {
+    let server = Server::with_directives("errors {\nconsolidate 0 cycle\n}");
+    server.ask("to-itself", Type::A);
+    server.await_log("[ERROR] plugin/errors: 1 errors like 'cycle' occurred in last 0s", 1);
+}

@@ -19,6 +19,7 @@ use std::path::Path;
 pub use directives::names as directive_names;
 pub use problems::{Problem, Problems};
 pub use syntax::read_text;
+pub use values::format_duration;
 
 use config::Config;
 use problems::Report;

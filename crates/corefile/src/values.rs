@@ -9,6 +9,7 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use portolan_wire::{NameBuf, Rcode};
 
+pub use duration::format_duration;
 pub(crate) use duration::parse_duration;
 pub(crate) use pattern::PatternBudget;
 pub(crate) use selector::check_selector;

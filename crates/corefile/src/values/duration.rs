@@ -25,6 +25,18 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
     Ok(Duration::from_nanos(nanos.unsigned_abs()))
 }
 
+/// Writes `300ms`, `1.5s` or `1h0m30s`, as CoreDNS's log lines have it.
+pub fn format_duration(duration: Duration) -> String {
+    let minutes = duration.as_secs() / 60;
+    let seconds = (duration.as_nanos() % 60_000_000_000) as f64 / 1e9;
+    match minutes {
+        0 if duration.is_zero() => "0s".into(),
+        0 => format!("{duration:?}"),
+        1..60 => format!("{minutes}m{seconds}s"),
+        _ => format!("{}h{}m{seconds}s", minutes / 60, minutes % 60),
+    }
+}
+
 fn nanoseconds(mut text: &str) -> Option<u128> {
     let in_number = |c: char| c.is_ascii_digit() || c == '.';
     let mut total: u128 = 0;
@@ -63,6 +75,15 @@ mod tests {
             ("1s1s", 2_000),
         ] {
             assert_eq!(parse_duration(text), Ok(Duration::from_millis(millis)), "{text}");
+        }
+    }
+
+    #[test]
+    fn writes_what_go_writes() {
+        assert_eq!(format_duration(Duration::from_secs(300)), "5m0s");
+        let texts = "0s 7ns 1.5\u{b5}s 300ms 59.9s 1m0s 1m0.000000001s 59m1.14s 1h0m0s 25h1m30s";
+        for text in texts.split(' ') {
+            assert_eq!(format_duration(parse_duration(text).unwrap()), text);
         }
     }
 
