@@ -4,9 +4,8 @@ use std::path::Path;
 
 use anyhow::Result;
 use portolan_corefile::read_text;
+use portolan_upstream::MAX_FILE;
 use portolan_wire::NameBuf;
-
-const MAX_FILE: usize = 1 << 20;
 
 /// Kubernetes allows a pod this many.
 const MAX_DOMAINS: usize = 32;
@@ -27,4 +26,21 @@ pub fn read(path: &Path) -> Result<Vec<NameBuf>> {
     });
     let domains = last.into_iter().flatten().filter(|domain| *domain != ".").take(MAX_DOMAINS);
     domains.map(|domain| Ok(domain.to_ascii_lowercase().parse()?)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_may_hold_one_mebibyte() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let line = "search corp.test\n";
+        let padded = |size: usize| {
+            std::fs::write(&file, line.to_owned() + &"#".repeat(size - line.len())).unwrap();
+            read(file.path())
+        };
+        assert_eq!(padded(1 << 20).unwrap(), ["corp.test".parse::<NameBuf>().unwrap()]);
+        assert!(padded((1 << 20) + 1).unwrap_err().to_string().contains("limit of 1 MiB"));
+    }
 }

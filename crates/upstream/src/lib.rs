@@ -32,7 +32,7 @@ pub use resolver::Resolver;
 pub use stats::{CacheStats, Histogram, Stats, TIME_BOUNDS, UpstreamStats, time_bucket};
 
 /// For a resolv.conf or PEM file: four times a bundle of every public certificate authority.
-const MAX_FILE: usize = 1 << 20;
+pub const MAX_FILE: usize = 1 << 20;
 
 /// A panic costs one query, not every later user of the lock.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
