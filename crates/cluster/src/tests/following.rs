@@ -43,7 +43,8 @@ fn it_says_what_it_loaded_and_what_can_have_no_record() {
     running.log.wait_for("b.yaml:2: Service default/a replaces an earlier one");
     assert_eq!(running.log.count("has no cluster IP"), 1);
     save(&dir.path().join("c.yaml"), &services(&["my.app"]));
-    running.log.wait_for("c.yaml:2: Service default/my.app would be refused by Kubernetes");
+    running.log.wait_for("c.yaml:2: Kubernetes would refuse Service default/my.app");
+    assert_eq!(running.services(), 2);
 }
 
 #[test]

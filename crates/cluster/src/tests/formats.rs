@@ -137,6 +137,42 @@ fn later_endpoints_replace_every_subset_of_earlier_ones() {
 }
 
 #[test]
+fn a_name_that_kubernetes_would_refuse_is_refused() {
+    let long = "a".repeat(64);
+    for (name, cause) in [
+        ("Web", "holds 'W'"),
+        ("my.app", "holds '.'"),
+        ("my_app", "holds '_'"),
+        ("café", "holds 'é'"),
+        ("-web", "starts or ends with a dash"),
+        ("web-", "starts or ends with a dash"),
+        (&long, "has 64 characters"),
+    ] {
+        for (kind, metadata, object, field) in [
+            ("Service", "name", format!("default/{name}"), "name"),
+            ("Namespace", "name", name.to_owned(), "name"),
+            ("Service", "name: web, namespace", format!("{name}/web"), "namespace"),
+            ("EndpointSlice", "name: web, namespace", format!("{name}/web"), "namespace"),
+            ("Pod", "name: web, namespace", format!("{name}/web"), "namespace"),
+        ] {
+            let text = format!("{WEB}---\nkind: {kind}\nmetadata: {{{metadata}: {name}}}\n");
+            let error = read("a.yaml", text).unwrap_err().to_string();
+            let expected = format!(
+                "a.yaml:8: Kubernetes would refuse {kind} {object}, as its `metadata.{field}` \
+                 {cause}; use up to 63 lower-case letters, digits and inner dashes"
+            );
+            assert!(error.ends_with(&expected), "{error}");
+        }
+    }
+    for name in ["a", "3scale", "xn--caf-dma", &long[1..]] {
+        assert_eq!(read("a.yaml", WEB.replace("web", name)), Ok(vec![service(name, "10.96.0.1")]));
+    }
+    // Other kinds have looser rules.
+    let pod = "kind: Pod\nmetadata: {name: etcd-node.example}\nstatus: {podIP: 10.244.0.1}";
+    assert_eq!(read("a.yaml", pod).unwrap().len(), 1);
+}
+
+#[test]
 fn a_mistake_is_given_with_its_line() {
     let bomb = (1..12)
         .map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9)))
