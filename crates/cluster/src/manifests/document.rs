@@ -143,11 +143,13 @@ impl<'a> Document<'a> {
                     (error.line(), error.to_string().replace(&place, ""))
                 }),
         };
-        outcome.map_err(|(line, problem)| Mistake {
-            line: line
-                .checked_sub(1)
-                .map_or_else(|| self.first_line(), |within| self.line + within),
-            problem,
+        outcome.map_err(|(line, mut problem)| {
+            let line = line.checked_sub(1).map_or_else(|| self.first_line(), |at| self.line + at);
+            // Text from a web page has them, and they look like any space.
+            if self.text.lines().nth(line - self.line).is_some_and(|text| text.contains('\u{a0}')) {
+                problem += "; replace the no-break space (U+00A0) here with a plain one";
+            }
+            Mistake { line, problem }
         })
     }
 }
