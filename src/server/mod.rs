@@ -20,6 +20,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use portolan_corefile::config::Config;
+use portolan_corefile::format_duration;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::Builder;
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -113,7 +114,7 @@ async fn serve(
 async fn shut_down(server: Server, lameduck: Duration, mut interrupt: Signal) {
     server.stop_being_ready();
     if !lameduck.is_zero() {
-        info!("plugin/health: Going into lameduck mode for {lameduck:?}");
+        info!("plugin/health: Going into lameduck mode for {}", format_duration(lameduck));
         _ = tokio::time::timeout(lameduck, interrupt.recv()).await;
     }
     info!("Shutting down");

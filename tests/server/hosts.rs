@@ -1,7 +1,6 @@
 //! A hosts file that the running server cannot read for a while.
 
 use portolan_wire::Type;
-use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
 
 use crate::support::*;
 
@@ -16,8 +15,7 @@ fn a_read_that_fails_is_tried_again_and_logged_once() {
         std::fs::write(server.path("draft"), text).unwrap();
         std::fs::rename(server.path("draft"), server.path(name)).unwrap();
     };
-    let (pid, usual) = (Some(Pid::from_child(&server.child)), getrlimit(Resource::Nofile));
-    let usual = prlimit(pid, Resource::Nofile, Rlimit { current: Some(0), ..usual }).unwrap();
+    let usual = server.limit_open_files(Some(0));
     save("nodes", "192.0.2.1 node.test");
     let warning = "cannot read nodes, so its 0 entries stay: Too many open files";
     for tick in 1..=3 {
@@ -26,7 +24,7 @@ fn a_read_that_fails_is_tried_again_and_logged_once() {
     }
     server.await_log(warning, 1);
 
-    prlimit(pid, Resource::Nofile, usual).unwrap();
+    server.limit_open_files(usual);
     until("the entry", || {
         (server.ask("node.test.", Type::A).data() == ["192.0.2.1"]).then_some(())
     });

@@ -75,7 +75,7 @@ fn in_lameduck_the_server_answers_but_is_not_ready() {
     assert_eq!([server.get("/ready").0, server.get("/metrics").0], [200, 404]);
     server.signal(Signal::HUP);
     server.signal(Signal::TERM);
-    server.await_log("lameduck", 1);
+    server.await_log("Going into lameduck mode for 5m0s", 1);
     assert_eq!([server.get("/ready").0, server.get("/health").0], [503, 200]);
     assert_eq!(server.ask("web", Type::A).summary(), "NOERROR 10.96.0.7");
     server.signal(Signal::INT);

@@ -35,3 +35,15 @@ subsets:
     let ports = server.ask("_client._tcp.etcd.default.svc.cluster.local", Type::SRV).summary();
     assert!(ports.ends_with(" 2379 one.etcd.default.svc.cluster.local."), "{ports}");
 }
+
+#[test]
+fn an_edit_that_could_not_be_read_is_loaded_once_it_can_be() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let server = Server::with_flags(&["--manifests", file.path().to_str().unwrap()]);
+    let usual = server.limit_open_files(Some(0));
+    let text = "{kind: Service, metadata: {name: late}, spec: {clusterIP: 10.96.0.77}}";
+    std::fs::write(&file, text).unwrap();
+    server.await_log("Too many open files", 1);
+    server.limit_open_files(usual);
+    until("the Service", || (server.ask("late", Type::A).data() == ["10.96.0.77"]).then_some(()));
+}

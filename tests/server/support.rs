@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use portolan_wire::{Answer, Edns, NameBuf, Query, Rcode, Reply, Section, Type};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, prlimit};
 use tempfile::TempDir;
 
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -122,6 +122,12 @@ impl Server {
         std::fs::write(self.path("Corefile"), block(directives)).unwrap();
         self.signal(Signal::USR1);
         until("the reload", || (outcomes() != before).then_some(()));
+    }
+
+    /// Returns the limit that it had.
+    pub fn limit_open_files(&self, current: Option<u64>) -> Option<u64> {
+        let limit = Rlimit { current, ..getrlimit(Resource::Nofile) };
+        prlimit(Some(Pid::from_child(&self.child)), Resource::Nofile, limit).unwrap().current
     }
 
     pub fn exit(&mut self) -> ExitStatus {

@@ -106,6 +106,10 @@ impl Search {
         if self.bytes > MOST_BYTES {
             return Err(too_large(path));
         }
+        if metadata.is_file() {
+            // Such an error may pass while the file stays the same, and that must count as a change.
+            File::open(path).map_err(|error| problem(path, error))?;
+        }
         let version = metadata
             .is_file()
             .then(|| (metadata.ino(), metadata.len(), metadata.ctime(), metadata.ctime_nsec()));

@@ -85,15 +85,6 @@ impl Gathered {
             self.other_kinds += 1;
             return Ok(());
         }
-        let name = format!("{}/{}", key.namespace, key.name);
-        let subject =
-            format!("{} {}", kind_name(kind), name.trim_start_matches('/').escape_debug());
-        if matches!(kind, Kind::Namespace | Kind::Service) {
-            check_label(&subject, "name", &key.name)?;
-        }
-        if kind != Kind::Namespace {
-            check_label(&subject, "namespace", &key.namespace)?;
-        }
         let mut labels = metadata.label_map();
         if kind == Kind::Namespace {
             labels.insert(NAME_LABEL.to_owned(), key.name.clone());
@@ -102,10 +93,19 @@ impl Gathered {
         }
         let (place, mut odd) = (&self.place, Vec::new());
         let change = object.into_change(&mut odd);
+        let name = format!("{}/{}", key.namespace, key.name);
+        let subject =
+            format!("{place}: {} {}", kind_name(kind), name.trim_start_matches('/').escape_debug());
         let is_selected = self.selects(kind, &labels);
-        let mut warn = |text: &str| self.warnings.push(format!("{place}: {subject} {text}"));
+        let mut warn = |text: &str| self.warnings.push(format!("{subject} {text}"));
 
         if is_selected {
+            let name_in_dns = matches!(kind, Kind::Namespace | Kind::Service).then_some(&key.name);
+            if name_in_dns.into_iter().chain([&key.namespace]).any(|name| !is_dns_label(name)) {
+                warn(
+                    "would be refused by Kubernetes; use up to 63 lower-case letters, digits and inner dashes in a name",
+                );
+            }
             odd.iter().for_each(|odd| warn(&format!("is served only in part: {odd}")));
             match &change {
                 Change::Put(Object::Service(service))
@@ -194,18 +194,10 @@ impl Gathered {
     }
 }
 
-/// An RFC 1123 label. Newer Kubernetes lets a Service's name start with a digit too.
-fn check_label(subject: &str, field: &str, label: &str) -> Result<(), String> {
-    let cause = match label.chars().find(|c| !matches!(c, 'a'..='z' | '0'..='9' | '-')) {
-        Some(stray) => format!("holds {stray:?}"),
-        None if label.len() > 63 => format!("has {} characters", label.len()),
-        None if label.trim_matches('-') != label => "starts or ends with a dash".into(),
-        None => return Ok(()),
-    };
-    Err(format!(
-        "Kubernetes would refuse {subject}, as its `metadata.{field}` {cause}; \
-         use up to 63 lower-case letters, digits and inner dashes"
-    ))
+fn is_dns_label(name: &str) -> bool {
+    name.len() <= 63
+        && name.trim_matches('-') == name
+        && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
 }
 
 fn count(number: usize, noun: &str) -> String {

@@ -80,14 +80,7 @@ impl<'de, R: Reader> DeserializeSeed<'de> for Object<'_, R> {
         if name.is_empty() && (outline.metadata.is_some() || outline.holds_objects()) {
             return Err(D::Error::custom("this object has no `kind`"));
         }
-        if outline.metadata.is_some()
-            && let Some(stray) = name.chars().find(|c| !c.is_ascii_alphanumeric() && *c != '-')
-        {
-            let problem =
-                format!("the kind {name:?} holds {stray:?}; use only ASCII letters and digits");
-            return Err(D::Error::custom(problem));
-        }
-        match known(name, &outline.api_version) {
+        match known(name.trim_matches(|c: char| !c.is_alphanumeric()), &outline.api_version) {
             Some((spelling, _)) if spelling != name => {
                 Err(D::Error::custom(format!("write `kind: {spelling}`, not `{name}`")))
             }

@@ -42,9 +42,12 @@ fn it_says_what_it_loaded_and_what_can_have_no_record() {
     save(&dir.path().join("b.yaml"), &services(&["a"]).replace("0.1", "0.2"));
     running.log.wait_for("b.yaml:2: Service default/a replaces an earlier one");
     assert_eq!(running.log.count("has no cluster IP"), 1);
-    save(&dir.path().join("c.yaml"), &services(&["my.app"]));
-    running.log.wait_for("c.yaml:2: Kubernetes would refuse Service default/my.app");
-    assert_eq!(running.services(), 2);
+    let odd = ["my.app", "Web", "my_app", "-web", "web-", &"a".repeat(64)];
+    save(&dir.path().join("c.yaml"), &(services(&["3scale"]) + &services(&odd)));
+    for name in odd {
+        running.log.wait_for(&format!("Service default/{name} would be refused by Kubernetes"));
+    }
+    assert_eq!(running.log.count("would be refused"), odd.len());
 }
 
 #[test]

@@ -137,42 +137,6 @@ fn later_endpoints_replace_every_subset_of_earlier_ones() {
 }
 
 #[test]
-fn a_name_that_kubernetes_would_refuse_is_refused() {
-    let long = "a".repeat(64);
-    for (name, cause) in [
-        ("Web", "holds 'W'"),
-        ("my.app", "holds '.'"),
-        ("my_app", "holds '_'"),
-        ("café", "holds 'é'"),
-        ("-web", "starts or ends with a dash"),
-        ("web-", "starts or ends with a dash"),
-        (&long, "has 64 characters"),
-    ] {
-        for (kind, metadata, object, field) in [
-            ("Service", "name", format!("default/{name}"), "name"),
-            ("Namespace", "name", name.to_owned(), "name"),
-            ("Service", "name: web, namespace", format!("{name}/web"), "namespace"),
-            ("EndpointSlice", "name: web, namespace", format!("{name}/web"), "namespace"),
-            ("Pod", "name: web, namespace", format!("{name}/web"), "namespace"),
-        ] {
-            let text = format!("{WEB}---\nkind: {kind}\nmetadata: {{{metadata}: {name}}}\n");
-            let error = read("a.yaml", text).unwrap_err().to_string();
-            let expected = format!(
-                "a.yaml:8: Kubernetes would refuse {kind} {object}, as its `metadata.{field}` \
-                 {cause}; use up to 63 lower-case letters, digits and inner dashes"
-            );
-            assert!(error.ends_with(&expected), "{error}");
-        }
-    }
-    for name in ["a", "3scale", "xn--caf-dma", &long[1..]] {
-        assert_eq!(read("a.yaml", WEB.replace("web", name)), Ok(vec![service(name, "10.96.0.1")]));
-    }
-    // Other kinds have looser rules.
-    let pod = "kind: Pod\nmetadata: {name: etcd-node.example}\nstatus: {podIP: 10.244.0.1}";
-    assert_eq!(read("a.yaml", pod).unwrap().len(), 1);
-}
-
-#[test]
 fn a_mistake_is_given_with_its_line() {
     let bomb = (1..12)
         .map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9)))
@@ -188,8 +152,7 @@ fn a_mistake_is_given_with_its_line() {
         ),
         ("a.yaml", format!("{WEB}---\nkind: Service\nmetadata:\n\tname: web\n"), 10, "tab"),
         ("a.yaml", format!("{WEB}---\n\nkind: service\n"), 9, "write `kind: Service`"),
-        ("a.yaml", WEB.replace("Service", "Service."), 1, "kind \"Service.\" holds '.'"),
-        ("a.yaml", WEB.replace("Service", "\u{ff33}ervice"), 1, "holds '\u{ff33}'"),
+        ("a.yaml", WEB.replace("Service", "Service."), 1, "not `Service.`"),
         ("a.yaml", WEB.replace(" v1", "\u{a0}v1"), 1, "no-break space"),
         ("a.yaml", format!("{WEB}---\n{}", WEB.replace(" 10", "\u{a0}10")), 13, "no-break space"),
         ("a.yaml", format!("{WEB}---\nmetadata: {{name: web}}\n"), 8, "no `kind`"),
