@@ -1,12 +1,12 @@
 //! Starts Portolan and CoreDNS.
 
 use std::ffi::{OsStr, OsString};
-use std::net::SocketAddr;
+use std::net::{SocketAddr, UdpSocket};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::cluster::ControlPlane;
 use crate::cluster::relay::Relay;
@@ -120,7 +120,7 @@ impl Launch {
         self
     }
 
-    /// Starts the server, and waits until it accepts connections.
+    /// Starts the server, and waits until it listens on TCP and UDP.
     pub fn start(self) -> Result<Server> {
         let mut server = self.spawn()?;
         server.wait_listening()?;
@@ -153,10 +153,19 @@ impl Launch {
 
 impl Server {
     fn wait_listening(&mut self) -> Result<()> {
-        self.process.wait_ready(|| http::connect(self.address).map(drop))
+        self.process.wait_ready(|| {
+            http::connect(self.address)?;
+            // UDP opens after TCP. No server counts an empty datagram, and a closed port on
+            // loopback refuses it at once.
+            let socket = UdpSocket::bind((self.address.ip(), 0))?;
+            socket.connect(self.address)?;
+            socket.send(&[])?;
+            ensure!(socket.take_error()?.is_none(), "its UDP port is closed");
+            Ok(())
+        })
     }
 
-    /// Kills the server if it runs, starts it again, and waits until it accepts connections.
+    /// Kills the server if it runs, starts it again, and waits until it listens.
     pub fn restart(&mut self) -> Result<()> {
         self.process.restart()?;
         self.wait_listening()
