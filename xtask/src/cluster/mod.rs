@@ -16,7 +16,7 @@ pub use identity::{Certificates, crypto_provider};
 use serde_json::{Value, json};
 
 use crate::process::Process;
-use crate::{http, sandbox, tools};
+use crate::{http, sandbox, tools, wait};
 
 /// Where a pod finds its token and its cluster's CA.
 pub const SERVICE_ACCOUNT_DIR: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
@@ -76,6 +76,9 @@ impl ControlPlane {
         for object in identity::dns_account() {
             plane.api.apply(&object)?;
         }
+        // A new role takes a moment to reach the API server's authorizer.
+        let account = plane.dns_api()?;
+        wait::until("the DNS role", || account.get("/api/v1/namespaces"))?;
         plane.write_kubeconfig(&plane.admin_kubeconfig(), ADMIN_TOKEN)?;
         plane.write_kubeconfig(&plane.kubeconfig(), &plane.dns_token()?)?;
         Ok(plane)
