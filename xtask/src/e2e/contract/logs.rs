@@ -16,7 +16,8 @@ pub fn run(tests: &mut Tests, plane: &ControlPlane) {
         let corefile = ". {\n log\n kubernetes cluster.local\n}";
         for launch in [Launch::coredns(), Launch::portolan()] {
             let server = launch.corefile(corefile).in_pod(plane)?.under(ONLY_STDOUT).start()?;
-            server.eventually(&format!("{WEB} AAAA"), "NODATA")?;
+            // Lines are found by their ids, so none is left to chance.
+            server.eventually(&format!("{WEB} AAAA +qid=100"), "NODATA")?;
             let (found, missing) = (format!("{WEB} A"), "no.cluster.local SRV");
             expect_line(
                 &server,
