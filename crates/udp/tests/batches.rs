@@ -5,10 +5,14 @@ use portolan_udp::{BATCH, Inbox, Outbox, Route, Socket};
 
 const PATIENCE: Option<Duration> = Some(Duration::from_secs(20));
 
+/// With `SO_REUSEPORT`, port 0 could land on another test's port.
+fn free_port() -> u16 {
+    UdpSocket::bind("0.0.0.0:0").unwrap().local_addr().unwrap().port()
+}
+
 fn wildcard(port: u16) -> (Socket, u16) {
     let socket = Socket::bind(([0, 0, 0, 0], port).into()).unwrap();
     socket.as_std().set_read_timeout(PATIENCE).unwrap();
-    let port = socket.as_std().local_addr().unwrap().port();
     (socket, port)
 }
 
@@ -37,7 +41,7 @@ fn next_byte(client: &UdpSocket) -> (u8, SocketAddr) {
 
 #[test]
 fn each_reply_of_a_batch_leaves_from_the_address_that_was_asked() {
-    let ((server, port), client, count) = (wildcard(0), client(), BATCH + 10);
+    let ((server, port), client, count) = (wildcard(free_port()), client(), BATCH + 10);
     for n in 1..=count as u8 {
         client.send_to(&[n], SocketAddr::from(([127, 0, 0, n], port))).unwrap();
     }
@@ -50,7 +54,7 @@ fn each_reply_of_a_batch_leaves_from_the_address_that_was_asked() {
 
 #[test]
 fn a_broadcast_gets_no_reply() {
-    let ((server, port), client) = (wildcard(0), client());
+    let ((server, port), client) = (wildcard(free_port()), client());
     client.set_broadcast(true).unwrap();
     client.send_to(&[1], ("127.255.255.255", port)).unwrap();
     echo(&server, 1);
@@ -73,7 +77,7 @@ fn a_refused_datagram_holds_up_no_other() {
 
 #[test]
 fn a_retired_socket_answers_what_it_holds_and_gets_no_more() {
-    let (old, port) = wildcard(0);
+    let (old, port) = wildcard(free_port());
     let address = SocketAddr::from(([127, 0, 0, 7], port));
     let first = client();
     first.send_to(&[1], address).unwrap();
@@ -95,7 +99,7 @@ fn a_retired_socket_answers_what_it_holds_and_gets_no_more() {
 
 #[test]
 fn the_kernels_drops_are_counted() {
-    let (server, port) = wildcard(0);
+    let (server, port) = wildcard(free_port());
     assert_eq!(server.drops().unwrap(), 0);
     let client = client();
     for _ in 0..1000 {

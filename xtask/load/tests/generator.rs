@@ -1,6 +1,7 @@
 //! The generator tells right, wrong and missing replies apart, over real sockets.
 
 use std::cell::Cell;
+use std::sync::atomic::{AtomicU8, Ordering};
 
 use portolan_load::Tally;
 use portolan_load::cluster::Cluster;
@@ -10,8 +11,10 @@ use portolan_load::udp::{self, Pace};
 
 const WINDOW: u64 = 32;
 
+/// On an address of its own: with `SO_REUSEPORT`, port 0 could land on another test's port.
 fn upstream() -> Upstream {
-    Upstream::start(([127, 0, 0, 1], 0).into()).unwrap()
+    static HOST: AtomicU8 = AtomicU8::new(1);
+    Upstream::start(([127, 0, 0, HOST.fetch_add(1, Ordering::Relaxed)], 0).into()).unwrap()
 }
 
 fn ask_one_window(upstream: &Upstream, questions: &mut dyn Questions) -> Tally {
