@@ -7,6 +7,9 @@ use std::path::PathBuf;
 pub enum Error {
     #[error("{}{}: {problem}", path.display(), line.map(|line| format!(":{line}")).unwrap_or_default())]
     Manifest { path: PathBuf, line: Option<usize>, problem: String },
+    /// Unlike a fault in a manifest's text, this may pass while the file stays the same.
+    #[error("{}: {problem}", path.display())]
+    Unopened { path: PathBuf, problem: String },
     #[error(
         "{0:?} is not a label selector; write terms such as `app=web, tier in (a, b), !canary`"
     )]

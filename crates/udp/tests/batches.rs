@@ -10,10 +10,10 @@ fn free_port() -> u16 {
     UdpSocket::bind("0.0.0.0:0").unwrap().local_addr().unwrap().port()
 }
 
-fn wildcard(port: u16) -> (Socket, u16) {
+fn wildcard(port: u16) -> Socket {
     let socket = Socket::bind(([0, 0, 0, 0], port).into()).unwrap();
     socket.as_std().set_read_timeout(PATIENCE).unwrap();
-    (socket, port)
+    socket
 }
 
 fn client() -> UdpSocket {
@@ -41,7 +41,8 @@ fn next_byte(client: &UdpSocket) -> (u8, SocketAddr) {
 
 #[test]
 fn each_reply_of_a_batch_leaves_from_the_address_that_was_asked() {
-    let ((server, port), client, count) = (wildcard(free_port()), client(), BATCH + 10);
+    let port = free_port();
+    let (server, client, count) = (wildcard(port), client(), BATCH + 10);
     for n in 1..=count as u8 {
         client.send_to(&[n], SocketAddr::from(([127, 0, 0, n], port))).unwrap();
     }
@@ -54,7 +55,8 @@ fn each_reply_of_a_batch_leaves_from_the_address_that_was_asked() {
 
 #[test]
 fn a_broadcast_gets_no_reply() {
-    let ((server, port), client) = (wildcard(free_port()), client());
+    let port = free_port();
+    let (server, client) = (wildcard(port), client());
     client.set_broadcast(true).unwrap();
     client.send_to(&[1], ("127.255.255.255", port)).unwrap();
     echo(&server, 1);
@@ -77,13 +79,14 @@ fn a_refused_datagram_holds_up_no_other() {
 
 #[test]
 fn a_retired_socket_answers_what_it_holds_and_gets_no_more() {
-    let (old, port) = wildcard(free_port());
+    let port = free_port();
+    let old = wildcard(port);
     let address = SocketAddr::from(([127, 0, 0, 7], port));
     let first = client();
     first.send_to(&[1], address).unwrap();
     old.as_std().peek_from(&mut [0]).unwrap();
 
-    let (new, _) = wildcard(port);
+    let new = wildcard(port);
     old.retire();
     for _ in 0..20 {
         client().send_to(&[2], address).unwrap();
@@ -99,7 +102,8 @@ fn a_retired_socket_answers_what_it_holds_and_gets_no_more() {
 
 #[test]
 fn the_kernels_drops_are_counted() {
-    let (server, port) = wildcard(free_port());
+    let port = free_port();
+    let server = wildcard(port);
     assert_eq!(server.drops().unwrap(), 0);
     let client = client();
     for _ in 0..1000 {

@@ -67,9 +67,8 @@ impl Files {
             return Ok(text.clone());
         }
         let mut bytes = Vec::new();
-        File::open(path)
-            .and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes))
-            .map_err(|error| problem(path, error))?;
+        let mut file = open(path)?.take(MOST_BYTES + 1);
+        file.read_to_end(&mut bytes).map_err(|error| problem(path, error))?;
         if bytes.len() as u64 > MOST_BYTES {
             return Err(too_large(path));
         }
@@ -107,8 +106,8 @@ impl Search {
             return Err(too_large(path));
         }
         if metadata.is_file() {
-            // Such an error may pass while the file stays the same, and that must count as a change.
-            File::open(path).map_err(|error| problem(path, error))?;
+            // Becoming readable must count as a change.
+            open(path)?;
         }
         let version = metadata
             .is_file()
@@ -151,6 +150,11 @@ impl Search {
 
 pub(super) fn has_extension(path: &Path, extension: &str) -> bool {
     path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
+}
+
+fn open(path: &Path) -> Result<File, Error> {
+    File::open(path)
+        .map_err(|error| Error::Unopened { path: path.to_owned(), problem: error.to_string() })
 }
 
 fn too_large(path: &Path) -> Error {

@@ -77,7 +77,11 @@ impl Manifests {
         self.seen = found.as_ref().map_err(Error::to_string).cloned();
         let mut gathered = Gathered::new(self.resources.clone());
         for stamp in found? {
-            let text = self.files.read(&stamp)?;
+            let text = self.files.read(&stamp).inspect_err(|error| {
+                if matches!(error, Error::Unopened { .. }) {
+                    self.seen = Err(error.to_string());
+                }
+            })?;
             gathered.add_file(&stamp.path, &text)?;
         }
         gathered.prefer_written_slices();

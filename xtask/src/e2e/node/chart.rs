@@ -112,6 +112,7 @@ pub fn run(tests: &mut Tests) -> Result<()> {
 
     let tied = Lookups::start(&cluster, Ports::Same)?;
     cluster.test(tests, "a rollout fails no lookup, even from a port that is reused", || {
+        cluster.expect_server("portolan")?;
         cluster.kubectl("-n kube-system rollout restart deployment/portolan")?;
         cluster.settle("portolan")?;
         lookups.ensure_none_failed().and(tied.ensure_none_failed())

@@ -65,7 +65,9 @@ pub fn run(tests: &mut Tests) -> Result<()> {
         tests,
         "with a quicker probe, a rollout fails no lookup from a reused port",
         || {
-            cluster.apply(&old_config.replace("lameduck 5s", "lameduck 10s"))?;
+            let lameduck = "lameduck 5s";
+            ensure!(old_config.contains(lameduck), "kubeadm's Corefile has changed");
+            cluster.apply(&old_config.replace(lameduck, "lameduck 10s"))?;
             cluster
                 .kubectl(&format!("-n kube-system patch deployment coredns -p {QUICKER_PROBE}"))?;
             cluster.settle("coredns")?;
