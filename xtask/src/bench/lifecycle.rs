@@ -24,7 +24,7 @@ use crate::wait::PATIENCE;
 /// At the default length this spans the servers' periodic work, such as `reload`'s check.
 const IDLE_ROUNDS: u32 = 30;
 const SYNC_ROUNDS: u32 = 2;
-const WRITES_PER_TURN: usize = 6;
+const WRITES_PER_TURN: usize = 12;
 
 /// Asking takes time from the server's core, so a quicker server must not be asked more often.
 const ASK_EVERY: Duration = Duration::from_micros(500);
