@@ -54,6 +54,7 @@ pub struct Options {
 /// Serves until a signal says to stop. `started` is called once the listeners are up.
 pub fn run(options: Options, started: impl FnOnce(&Status)) -> Result<()> {
     let Options { config, corefile, overrides, workers, pidfile, top } = options;
+    heap::prepare();
     if top.is_some() {
         crate::top::enable();
     }

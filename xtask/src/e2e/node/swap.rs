@@ -61,20 +61,15 @@ pub fn run(tests: &mut Tests) -> Result<()> {
         lookups.ensure_none_failed()
     });
 
-    cluster.test(
-        tests,
-        "with a quicker probe, a rollout fails no lookup from a reused port",
-        || {
-            let lameduck = "lameduck 5s";
-            ensure!(old_config.contains(lameduck), "kubeadm's Corefile has changed");
-            cluster.apply(&old_config.replace(lameduck, "lameduck 10s"))?;
-            cluster
-                .kubectl(&format!("-n kube-system patch deployment coredns -p {QUICKER_PROBE}"))?;
-            cluster.settle("coredns")?;
-            let tied = Lookups::start(&cluster, Ports::Same)?;
-            swap_image()?;
-            tied.ensure_none_failed()
-        },
-    );
+    cluster.test(tests, "with a quicker probe, no lookup from a reused port fails", || {
+        let lameduck = "lameduck 5s";
+        ensure!(old_config.contains(lameduck), "kubeadm's Corefile has changed");
+        cluster.apply(&old_config.replace(lameduck, "lameduck 10s"))?;
+        cluster.kubectl(&format!("-n kube-system patch deployment coredns -p {QUICKER_PROBE}"))?;
+        cluster.settle("coredns")?;
+        let tied = Lookups::start(&cluster, Ports::Same)?;
+        swap_image()?;
+        tied.ensure_none_failed()
+    });
     Ok(())
 }
