@@ -113,10 +113,11 @@ impl Bench {
             let mut due = start + ASK_EVERY.mul_f64(rand::random());
             loop {
                 sleep(due.saturating_duration_since(Instant::now()));
-                if gives(server, &name, change.address()) {
-                    return Ok(milliseconds(start.elapsed()));
+                let (is_new, time) = (gives(server, &name, change.address()), start.elapsed());
+                ensure!(time < PATIENCE, "{name} never took its new address");
+                if is_new {
+                    return Ok(milliseconds(time));
                 }
-                ensure!(start.elapsed() < PATIENCE, "{name} never took its new address");
                 due += ASK_EVERY;
             }
         };

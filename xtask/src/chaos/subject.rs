@@ -44,7 +44,7 @@ impl Subject {
         let mut launch = Launch::binary(if is_coredns { "coredns" } else { "portolan" }, program)
             .corefile(&corefile.text())
             .in_pod(&rig.plane)?
-            .env("KUBERNETES_SERVICE_PORT", relay.address.port().to_string())
+            .through(&relay)
             .under(&limit.wrapper());
         if let Some(dir) = &state_dir {
             launch = launch.env("PORTOLAN_STATE_DIR", dir);

@@ -44,8 +44,9 @@ fn it_says_what_it_loaded_and_what_can_have_no_record() {
     assert_eq!(running.log.count("has no cluster IP"), 1);
     let odd = ["my.app", "Web", "my_app", "-web", "web-", &"a".repeat(64)];
     save(&dir.path().join("c.yaml"), &(services(&["3scale"]) + &services(&odd)));
-    for name in odd {
-        running.log.wait_for(&format!("Service default/{name} would be refused by Kubernetes"));
+    for (name, line) in odd.iter().zip((6..).step_by(4)) {
+        let object = format!("c.yaml:{line}: Service default/{name}");
+        running.log.wait_for(&format!("{object} would be refused by Kubernetes"));
     }
     assert_eq!(running.log.count("would be refused"), odd.len());
 }
