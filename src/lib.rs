@@ -3,6 +3,7 @@
 
 mod addresses;
 mod admin;
+mod certificate;
 pub mod cli;
 mod connections;
 mod observe;

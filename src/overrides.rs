@@ -25,6 +25,7 @@ impl Overrides {
             clients,
             pod_labels: directive.identify == Identify::Labels,
             pod_names: directive.endpoint_pod_names,
+            zones: directive.zonal,
             state_dir: self.state_dir.clone(),
             limits: Limits {
                 interval: directive.apiserver_interval,

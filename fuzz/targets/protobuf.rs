@@ -17,7 +17,7 @@ fuzz_target!(init: sow("protobuf", seeds()), |input: &[u8]| {
     let in_pieces = decode(kind, stream, piece);
     assert_eq!((&events, sound), (&in_pieces.0, in_pieces.1));
 
-    let mut store = Store::with_objects(Keep { pod_names: true, clients: true, pod_labels: true }, [headless_service()]);
+    let mut store = Store::with_objects(Keep::ALL, [headless_service()]);
     let changes = events.into_iter().filter_map(|event| match event {
         Event::Item(item) => item.change,
         _ => None,

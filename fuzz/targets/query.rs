@@ -36,7 +36,8 @@ fuzz_target!(init: sow("query", seeds()), |input: &[u8]| {
     let [flags, len, rest @ ..] = input else { return };
     let Some((upstream, message)) = rest.split_at_checked((*len).into()) else { return };
     let cached = Reply::parse(upstream).ok().and_then(|reply| {
-        let request = Request { question: reply.question?, dnssec_ok: false, checking_disabled: false };
+        let question = reply.question?;
+        let request = Request { question, ..Request::new(question.name, question.qtype) };
         SERVER.resolver.store(request, reply.read_answer().ok()?);
         Some(request)
     });

@@ -24,7 +24,7 @@ fuzz_target!(init: sow("reply", upstream_replies()), |message: &[u8]| {
         assert!(text.bytes().all(|byte| matches!(byte, b' '..=b'~')), "unsafe in a log: {text:?}");
     }
 
-    let request = Request { question, dnssec_ok: false, checking_disabled: false };
+    let request = Request { question, ..Request::new(question.name, question.qtype) };
     let mut served = Answer::default();
     RESOLVER.store(request, sent.clone()).write(question.name, &mut served);
     RESOLVER.store(request, Answer::default());

@@ -15,7 +15,7 @@ fuzz_target!(init: sow("snapshot", seeds()), |input: &[u8]| {
     let Ok((header, objects)) = snapshot::read(&file) else { return };
     let again = snapshot::read(&write(&header, &objects)).expect("our own snapshot is sound");
     assert_eq!((&again.0, &again.1), (&header, &objects));
-    answer_every_name(Store::with_objects(Keep { pod_names: true, clients: true, pod_labels: true }, objects));
+    answer_every_name(Store::with_objects(Keep::ALL, objects));
 });
 
 fn write(header: &Header, objects: &[Object]) -> Vec<u8> {

@@ -188,7 +188,7 @@ impl ClusterCopy {
 }
 
 pub fn with_pod_names(objects: Vec<Object>) -> Store {
-    let mut store = Store::new(Keep { pod_names: true, clients: true, pod_labels: true });
+    let mut store = Store::new(Keep::ALL);
     objects.into_iter().for_each(|object| store.apply(Change::Put(object)));
     store
 }

@@ -102,7 +102,10 @@ impl Settings {
             Kubernetes::new([self.zone()].into_iter().chain(reverse.clone()).collect());
         kubernetes.pods = self.pods.unwrap_or_default();
         let block = |zones: Vec<NameBuf>, kubernetes| Block {
-            keys: zones.into_iter().map(|zone| Key { zone, port: address.port() }).collect(),
+            keys: zones
+                .into_iter()
+                .map(|zone| Key { zone, port: address.port(), tls: false })
+                .collect(),
             binds: bound_to(address.ip()),
             errors: Some(Errors::default()),
             loadbalance: Some(Loadbalance::default()),

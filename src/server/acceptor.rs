@@ -78,7 +78,7 @@ async fn accept_until<T>(
     loop {
         let (stream, peer, slot) = tokio::select! {
             biased;
-            accepted = listener.shell.connections.accept(socket) => accepted,
+            accepted = listener.connections().accept(socket) => accepted,
             outcome = &mut stop => return outcome,
         };
         tokio::spawn(tcp::serve(stream, peer, slot, listener.clone(), listener.shell.begin_work()));

@@ -16,6 +16,7 @@ use super::drain::{Busy, Drain};
 use super::heap::Trimmer;
 use super::udp_errors::ReceiveFault;
 use super::{tcp, udp};
+use crate::certificate::Certificate;
 use crate::connections::Connections;
 use crate::observe::Pipeline;
 
@@ -24,13 +25,17 @@ use crate::observe::Pipeline;
 pub struct Service {
     pub pipeline: Arc<Pipeline>,
     pub timeouts: Timeouts,
+    /// Present if the address takes only TLS.
+    pub certificate: Option<Arc<Certificate>>,
 }
 
 /// What all listeners share.
 #[derive(Clone)]
 pub struct Shell {
     pub runtime: Handle,
-    pub connections: Connections,
+    connections: Connections,
+    /// A TLS connection holds buffers even while it is idle, so there is a lower limit on them.
+    tls_connections: Connections,
     pub work: Drain,
     trimmer: Trimmer,
 }
@@ -38,8 +43,15 @@ pub struct Shell {
 impl Shell {
     pub fn new(runtime: Handle) -> Self {
         let connections = Connections::new(tcp::max_connections(), Some(Limit::Connections));
-        let shell =
-            Self { runtime, connections, work: Drain::default(), trimmer: Trimmer::default() };
+        let tls_connections =
+            Connections::new(tcp::max_connections().div_ceil(10), Some(Limit::Connections));
+        let shell = Self {
+            runtime,
+            connections,
+            tls_connections,
+            work: Drain::default(),
+            trimmer: Trimmer::default(),
+        };
         shell.runtime.spawn(shell.trimmer.clone().run(shell.work.clone()));
         shell
     }
@@ -71,6 +83,14 @@ impl Shared {
         }
     }
 
+    pub fn is_tls(&self) -> bool {
+        self.service.load().certificate.is_some()
+    }
+
+    pub fn connections(&self) -> &Connections {
+        if self.is_tls() { &self.shell.tls_connections } else { &self.shell.connections }
+    }
+
     pub fn is_retired(&self) -> bool {
         self.successors.borrow().is_some()
     }
@@ -78,7 +98,9 @@ impl Shared {
     /// Waits until this listener retires, and gives the one that then serves `local`, if any does.
     pub async fn successor(self: Arc<Self>, local: SocketAddr) -> Option<Arc<Self>> {
         let mut successors = self.successors.subscribe();
-        serving(successors.wait_for(Option::is_some).await.ok()?.as_ref()?, local)
+        let next = serving(successors.wait_for(Option::is_some).await.ok()?.as_ref()?, local);
+        // A plain connection must not outlive a change of its port to TLS.
+        next.filter(|next| next.is_tls() == self.is_tls())
     }
 }
 
@@ -191,7 +213,7 @@ mod tests {
         let mut status = Status::default();
         let pipeline = crate::observe::Pipelines::new(&status.blocks, runtime.handle())
             .make("test", |_, _| true);
-        let service = Service { pipeline, timeouts: Timeouts::default() };
+        let service = Service { pipeline, timeouts: Timeouts::default(), certificate: None };
         let address = free_port(([127, 0, 0, 1], 0).into()).unwrap();
         let listener = Listener::open(address, address, 2, service, &shell).unwrap();
         status.sockets.listeners.push(Arc::new(listener));

@@ -14,6 +14,7 @@ mod reload;
 mod scrape;
 mod sockets;
 mod status;
+mod stream;
 mod tcp;
 mod udp;
 mod udp_errors;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use portolan_cluster::{Cluster, Settings};
 use portolan_corefile::config::{Config, Key, Timeouts};
 use portolan_engine::{Blocks, addresses};
@@ -13,6 +13,7 @@ use tokio::runtime::Handle;
 
 use super::listener::Service;
 use crate::admin;
+use crate::certificate::Certificate;
 use crate::observe::Pipelines;
 use crate::overrides::Overrides;
 
@@ -75,12 +76,19 @@ impl Planner {
         let mut bindings = Vec::new();
         for (address, keys) in keys_by_address(config)? {
             let blocks = || keys.iter().map(|&(index, _)| &config.blocks[index]);
-            let workers =
-                blocks().filter_map(|b| b.multisocket).max().unwrap_or(self.default_workers);
+            let certificate =
+                certificate(config, &keys).with_context(|| format!("on {address}"))?;
+            let (scheme, workers) = match certificate {
+                Some(_) => ("tls", 0),
+                None => (
+                    "dns",
+                    blocks().filter_map(|b| b.multisocket).max().unwrap_or(self.default_workers),
+                ),
+            };
             let timeouts = blocks().map(|b| b.timeouts).rfind(|t| *t != Timeouts::default());
-            let label = label(address, blocks().all(|block| block.binds.is_empty()));
+            let label = label(scheme, address, blocks().all(|block| block.binds.is_empty()));
             let pipeline = pipelines.make(&label, |index, key| keys.contains(&(index, key)));
-            let service = Service { pipeline, timeouts: timeouts.unwrap_or_default() };
+            let service = Service { pipeline, timeouts: timeouts.unwrap_or_default(), certificate };
             bindings.push(Binding { address, workers, service });
         }
         Ok(bindings)
@@ -101,11 +109,23 @@ fn keys_by_address(config: &Config) -> Result<BTreeMap<SocketAddr, Vec<(usize, &
     Ok(groups)
 }
 
+/// `None` unless the keys of one address are `tls://` ones.
+fn certificate(config: &Config, keys: &[(usize, &Key)]) -> Result<Option<Arc<Certificate>>> {
+    if !keys.iter().any(|(_, key)| key.tls) {
+        return Ok(None);
+    }
+    ensure!(keys.iter().all(|(_, key)| key.tls), "`tls://` and plain keys need different ports");
+    let mut written = keys.iter().filter_map(|&(index, _)| config.blocks[index].tls.as_ref());
+    let settings = written.next().context("there is no certificate; add `tls CERT KEY`")?;
+    ensure!(written.all(|other| other == settings), "the blocks must have the same `tls`");
+    Certificate::open(settings, false).map(Some)
+}
+
 /// The `server` label, as CoreDNS writes it.
-fn label(address: SocketAddr, unbound: bool) -> String {
+fn label(scheme: &str, address: SocketAddr, unbound: bool) -> String {
     if unbound || address.ip().is_unspecified() {
-        format!("dns://:{}", address.port())
+        format!("{scheme}://:{}", address.port())
     } else {
-        format!("dns://{address}")
+        format!("{scheme}://{address}")
     }
 }

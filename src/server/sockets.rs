@@ -71,7 +71,8 @@ impl Sockets {
             let pipeline = listener.pipeline();
             let zones: Vec<_> =
                 pipeline.routes().map(|(route, _)| route.zone.to_string()).collect();
-            info!("Listening on {} (UDP and TCP) for {}", listener.address(), zones.join(" "));
+            let transports = if listener.shared.is_tls() { "TLS" } else { "UDP and TCP" };
+            info!("Listening on {} ({transports}) for {}", listener.address(), zones.join(" "));
         }
     }
 

@@ -1,4 +1,4 @@
-//! DNS over TCP. Queries are pipelined, and answered as each is ready (RFC 7766).
+//! DNS over TCP and TLS. Queries are pipelined, and answered as each is ready (RFC 7766).
 //!
 //! An idle connection holds no buffer, so thousands cost little.
 
@@ -6,7 +6,7 @@ use std::future::poll_fn;
 use std::io;
 use std::mem::MaybeUninit;
 use std::net::SocketAddr;
-use std::pin::{Pin, pin};
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::task::{Poll, ready};
@@ -18,11 +18,12 @@ use futures_util::stream::FuturesUnordered;
 use portolan_engine::{Batch, Client, Observer, Transport};
 use portolan_wire::{frame, split_message};
 use rustix::process::{Resource, getrlimit};
-use tokio::io::{AsyncRead, AsyncWriteExt, ReadBuf};
-use tokio::net::{TcpStream, tcp::ReadHalf};
+use tokio::io::ReadBuf;
+use tokio::net::TcpStream;
 
 use super::drain::Busy;
 use super::listener::Shared;
+use super::stream::{Reader, Stream};
 use crate::connections::Slot;
 use crate::observe::Observers;
 
@@ -56,13 +57,14 @@ pub fn max_connections() -> usize {
 /// Serves one connection until it ends. Through a reload, it follows its local address from one
 /// listener to the next.
 pub async fn serve(
-    mut stream: TcpStream,
+    stream: TcpStream,
     peer: SocketAddr,
     slot: Slot,
     mut shared: Arc<Shared>,
     _busy: Busy,
 ) {
     let local = stream.local_addr().unwrap_or(shared.address);
+    let Some(mut stream) = Stream::accept(stream, &shared, &slot).await else { return };
     let (mut reader, mut writer) = stream.split();
     let mut connection = Connection::new(Client::new(peer, local.ip(), Transport::Tcp));
     let mut retired = pin!(shared.clone().successor(local));
@@ -129,11 +131,11 @@ pub async fn serve(
     }
 }
 
-async fn read_some(reader: &mut ReadHalf<'_>, input: &mut Vec<u8>) -> io::Result<usize> {
+async fn read_some(reader: &mut Reader<'_>, input: &mut Vec<u8>) -> io::Result<usize> {
     poll_fn(|context| {
         let mut space = [MaybeUninit::uninit(); CHUNK];
         let mut buffer = ReadBuf::uninit(&mut space);
-        ready!(Pin::new(&mut *reader).poll_read(context, &mut buffer))?;
+        ready!(reader.poll_read(context, &mut buffer))?;
         input.extend_from_slice(buffer.filled());
         Poll::Ready(Ok(buffer.filled().len()))
     })

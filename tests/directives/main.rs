@@ -15,3 +15,4 @@ mod support;
 mod template;
 mod untouched;
 mod view;
+mod zonal;

@@ -85,8 +85,13 @@ impl Server {
 /// The objects of a file in this folder.
 pub fn store(file: &str) -> Store {
     let origin = Origin::Manifests(vec![format!("tests/directives/{file}").into()]);
-    let settings =
-        Settings { pods: true, clients: true, pod_labels: true, ..Settings::new(origin) };
+    let settings = Settings {
+        pods: true,
+        clients: true,
+        pod_labels: true,
+        zones: true,
+        ..Settings::new(origin)
+    };
     let runtime = Builder::new_current_thread().build().unwrap();
     Store::with_objects(
         settings.keep(),

@@ -252,7 +252,7 @@ pub struct Response {
 }
 
 impl Response {
-    fn new(bytes: &[u8]) -> Self {
+    pub fn new(bytes: &[u8]) -> Self {
         // The reader is meant for upstreams' replies, and takes no other opcode than 0.
         let plain = [&bytes[..2], &[bytes[2] & 0x87], &bytes[3..]].concat();
         let reply = Reply::parse(&plain).unwrap();
@@ -301,7 +301,7 @@ pub fn udp(server: SocketAddr, query: &[u8]) -> Response {
     Udp::to(server).send(query).receive()
 }
 
-pub struct Tcp(pub TcpStream);
+pub struct Tcp<S = TcpStream>(pub S);
 
 pub fn framed(message: &[u8]) -> Vec<u8> {
     [&(message.len() as u16).to_be_bytes(), message].concat()
@@ -313,7 +313,9 @@ impl Tcp {
         stream.set_read_timeout(Some(TIMEOUT)).unwrap();
         Self(stream)
     }
+}
 
+impl<S: Read + Write> Tcp<S> {
     pub fn send(&mut self, query: &[u8]) -> &mut Self {
         self.0.write_all(&framed(query)).unwrap();
         self

@@ -27,6 +27,8 @@ pub struct Settings {
     pub pod_labels: bool,
     /// Endpoints keep the names of their pods if this is true.
     pub pod_names: bool,
+    /// Endpoints keep their topology zones if this is true.
+    pub zones: bool,
     /// A snapshot of what the API server said is kept in this directory.
     pub state_dir: Option<PathBuf>,
     /// Requests to the API server stay within these limits.
@@ -47,7 +49,12 @@ pub struct Limits {
 impl Settings {
     /// Returns what the store must keep of each object.
     pub fn keep(&self) -> Keep {
-        Keep { pod_names: self.pod_names, clients: self.clients, pod_labels: self.pod_labels }
+        Keep {
+            pod_names: self.pod_names,
+            clients: self.clients,
+            pod_labels: self.pod_labels,
+            zones: self.zones,
+        }
     }
 
     /// Follows every Namespace, Service and EndpointSlice, with no snapshot.
@@ -61,6 +68,7 @@ impl Settings {
             clients: false,
             pod_labels: false,
             pod_names: false,
+            zones: false,
             state_dir: None,
             limits: Limits::default(),
         }

@@ -20,11 +20,11 @@ const ADVICE: &[(&str, &str, &str)] = &[
     ("kubernetes", "cidrs", "was removed from CoreDNS; list the reverse zones after `kubernetes`"),
     ("kubernetes", "transfer", "was removed from CoreDNS; delete the line: Portolan serves no zone transfers"),
     ("kubernetes", "multicluster", "is not supported; `forward` those zones to a server that has them"),
-    ("kubernetes", "zonal", "is not supported: Portolan has no zone-scoped names"),
     ("forward", "doh_method", "is not supported, nor is DNS over HTTPS; use a `tls://` upstream"),
     ("forward", "protocol", "belonged to `proxy`; write `force_tcp` or a `tls://` upstream"),
     ("forward", "fail_timeout", "belonged to `proxy`; write `health_check DURATION`"),
     ("forward", "spray", "belonged to `proxy`; delete the line: it is the default"),
+    ("tls", "keylog", "is not supported; delete the line, and log the keys at the client"),
     ("loadbalance", "reload", "is not supported: `loadbalance` has only `round_robin`"),
     ("template", "var", NO_EXPRESSIONS),
     ("template", "expr", NO_EXPRESSIONS),
@@ -35,7 +35,7 @@ const NO_EXPRESSIONS: &str = "is not supported; select names with `match`, and u
 /// CoreDNS's other directives. They are not misspellings.
 const UNSUPPORTED: &str = "auto azure cancel clouddns dnssec dnstap erratic etcd geoip grpc \
     grpc_server header https https3 local minimal nomad nsid on proxyproto quic route53 secondary \
-    shed sign tls trace transfer tsig";
+    shed sign trace transfer tsig";
 
 /// Why `word` is refused as an option of `parent`, or as a directive if `parent` is empty.
 pub(crate) fn unknown(parent: &str, word: &Word, known: &[&str]) -> String {

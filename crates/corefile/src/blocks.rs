@@ -10,6 +10,8 @@ use crate::values::parse_zones;
 use crate::word::Word;
 use crate::{directives, identity};
 
+const TLS_PORT: u16 = 853;
+
 pub(crate) fn read(mut nodes: &[Node], default_port: u16, report: &mut Report) -> Config {
     let mut context = Context::new(report);
     let mut claims = Claims::default();
@@ -53,6 +55,7 @@ pub(crate) fn read(mut nodes: &[Node], default_port: u16, report: &mut Report) -
         config.blocks.push(block);
         first_words.push(&first.name);
     }
+    crate::tls_ports::check(&config, &first_words, context.report);
     identity::notice_gaps(&config, &first_words, context.report);
     identity::settle(&mut config);
     config
@@ -63,8 +66,9 @@ fn keys<'a>(word: &'a Word, default_port: u16, context: &mut Context<'_>) -> Vec
     for text in word.text.split(',').filter(|text| !text.is_empty()) {
         match parse_zones(text) {
             Ok((zones, port)) if context.admit_zones(zones.len(), word) => {
-                let port = port.unwrap_or(default_port);
-                keys.extend(zones.into_iter().map(|zone| (Key { zone, port }, word)));
+                let tls = text.starts_with("tls://");
+                let port = port.unwrap_or(if tls { TLS_PORT } else { default_port });
+                keys.extend(zones.into_iter().map(|zone| (Key { zone, port, tls }, word)));
             }
             Ok(_) => break,
             Err(reason) => context.report.problem(word, format!("{word} is not a zone: {reason}")),
@@ -97,7 +101,7 @@ impl<'a> Claims<'a> {
                 Some(_) => claimed.get(target).or(claimed.get(&None)),
             });
             if let Some(earlier) = earlier {
-                let (Key { zone, port }, place) = (key, earlier.place());
+                let (Key { zone, port, .. }, place) = (key, earlier.place());
                 let cure = if block.view.is_some() {
                     "; put a view's block ahead of that one"
                 } else {

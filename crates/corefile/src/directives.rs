@@ -31,6 +31,7 @@ mod reload;
 mod rewrite;
 mod template;
 mod timeouts;
+mod tls;
 mod view;
 
 mod table;
@@ -69,6 +70,7 @@ directive_table! {
     Autopath("autopath", autopath, Query, LastWins) => autopath: Option<Autopath>;
     Acl("acl", acl, Query, Adds) => acl: Vec<Acl>;
     Cache("cache", cache, Query, Refused) => cache: Option<Cache>;
+    Tls("tls", tls, Setup, Refused) => tls: Option<ServerTls>;
     Template("template", template, Query, Adds) => template: Vec<Template>;
     Hosts("hosts", hosts, Query, Refused) => hosts: Option<Hosts>;
     K8sExternal("k8s_external", k8s_external, Query, LastWins) => k8s_external: Option<K8sExternal>;

@@ -15,6 +15,7 @@ mod identity;
 mod line;
 mod problems;
 mod syntax;
+mod tls_ports;
 mod values;
 mod word;
 

@@ -32,7 +32,7 @@ fn builder(directive: Directive) -> Option<fn(&Parts<'_>) -> Built> {
         // These are an observer's.
         Errors | Log | Prometheus => return None,
         // These shape the listeners and the process.
-        Bind | Debug | Health | Import | Multisocket | Pprof | Ready | Reload | Timeouts => {
+        Bind | Debug | Health | Import | Multisocket | Pprof | Ready | Reload | Timeouts | Tls => {
             return None;
         }
     })

@@ -19,6 +19,7 @@ mod local_names;
 mod lookup;
 mod metadata;
 mod name_text;
+mod options;
 mod outcome;
 mod pipeline;
 mod request;

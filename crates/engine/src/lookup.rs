@@ -89,6 +89,8 @@ pub struct Lookup<'a> {
     pub client: &'a Client,
     /// The query's length in bytes.
     pub size: usize,
+    /// The EDNS options that go upstream with a question that is forwarded now.
+    pub options: &'a mut Vec<u8>,
     pub now: Instant,
     pub answer: &'a mut Answer,
     /// Working space for [`Answer::edit`].
@@ -122,6 +124,8 @@ pub struct Notes {
     pub is_exhausted: bool,
     /// The last lookup found nothing that could answer it.
     pub unserved: bool,
+    /// The client's own subnet went upstream, or chose an entry in the cache.
+    pub passed_subnet: bool,
     depth: u8,
     lookups: u8,
 }

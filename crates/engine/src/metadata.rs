@@ -14,6 +14,7 @@ pub(crate) struct Labeller {
     zones: Zones,
     /// The zones and pods of the block's `kubernetes`.
     cluster: Option<(Zones, Identifier)>,
+    is_zonal: bool,
     view: Option<String>,
 }
 
@@ -22,6 +23,7 @@ impl Labeller {
         Some(Self {
             zones: block.metadata.as_ref()?.zones.clone(),
             cluster: block.kubernetes.as_ref().map(|own| own.zones.clone()).zip(identifier),
+            is_zonal: block.kubernetes.as_ref().is_some_and(|own| own.zonal),
             view: block.view.as_ref().map(|view| view.name.clone()),
         })
     }
@@ -51,7 +53,8 @@ impl Labeller {
             MetaLabel::ClientPodName => pod()?.name().into(),
             MetaLabel::ClientLabel(key) => pod()?.label(key)?.into(),
             MetaLabel::Name(part) => {
-                name_part(*part, name, self.cluster.as_ref()?.0.closest(name)?)?.into()
+                name_part(*part, name, self.cluster.as_ref()?.0.closest(name)?, self.is_zonal)?
+                    .into()
             }
             MetaLabel::ViewName => self.view.as_deref()?.into(),
             // The upstream is known only once the query has been answered.
@@ -61,15 +64,23 @@ impl Labeller {
 }
 
 /// As in CoreDNS, a part that a well-formed name lacks is empty, and a malformed name has none.
-fn name_part(part: NamePart, name: Name<'_>, zone: Name<'_>) -> Option<String> {
+fn name_part(part: NamePart, name: Name<'_>, zone: Name<'_>, is_zonal: bool) -> Option<String> {
     let text = NameText::lowercase(name);
     let mut labels: Vec<_> = text.split('.').take(name.strip_suffix(zone)?.count()).collect();
     labels.reverse();
+    if is_zonal && matches!(labels[..], ["svc", _, _, "_zone", "pin" | "prefer", _, ..]) {
+        if part == NamePart::Zone {
+            labels[5..].reverse();
+            return Some(labels[5..].join("."));
+        }
+        labels.truncate(3);
+    }
     if labels.len() > 5 || labels.first().is_some_and(|kind| !matches!(*kind, "svc" | "pod")) {
         return (part == NamePart::ParseError).then(|| "invalid query name".into());
     }
     let value = match (part, &labels[..]) {
         (NamePart::ParseError, _) => return None,
+        (NamePart::Zone, _) if !is_zonal => return None,
         (NamePart::Kind, [label, _, ..])
         | (NamePart::Namespace, [_, label, ..])
         | (NamePart::Service, [_, _, label, ..])

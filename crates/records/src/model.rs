@@ -121,6 +121,8 @@ pub struct Endpoint {
     pub hostname: Option<String>,
     /// This is the name of the pod behind the endpoint.
     pub pod: Option<String>,
+    /// This is the endpoint's topology zone. The store keeps it only under [`Keep::zones`].
+    pub zone: Option<String>,
     /// `conditions.ready` is true or absent.
     pub ready: bool,
 }
@@ -199,6 +201,13 @@ pub struct Keep {
     pub clients: bool,
     /// Such a pod has its labels too.
     pub pod_labels: bool,
+    /// An endpoint has its topology zone (`zonal`).
+    pub zones: bool,
+}
+
+impl Keep {
+    /// This keeps every field.
+    pub const ALL: Self = Self { pod_names: true, clients: true, pod_labels: true, zones: true };
 }
 
 impl Endpoint {

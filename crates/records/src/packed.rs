@@ -1,5 +1,6 @@
 //! Objects as the writer keeps them. Names are in lower case, and equal objects have equal bytes.
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use crate::bytes::{Cursor, Pack, PortRef, Ports};
@@ -15,6 +16,7 @@ const KIND: u8 = 3;
 const READY: u8 = 4;
 const HAS_HOSTNAME: u8 = 8;
 const HAS_POD: u8 = 16;
+const HAS_ZONE: u8 = 32;
 
 const CLUSTER_IP: u8 = 0;
 const HEADLESS: u8 = 1;
@@ -75,21 +77,25 @@ pub(crate) fn read_service(key: &[u8], bytes: &[u8]) -> Service {
 
 pub(crate) fn slice(slice: &Slice, keep: Keep) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(32 + 5 * slice.endpoints.len());
+    bytes.push(keep.zones.into());
     bytes.number(slice.endpoints.len());
     bytes.field(&ports(&slice.ports));
     for endpoint in &slice.endpoints {
         let pod = endpoint.pod.as_ref().filter(|_| keep.pod_names);
+        let zone = endpoint.zone.as_ref().filter(|_| keep.zones);
         let flag = |set: bool, flag: u8| if set { flag } else { 0 };
         let flags = flag(endpoint.ready, READY)
             | flag(endpoint.hostname.is_some(), HAS_HOSTNAME)
-            | flag(pod.is_some(), HAS_POD);
+            | flag(pod.is_some(), HAS_POD)
+            | flag(zone.is_some(), HAS_ZONE);
         push_address(&mut bytes, &endpoint.address, flags);
-        endpoint.hostname.iter().chain(pod).for_each(|name| bytes.lowercase(name));
+        endpoint.hostname.iter().chain(pod).chain(zone).for_each(|name| bytes.lowercase(name));
     }
     bytes
 }
 
 pub(crate) struct PackedSlice<'a> {
+    has_zones: bool,
     pub len: usize,
     pub ports: Ports<'a>,
     endpoints: Cursor<'a>,
@@ -98,11 +104,31 @@ pub(crate) struct PackedSlice<'a> {
 impl<'a> PackedSlice<'a> {
     pub(crate) fn read(bytes: &'a [u8]) -> Self {
         let mut cursor = Cursor(bytes);
-        Self { len: cursor.number(), ports: Ports(cursor.field()), endpoints: cursor }
+        let has_zones = cursor.byte() != 0;
+        Self { has_zones, len: cursor.number(), ports: Ports(cursor.field()), endpoints: cursor }
     }
 
     pub fn endpoints(&self) -> impl Iterator<Item = EndpointRef<'a>> + use<'a> {
         self.endpoints.each(read_endpoint)
+    }
+
+    /// Packs the endpoints of each topology zone as a slice, which is not split any further.
+    pub fn by_zone(&self) -> impl Iterator<Item = (&'a [u8], Vec<u8>)> {
+        let mut zones = BTreeMap::<_, Vec<_>>::new();
+        let mut rest = self.endpoints;
+        while self.has_zones && !rest.0.is_empty() {
+            let from = rest.0;
+            if let Some(zone) = read_endpoint(&mut rest).zone {
+                zones.entry(zone).or_default().push(&from[..from.len() - rest.0.len()]);
+            }
+        }
+        zones.into_iter().map(|(zone, endpoints)| {
+            let mut bytes = vec![false.into()];
+            bytes.number(endpoints.len());
+            bytes.field(self.ports.0);
+            bytes.extend(endpoints.concat());
+            (zone, bytes)
+        })
     }
 }
 
@@ -114,6 +140,7 @@ pub(crate) fn read_slice(key: &[u8], bytes: &[u8]) -> Slice {
         address: endpoint.address.to_owned(),
         hostname: endpoint.hostname.map(text),
         pod: endpoint.pod.map(text),
+        zone: endpoint.zone.map(text),
         ready: endpoint.ready,
     });
     let (ports, endpoints) = (read_ports(slice.ports), endpoints.collect());
@@ -199,6 +226,7 @@ pub(crate) struct EndpointRef<'a> {
     pub address: AddressRef<'a>,
     pub hostname: Option<&'a [u8]>,
     pub pod: Option<&'a [u8]>,
+    pub zone: Option<&'a [u8]>,
     pub ready: bool,
 }
 
@@ -241,6 +269,7 @@ fn read_endpoint<'a>(cursor: &mut Cursor<'a>) -> EndpointRef<'a> {
         },
         hostname: (flags & HAS_HOSTNAME != 0).then(|| cursor.field()),
         pod: (flags & HAS_POD != 0).then(|| cursor.field()),
+        zone: (flags & HAS_ZONE != 0).then(|| cursor.field()),
         ready: flags & READY != 0,
     }
 }

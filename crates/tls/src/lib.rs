@@ -3,6 +3,8 @@
 //! self-signed certificate that is marked as a CA, as `openssl req -x509` makes it.
 #![warn(missing_docs)]
 
+mod server;
+
 use std::error::Error;
 use std::sync::Arc;
 
@@ -15,10 +17,18 @@ use rustls::{DigitallySignedStruct, RootCertStore, SignatureScheme};
 use webpki::{EndEntityCert, KeyUsage};
 use yasna::{ASN1Result, Tag, parse_der};
 
+pub use server::{Clients, server_config};
+
 // Object identifiers of RFC 5280, section 4.2.1.12, in DER.
 const EXTENDED_KEY_USAGE: &[u8] = b"\x06\x03\x55\x1d\x25";
 const ANY_USAGE: &[u8] = b"\x06\x04\x55\x1d\x25\x00";
 const SERVER_USAGE: &[u8] = b"\x06\x08\x2b\x06\x01\x05\x05\x07\x03\x01";
+
+/// Returns the cryptography that all of Portolan's TLS uses.
+pub fn provider() -> Arc<CryptoProvider> {
+    #[allow(deprecated, reason = "ring is the one provider here, shared with the API client")]
+    Arc::new(rustls::crypto::ring::default_provider())
+}
 
 /// Verifies a server's certificate against a set of roots.
 #[derive(Debug)]

@@ -7,16 +7,19 @@ use crate::key::Key;
 /// Section, whether an owner follows, type, class, TTL and length.
 const HEAD: usize = 12;
 
+const AUTHORITATIVE: u8 = 1;
+const RECURSION_AVAILABLE: u8 = 2;
+const AUTHENTIC_DATA: u8 = 4;
+const TRUNCATED: u8 = 8;
+
 #[derive(Debug)]
 pub(crate) struct Packed {
     /// The key, then each record: its head, its owner unless that is the last one's, its data.
     bytes: Box<[u8]>,
     key_len: u16,
     pub rcode: Rcode,
-    authoritative: bool,
-    recursion_available: bool,
-    authentic_data: bool,
-    truncated: bool,
+    flags: u8,
+    subnet_scope: u8,
 }
 
 impl Packed {
@@ -43,10 +46,11 @@ impl Packed {
             bytes: bytes.into(),
             key_len: key.as_bytes().len() as u16,
             rcode: answer.rcode,
-            authoritative: answer.authoritative,
-            recursion_available: answer.recursion_available,
-            authentic_data: answer.authentic_data,
-            truncated: answer.overflowed(),
+            flags: (u8::from(answer.authoritative) * AUTHORITATIVE)
+                | (u8::from(answer.recursion_available) * RECURSION_AVAILABLE)
+                | (u8::from(answer.authentic_data) * AUTHENTIC_DATA)
+                | (u8::from(answer.overflowed()) * TRUNCATED),
+            subnet_scope: answer.subnet_scope,
         }
     }
 
@@ -72,9 +76,10 @@ impl Packed {
     #[inline]
     pub fn write(&self, asked: Name<'_>, ttl: Option<u32>, answer: &mut Answer) {
         answer.rcode = self.rcode;
-        answer.authoritative = self.authoritative;
-        answer.recursion_available = self.recursion_available;
-        answer.authentic_data = self.authentic_data;
+        answer.authoritative = self.flags & AUTHORITATIVE != 0;
+        answer.recursion_available = self.flags & RECURSION_AVAILABLE != 0;
+        answer.authentic_data = self.flags & AUTHENTIC_DATA != 0;
+        answer.subnet_scope = answer.subnet_scope.max(self.subnet_scope);
         let (mut rest, mut owner) = (&self.bytes[self.key_len.into()..], asked);
         while let Some((record, after)) = split_record(rest, owner) {
             if !answer.push(Record { ttl: ttl.unwrap_or(record.ttl), ..record }) {
@@ -82,7 +87,7 @@ impl Packed {
             }
             (rest, owner) = (after, record.owner);
         }
-        if self.truncated {
+        if self.flags & TRUNCATED != 0 {
             answer.set_overflowed();
         }
     }

@@ -33,6 +33,8 @@ pub(crate) struct Style {
     /// `None` is no EDNS.
     pub edns_size: Option<u16>,
     pub recursion_desired: bool,
+    /// Whether the request's client subnet is sent. Its other options are, whenever EDNS is.
+    pub subnet: bool,
     /// Whether it is one of a busy client's many queries.
     pub is_bulk: bool,
 }

@@ -128,8 +128,13 @@ impl<T: Exchange> Upstream<T> {
         recursion_desired: bool,
         wait: Duration,
     ) -> Result<Heard, Fault> {
-        let style =
-            Style { tcp: self.is_tcp_only(), edns_size: None, recursion_desired, is_bulk: false };
+        let style = Style {
+            tcp: self.is_tcp_only(),
+            edns_size: None,
+            recursion_desired,
+            subnet: false,
+            is_bulk: false,
+        };
         // Boxed, so that an idle upstream's monitor holds no room for it.
         Box::pin(timeout(wait, self.exchange(key, style))).await.map_err(|_| Fault::Timeout)?
     }

@@ -32,6 +32,12 @@ pub struct Answer {
     pub authentic_data: bool,
     /// A client that uses EDNS is told this reason.
     pub error: Option<ExtendedError>,
+    /// A client that uses EDNS gets these [`Options`](crate::Options), if they fit.
+    pub options: Vec<u8>,
+    /// An upstream said that the answer depends on this many bits of the client's subnet.
+    pub subnet_scope: u8,
+    /// This sets the reply's RD flag, which otherwise repeats the query's.
+    pub recursion_desired: Option<bool>,
     entries: Vec<Entry>,
     bytes: Vec<u8>,
     room: u32,
@@ -79,6 +85,9 @@ impl Default for Answer {
             recursion_available: false,
             authentic_data: false,
             error: None,
+            options: Vec::new(),
+            subnet_scope: 0,
+            recursion_desired: None,
             entries: Vec::new(),
             bytes: Vec::new(),
             room: MAX_MESSAGE as u32,
@@ -95,6 +104,9 @@ impl Answer {
     pub fn reset(&mut self, room: usize) {
         self.rewind(Mark::default());
         self.recursion_available = false;
+        self.options.clear();
+        self.subnet_scope = 0;
+        self.recursion_desired = None;
         self.sections = 0;
         self.shuffler.active = false;
         self.shuffler.preferred.clear();

@@ -1,7 +1,7 @@
 //! Queries: read from clients, and written for upstreams.
 
 use crate::reader::{Fields, Header, Reader};
-use crate::{Class, HEADER_LEN, MIN_UDP_SIZE, Malformed, Name, Rcode, Type, flag};
+use crate::{Class, HEADER_LEN, MIN_UDP_SIZE, Malformed, Name, Options, Rcode, Type, flag};
 
 /// A question asks for the records of one name, type and class.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -14,7 +14,7 @@ pub struct Question<'a> {
     pub class: Class,
 }
 
-/// This holds the fields of an OPT record. Its options are checked for form and then dropped.
+/// This holds the fields of an OPT record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Edns {
     /// The sender takes UDP replies of up to this many bytes.
@@ -42,6 +42,8 @@ pub struct Query<'a> {
     pub question: Question<'a>,
     /// This is present if the query has an OPT record.
     pub edns: Option<Edns>,
+    /// These are that record's options, or none if they exceed [`Options::MAX_LEN`].
+    pub options: Options<'a>,
 }
 
 /// A rejection says what to do with bytes that are not a valid query.
@@ -73,6 +75,7 @@ impl<'a> Query<'a> {
         }
         let question = Question::read(&mut reader)?;
         let mut edns = None;
+        let mut options = Options::default();
         for (section, count) in header.records.into_iter().enumerate() {
             for _ in 0..count {
                 let at_root = reader.skip_name()?;
@@ -82,6 +85,9 @@ impl<'a> Query<'a> {
                 }
                 if section != 2 || !at_root || edns.is_some() {
                     return Err(Malformed);
+                }
+                if fields.data.rest().len() <= Options::MAX_LEN {
+                    options = Options(fields.data.rest());
                 }
                 edns = Some(Edns::read(fields)?);
             }
@@ -94,6 +100,7 @@ impl<'a> Query<'a> {
             checking_disabled: header.flags & flag::CHECKING_DISABLED != 0,
             question,
             edns,
+            options,
         })
     }
 
@@ -107,11 +114,12 @@ impl<'a> Query<'a> {
             checking_disabled: false,
             question: Question { name, qtype, class: Class::IN },
             edns: None,
+            options: Options::default(),
         }
     }
 
-    /// Returns the same query for another name.
-    pub fn with_name<'b>(&self, name: Name<'b>) -> Query<'b> {
+    /// Returns the same query with another name and other options.
+    pub fn with_parts<'b>(&self, name: Name<'b>, options: Options<'b>) -> Query<'b> {
         Query {
             id: self.id,
             opcode: self.opcode,
@@ -120,6 +128,7 @@ impl<'a> Query<'a> {
             checking_disabled: self.checking_disabled,
             question: Question { name, qtype: self.question.qtype, class: self.question.class },
             edns: self.edns,
+            options,
         }
     }
 
@@ -143,7 +152,8 @@ impl<'a> Query<'a> {
         out.extend_from_slice(header.map(u16::to_be_bytes).as_flattened());
         self.question.write(out);
         if let Some(edns) = self.edns {
-            edns.write(Rcode::NOERROR, 0, out);
+            edns.write(Rcode::NOERROR, self.options.0.len() as u16, out);
+            crate::append(out, self.options.0);
         }
     }
 

@@ -2,7 +2,7 @@
 
 use crate::reader::{Fields, Reader};
 use crate::record::Layout;
-use crate::{Answer, Class, Malformed, Question, Rcode, Record, Section, Type, flag};
+use crate::{Answer, Class, Malformed, Options, Question, Rcode, Record, Section, Type, flag};
 
 /// This holds a reply's header and question, which tell whose it is before its records are read.
 #[derive(Clone, Debug)]
@@ -79,6 +79,11 @@ impl<'a> Reply<'a> {
                 let Fields { rtype, class, ttl, .. } = fields;
                 if rtype == Type::OPT {
                     answer.rcode.0 |= ((ttl >> 24) as u16) << 4;
+                    if let Some(&[_, _, _, scope, ..]) =
+                        Options(fields.data.rest()).get(Options::SUBNET)
+                    {
+                        answer.subnet_scope = scope;
+                    }
                 } else if rtype != Type::TSIG {
                     let data = expand(fields, &mut expanded)?;
                     // RFC 2181, 8.

@@ -43,7 +43,10 @@ impl Query<'_> {
         self.question.write(out);
 
         let error = answer.error.filter(|_| self.edns.is_some());
-        let options_len = error.map_or(0, |error| 6 + error.text.len());
+        let error_len = error.map_or(0, |error| 6 + error.text.len());
+        let least = out.len() - start + Edns::LEN + error_len + answer.options.len();
+        let options = if least <= answer.room() { &answer.options[..] } else { &[] };
+        let options_len = error_len + options.len();
         let reserved = self.edns.map_or(0, |_| Edns::LEN + options_len);
         let (room, names) =
             (answer.room().saturating_sub(reserved), Compressor::new(self.question.name));
@@ -57,10 +60,11 @@ impl Query<'_> {
         if let Some(edns) = self.edns {
             let ours = Edns { udp_size: ADVERTISED_SIZE, version: 0, ..edns };
             ours.write(rcode, options_len as u16, out);
+            append(out, options);
             counts[2] += 1;
         }
         if let Some(error) = error {
-            let words = [EXTENDED_ERROR_OPTION, options_len as u16 - 4, error.code];
+            let words = [EXTENDED_ERROR_OPTION, error_len as u16 - 4, error.code];
             out.extend_from_slice(words.map(u16::to_be_bytes).as_flattened());
             out.extend_from_slice(error.text.as_bytes());
         }
@@ -68,8 +72,9 @@ impl Query<'_> {
         let bit = |set: bool, bit: u16| if set { bit } else { 0 };
         // RFC 6840, 5.8.
         let wants_authentic = self.authentic_data || self.dnssec_ok();
+        let recursion_desired = answer.recursion_desired.unwrap_or(self.recursion_desired);
         let flags = flag::RESPONSE
-            | self.echoed_flags()
+            | Self { recursion_desired, ..*self }.echoed_flags()
             | bit(answer.authoritative, flag::AUTHORITATIVE)
             | bit(!complete || answer.overflowed(), flag::TRUNCATED)
             | bit(answer.recursion_available, flag::RECURSION_AVAILABLE)

@@ -16,6 +16,7 @@ mod search;
 mod service;
 mod text;
 mod view;
+mod zonal;
 mod zone;
 
 use std::net::{IpAddr, Ipv4Addr};

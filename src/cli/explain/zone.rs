@@ -7,7 +7,7 @@ use portolan_wire::{Name, Rcode, Section, Type};
 use super::catalog::Catalog;
 use super::finding::{Cause, Finding, key_text, label_texts, listed};
 use super::nearest::{self, service_name};
-use super::{reverse, service};
+use super::{reverse, service, zonal};
 use crate::cli::present::bare;
 
 /// A question for the record logic, and how it went.
@@ -40,6 +40,15 @@ pub fn explain(catalog: &Catalog<'_>, name: Name<'_>, qtype: Type) -> Option<Fin
             match catalog.all.services.get(&key) {
                 Some(found) => service::explain(&case, found, below).about([&key]),
                 None => case.no_service(&key, below),
+            }
+        }
+        [zone @ .., mode @ ("pin" | "prefer"), "_zone", name, namespace, "svc"] => {
+            let key = Key { namespace: namespace.to_string(), name: name.to_string() };
+            match catalog.all.services.get(&key) {
+                Some(found) => {
+                    zonal::explain(&case, found, &zone.join("."), *mode == "prefer").about([&key])
+                }
+                None => case.no_service(&key, &[]),
             }
         }
         [label, namespace, "pod"] => case.pod(label, namespace),

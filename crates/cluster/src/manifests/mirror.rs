@@ -77,7 +77,7 @@ impl Address {
     fn endpoint(self, ready: bool) -> Endpoint {
         let Self { ip, hostname, target_ref } = self;
         let conditions = Some(Conditions { ready: Some(ready) });
-        Endpoint { addresses: vec![ip], conditions, hostname, target_ref }
+        Endpoint { addresses: vec![ip], conditions, hostname, target_ref, zone: None }
     }
 }
 

@@ -124,10 +124,11 @@ impl KubernetesObject for EndpointSlice {
             let names = (
                 present(endpoint.hostname),
                 present(endpoint.target_ref.and_then(|target| target.name)),
+                present(endpoint.zone),
             );
             // `repeat_n` moves its last copy, so the usual lone address clones nothing.
             let names = std::iter::repeat_n(names, endpoint.addresses.len());
-            for (text, (hostname, pod)) in endpoint.addresses.into_iter().zip(names) {
+            for (text, (hostname, pod, zone)) in endpoint.addresses.into_iter().zip(names) {
                 let address = if has_names {
                     Some(Address::Fqdn(text))
                 } else {
@@ -137,6 +138,7 @@ impl KubernetesObject for EndpointSlice {
                     address,
                     hostname,
                     pod,
+                    zone,
                     ready,
                 }));
             }

@@ -97,6 +97,7 @@ fields!(Endpoint, "an endpoint, such as `{addresses: [10.0.0.1]}`", {
     "conditions" => conditions,
     "hostname" => hostname,
     "targetRef" => target_ref,
+    "zone" => zone,
 });
 fields!(Conditions, "conditions, such as `{ready: true}`", { "ready" => ready });
 fields!(Reference, "a reference to an object", { "name" => name });

@@ -122,6 +122,8 @@ pub(crate) struct Endpoint {
     pub hostname: Option<String>,
     #[prost(message, optional, tag = "4")]
     pub target_ref: Option<Reference>,
+    #[prost(string, optional, tag = "7")]
+    pub zone: Option<String>,
 }
 
 #[derive(Clone, PartialEq, Message)]

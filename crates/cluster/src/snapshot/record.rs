@@ -81,6 +81,8 @@ struct AddressRecord {
     pod: Option<String>,
     #[prost(bool, tag = "6")]
     unready: bool,
+    #[prost(string, optional, tag = "7")]
+    zone: Option<String>,
 }
 
 impl From<&Header> for HeaderRecord {
@@ -200,8 +202,8 @@ impl From<Address> for AddressRecord {
 }
 
 impl From<Endpoint> for AddressRecord {
-    fn from(Endpoint { address, hostname, pod, ready }: Endpoint) -> Self {
-        Self { hostname, pod, unready: !ready, ..address.into() }
+    fn from(Endpoint { address, hostname, pod, zone, ready }: Endpoint) -> Self {
+        Self { hostname, pod, zone, unready: !ready, ..address.into() }
     }
 }
 
@@ -215,7 +217,13 @@ impl AddressRecord {
 
     fn into_endpoint(self) -> Option<Endpoint> {
         let address = self.ip().map(Address::Ip).or(self.fqdn.map(Address::Fqdn))?;
-        Some(Endpoint { address, hostname: self.hostname, pod: self.pod, ready: !self.unready })
+        Some(Endpoint {
+            address,
+            hostname: self.hostname,
+            pod: self.pod,
+            zone: self.zone,
+            ready: !self.unready,
+        })
     }
 }
 

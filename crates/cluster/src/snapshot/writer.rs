@@ -34,6 +34,7 @@ impl<'a> SnapshotWriter<'a> {
             slices,
             pods,
             pod_names,
+            zones,
             // A snapshot identifies no client: its addresses may have passed to other pods.
             clients: _,
             pod_labels: _,
@@ -46,6 +47,8 @@ impl<'a> SnapshotWriter<'a> {
             labels.as_deref().unwrap_or_default(),
             namespace_labels.as_deref().unwrap_or_default()
         );
+        // Without `zonal`, the scope is that of snapshots from before the option.
+        let scope = if *zones { scope + ";zones=true" } else { scope };
         Self { directory: Directory::new(path, scope), timing, publisher }
     }
 

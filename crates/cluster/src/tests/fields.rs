@@ -56,7 +56,8 @@ metadata: {name: done}
 status: {phase: Succeeded, podIPs: [{ip: 10.244.0.2}]}
 "#;
     let ip = |text: &str| text.parse().unwrap();
-    let unnamed = |address, ready| Endpoint { address, hostname: None, pod: None, ready };
+    let unnamed =
+        |address, ready| Endpoint { address, hostname: None, pod: None, zone: None, ready };
     let named = |text| Endpoint {
         hostname: Some("db-0".into()),
         pod: Some("pod-0".into()),

@@ -25,7 +25,8 @@ fn sample() -> (Header, Vec<Object>) {
     let ip = |text: &str| text.parse().unwrap();
     let port = |name: &str, protocol, number| Port { name: name.into(), protocol, number };
     let service = |name, kind| plain_service(key("shop", name), kind);
-    let endpoint = |address| Endpoint { address, hostname: None, pod: None, ready: true };
+    let endpoint =
+        |address| Endpoint { address, hostname: None, pod: None, zone: None, ready: true };
     let objects = vec![
         Object::Namespace("shop".into()),
         Object::Service(Service {

@@ -44,6 +44,8 @@ pub struct Kubernetes {
     pub ttl: u32,
     /// If this is true, EndpointSlices are not watched.
     pub noendpoints: bool,
+    /// If this is true, a headless Service has names for the endpoints of each topology zone.
+    pub zonal: bool,
     /// An unknown name in these zones goes on to the next directive.
     pub fallthrough: Zones,
     /// If this is true, a Service with no ready endpoint does not exist.
@@ -73,6 +75,7 @@ impl Kubernetes {
             endpoint_pod_names: false,
             ttl: 5,
             noendpoints: false,
+            zonal: false,
             fallthrough: Zones::default(),
             ignore_empty_service: false,
             startup_timeout: Duration::from_secs(5),
@@ -133,6 +136,7 @@ const OPTIONS: &Options<Draft> = &[
     ("endpoint_pod_names", |d, _| d.cluster.endpoint_pod_names = true),
     ("ttl", |d, line| d.cluster.ttl = line.number(0..=MAX_CLUSTER_TTL)),
     ("noendpoints", |d, _| d.cluster.noendpoints = true),
+    ("zonal", |d, _| d.cluster.zonal = true),
     ("fallthrough", |d, line| d.cluster.fallthrough = line.zones_or_root()),
     ("ignore", |d, line| {
         d.cluster.ignore_empty_service = line.choice(&[("empty_service", ())]).is_some();
@@ -157,6 +161,9 @@ pub(super) fn read(block: &mut Block, line: &mut Line<'_, '_>) {
     let Draft { mut cluster, endpoint, tls } = draft;
     if !cluster.namespaces.is_empty() && cluster.namespace_labels.is_some() {
         line.conflict("write `namespaces` or `namespace_labels`, not both");
+    }
+    if cluster.zonal && cluster.noendpoints {
+        line.conflict("`zonal` answers from endpoints; delete it or `noendpoints`");
     }
     if cluster.isolate.is_some() && cluster.labels.is_some() {
         line.notice(

@@ -34,6 +34,8 @@ pub enum NamePart {
     PortName,
     /// `kubernetes/protocol` is the second of those.
     Protocol,
+    /// `kubernetes/zone` is the topology zone in a name of `zonal`.
+    Zone,
     /// `kubernetes/parse-error` has a value if the name has none of these forms.
     ParseError,
 }
@@ -50,6 +52,7 @@ impl MetaLabel {
             "kubernetes/endpoint" => Self::Name(NamePart::Endpoint),
             "kubernetes/port-name" => Self::Name(NamePart::PortName),
             "kubernetes/protocol" => Self::Name(NamePart::Protocol),
+            "kubernetes/zone" => Self::Name(NamePart::Zone),
             "kubernetes/parse-error" => Self::Name(NamePart::ParseError),
             "view/name" => Self::ViewName,
             "forward/upstream" => Self::Upstream,

@@ -14,6 +14,8 @@ pub struct Key {
     pub zone: NameBuf,
     /// The block listens on this port, over UDP and TCP.
     pub port: u16,
+    /// If this is true, the port takes only TLS (RFC 7858).
+    pub tls: bool,
 }
 
 /// The zones that a directive or an option applies to. An empty list matches nothing, so an
@@ -54,11 +56,11 @@ impl FromIterator<NameBuf> for Zones {
     }
 }
 
-/// `[dns://]ZONE[:PORT]`, where a network stands for its reverse zones.
+/// `[SCHEME://]ZONE[:PORT]`, where a network stands for its reverse zones.
 pub(crate) fn parse_zones(text: &str) -> Result<(Vec<NameBuf>, Option<u16>), String> {
     let text = match text.split_once("://") {
-        Some(("dns", rest)) => rest,
-        Some(_) => return Err("Portolan serves only `dns://`, over UDP and TCP".into()),
+        Some(("dns" | "tls", rest)) => rest,
+        Some(_) => return Err("Portolan serves only `dns://` and `tls://`".into()),
         None => text,
     };
     let (zone, port) = match text.rsplit_once(':') {

@@ -158,6 +158,7 @@ fn every_option_of_kubernetes() {
         labels: Some("tier in (a, b),!old".into()),
         pods: PodMode::Verified,
         endpoint_pod_names: true,
+        zonal: false,
         ttl: 0,
         noendpoints: true,
         fallthrough: zones("."),

@@ -63,16 +63,19 @@ impl<O: Observer> Batch<'_, O> {
         route: Option<usize>,
         fetches: &Fetches,
     ) -> Result<Notes, Interrupt> {
-        let Worker { answer, spare, events, random, clusters, .. } = &mut *self.worker;
+        let Worker { answer, spare, options, events, random, clusters, .. } = &mut *self.worker;
         let (router, can_forward) = (&self.pipeline.router, self.pipeline.can_forward);
-        answer.reset(room(request, route.map(|route| &router.routes[route])));
+        let taken = route.map(|route| &router.routes[route]);
+        answer.reset(room(request, taken));
         // An upstream's answer brings its own.
         answer.recursion_available = can_forward;
         events.clear();
+        options.clear();
         let mut lookup = Lookup {
             query: &request.query,
             client: request.client,
             size: request.size,
+            options,
             now: self.now,
             answer,
             spare,
@@ -84,7 +87,11 @@ impl<O: Observer> Batch<'_, O> {
             clusters,
             fetches,
         };
-        if is_over_rate(request, route.map(|route| &router.routes[route]), self.now) {
+        let with_options = taken.filter(|_| !request.query.options.is_empty());
+        if let Some(route) = with_options {
+            crate::options::pass_on(&route.block.config, &mut lookup);
+        }
+        if is_over_rate(request, taken, self.now) {
             let text = "this client asks faster than `ratelimit` allows";
             lookup.fail(Rcode::REFUSED, ExtendedError::OTHER, text);
             lookup.answered_by(Directive::Ratelimit);
@@ -98,6 +105,9 @@ impl<O: Observer> Batch<'_, O> {
         }
         if lookup.answer.rcode == Rcode::SERVFAIL {
             drop_records(lookup.answer);
+        }
+        if let Some(route) = with_options {
+            crate::options::reply(&route.block.config, &mut lookup);
         }
         if let Some(limit) = lookup.notes.held_back {
             limit.hold_back(request.client.address.ip(), self.now);

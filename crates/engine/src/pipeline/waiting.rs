@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use portolan_wire::{Name, NameBuf, Query};
+use portolan_wire::{Name, NameBuf, Options, Query};
 use tokio::time::timeout_at;
 
 use super::{Batch, Observer, Pipeline};
@@ -20,9 +20,10 @@ pub struct Waiting<O: Observer = ()>(Box<Inner<O>>);
 
 struct Inner<O: Observer> {
     pipeline: Arc<Pipeline<O>>,
-    /// Its name is in `name`.
+    /// Its name and options are in the next two fields.
     query: Query<'static>,
     name: NameBuf,
+    options: Box<[u8]>,
     client: Client,
     size: usize,
     since: Instant,
@@ -38,9 +39,19 @@ impl<O: Observer> Waiting<O> {
     ) -> Self {
         let Request { query, client, size, .. } = *request;
         let name = query.question.name.to_buf();
-        let query = query.with_name(Name::ROOT);
+        let options = query.options.0.into();
+        let query = query.with_parts(Name::ROOT, Options::default());
         let pipeline = pipeline.clone();
-        Self(Box::new(Inner { pipeline, query, name, client: *client, size, since, pause }))
+        Self(Box::new(Inner {
+            pipeline,
+            query,
+            name,
+            options,
+            client: *client,
+            size,
+            since,
+            pause,
+        }))
     }
 
     /// Fetches what the query needs, and gives its reply, which is empty if none should be sent.
@@ -61,8 +72,8 @@ impl<O: Observer> Waiting<O> {
             if ended.is_err() {
                 fetches.give_up();
             }
-            let Inner { pipeline, query, name, client, size, since, .. } = &*waiting;
-            let query = query.with_name(name.as_name());
+            let Inner { pipeline, query, name, options, client, size, since, .. } = &*waiting;
+            let query = query.with_parts(name.as_name(), Options(options));
             let request =
                 Request { query, client, size: *size, is_admitted, waiting_since: Some(*since) };
             let next = O::with_local_worker(|worker| {

@@ -10,6 +10,7 @@ use crate::source::PinnedCluster;
 pub struct Worker<O = ()> {
     pub(super) answer: Answer,
     pub(super) spare: Answer,
+    pub(super) options: Vec<u8>,
     pub(super) events: Vec<Occurrence>,
     pub(super) random: SmallRng,
     /// Filled for the length of a batch.
@@ -22,6 +23,7 @@ impl<O: Default> Default for Worker<O> {
         Self {
             answer: Answer::default(),
             spare: Answer::default(),
+            options: Vec::new(),
             events: Vec::new(),
             random: rand::make_rng(),
             clusters: Vec::new(),

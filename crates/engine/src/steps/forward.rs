@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use portolan_corefile::config::Directive;
 use portolan_upstream::{Asker, Cache, Failure, Fetch, Fetched, Kind, Request, Resolver};
-use portolan_wire::{ExtendedError, Question, Rcode};
+use portolan_wire::{ExtendedError, Options, Question, Rcode};
 
 use super::{Built, Parts, built};
 use crate::fetches::{FetchKey, PendingFetch};
 use crate::lookup::{Flow, Interrupt, Lookup, Next, Step};
-use crate::{Client, Limit};
+use crate::{Client, Limit, Reason};
 
 /// For one query. A search path of six, each with a `dns64` lookup, needs twelve.
 const MAX_FETCHES: usize = 16;
@@ -28,7 +28,11 @@ impl Step for Forward {
         if !self.resolver.covers(question.name) {
             return next.answer(question, lookup);
         }
-        let request = Request { question, ..Request::from(lookup.query) };
+        if !lookup.options.is_empty() {
+            crate::options::note_forwarded(lookup);
+        }
+        let options = Options(lookup.options);
+        let request = Request { question, options, ..Request::from(lookup.query) };
         let fetched = lookup.fetches.find(&self.resolver, question);
         if fetched.is_none()
             && let Some(hit) = self.resolver.cached(request, lookup.now, lookup.answer)
@@ -43,7 +47,7 @@ impl Step for Forward {
 
         let cacheable = self.cache.as_ref().is_some_and(|cache| cache.covers(question.name));
         lookup.notes.cache.misses += u16::from(cacheable);
-        lookup.answered_by(Directive::Forward);
+        lookup.notes.reason = Reason::Directive(Directive::Forward);
         match fetched {
             Some(fetched) => write(fetched, question, lookup),
             None if lookup.fetches.is_out_of_time() => {

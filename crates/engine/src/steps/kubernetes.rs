@@ -23,6 +23,7 @@ pub fn cluster_zones(directive: &config::Kubernetes, binds: &[Bind]) -> Zones {
         namespaces: directive.namespaces.clone(),
         known_namespaces_only: directive.namespace_labels.is_some(),
         ignore_empty_service: directive.ignore_empty_service,
+        zonal: directive.zonal,
         own_addresses: addresses::own(binds),
     })
 }

@@ -11,7 +11,7 @@ use portolan_wire::Name;
 use super::Endpoints;
 use crate::bytes::{Cursor, Ports};
 
-pub(super) const PARTS: usize = 12;
+pub(super) const PARTS: usize = 13;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Form {
@@ -45,6 +45,7 @@ pub(crate) struct Details<'a> {
     pub external: Addresses<'a>,
     alias: &'a [u8],
     external_alias: &'a [u8],
+    zones: &'a [u8],
 }
 
 impl<'a> Compiled<'a> {
@@ -72,6 +73,7 @@ impl<'a> Compiled<'a> {
             v6,
             host_of,
             ports_of,
+            zones,
         ] = lengths.map(|len| rest.take(len));
         let endpoints = Endpoints {
             rows: Addresses::new(v4, v6),
@@ -82,7 +84,7 @@ impl<'a> Compiled<'a> {
             lists,
         };
         let external = Addresses::new(ex4, ex6);
-        Details { ports: Ports(ports), endpoints, external, alias, external_alias }
+        Details { ports: Ports(ports), endpoints, external, alias, external_alias, zones }
     }
 
     /// Its name and its namespace.
@@ -108,6 +110,13 @@ impl<'a> Compiled<'a> {
 impl<'a> Details<'a> {
     pub fn alias(&self) -> Option<Name<'a>> {
         Name::split_from(self.alias).map(|(name, _)| name)
+    }
+
+    /// Each topology zone that has a ready endpoint, and the Service with only that zone's endpoints.
+    pub fn zones(&self) -> impl Iterator<Item = (&'a [u8], Compiled<'a>)> + use<'a> {
+        let all =
+            Cursor(self.zones).each(|cursor| (cursor.field(), Compiled::read(cursor.field())));
+        all.filter(|(_, part)| part.form == Form::Headless)
     }
 
     /// The host name of its load balancer.

@@ -7,6 +7,7 @@ use portolan_wire::{Class, Name, NameBuf, Question, Record, Section, Type};
 
 use super::reply::{Out, Reply, address_type, join};
 use super::service::Below;
+use super::zonal::{ANCHOR, PIN, PREFER};
 use super::zone::Zone;
 use super::{PodMode, Zones};
 use crate::state::{Compiled, Form};
@@ -151,6 +152,12 @@ impl Listing<'_> {
             let is_required = headless && details.endpoints.is_hostname(&host);
             let judge = |set| if is_required { require_addresses(set) } else { set };
             host.with_label(|label| sets.extend(ask(&[label]).map(judge)));
+        }
+        for (zone, _) in details.zones() {
+            for mode in [PIN, PREFER] {
+                let labels = zone.split(|&byte| byte == b'.').chain([mode, ANCHOR]);
+                sets.extend(ask(&Vec::from_iter(labels)));
+            }
         }
         let namespace = String::from_utf8_lossy(service.labels()[1]);
         sets.iter_mut().for_each(|set| set.namespace = Some(namespace.to_string()));

@@ -8,6 +8,7 @@ mod reply;
 mod reverse;
 mod sample;
 mod service;
+mod zonal;
 mod zone;
 
 use std::net::IpAddr;
@@ -44,6 +45,8 @@ pub struct Options {
     pub known_namespaces_only: bool,
     /// A Service with no ready endpoint has no name, even with a cluster IP.
     pub ignore_empty_service: bool,
+    /// A headless Service has names for the endpoints of each topology zone.
+    pub zonal: bool,
     /// These are the server's own addresses, by which `ns.dns.<zone>` finds its Service.
     pub own_addresses: Vec<IpAddr>,
 }
@@ -60,6 +63,7 @@ impl Default for Options {
             namespaces: Vec::new(),
             known_namespaces_only: false,
             ignore_empty_service: false,
+            zonal: false,
             own_addresses: Vec::new(),
         }
     }
@@ -166,7 +170,12 @@ impl Zones {
         let found = if zone.holds_reverse && reply.name.is_reverse() {
             self.reverse(state, viewer, &mut reply, zone, labels)
         } else {
-            self.forward(state, viewer, &mut reply, zone, labels)
+            match self.forward(state, viewer, &mut reply, zone, labels.clone()) {
+                Found::Nothing if self.options.zonal => {
+                    self.zonal(state, viewer, &mut reply, zone, labels).unwrap_or(Found::Nothing)
+                }
+                found => found,
+            }
         };
         reply.finish(zone, found)
     }

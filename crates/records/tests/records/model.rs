@@ -111,7 +111,7 @@ proptest! {
         known_only: bool,
         steps in vec((any_change(), any::<bool>()), 0..60),
     ) {
-        assert_same_as_loading(Keep { pod_names, clients: true, pod_labels: true }, known_only, steps);
+        assert_same_as_loading(Keep { pod_names, ..Keep::ALL }, known_only, steps);
     }
 }
 

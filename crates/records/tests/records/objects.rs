@@ -63,9 +63,10 @@ fn endpoint(word: &str) -> Endpoint {
         Some((before, after)) => (before.to_owned(), Some(after.to_owned())),
         None => (text.to_owned(), None),
     };
-    let (rest, pod) = cut(word.trim_start_matches('!'), '@');
+    let (rest, zone) = cut(word.trim_start_matches('!'), '~');
+    let (rest, pod) = cut(&rest, '@');
     let (rest, hostname) = cut(&rest, '=');
-    Endpoint { address: address(&rest), hostname, pod, ready: !word.starts_with('!') }
+    Endpoint { address: address(&rest), hostname, pod, zone, ready: !word.starts_with('!') }
 }
 
 fn address(text: &str) -> Address {

@@ -174,10 +174,7 @@ fn endpoint_pod_names() {
          slice a.shop db 10.0.0.1=host@pod-1 10.0.0.2@pod-2 10.0.0.3@with.dot 10.0.0.4@{}",
         "x".repeat(64)
     );
-    let store = Store::with_objects(
-        Keep { pod_names: true, clients: true, pod_labels: true },
-        objects(&text),
-    );
+    let store = Store::with_objects(Keep::ALL, objects(&text));
     Cluster { store, ..cluster("") }.check(
         "? A host.db.shop       A 10.0.0.1
          ? A pod-1.db.shop      NXDOMAIN

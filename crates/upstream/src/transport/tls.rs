@@ -73,8 +73,7 @@ impl Files {
         let usable =
             roots.into_iter().filter(|root| RootCertStore::empty().add(root.clone()).is_ok());
         let roots: Vec<_> = usable.map(|root| root.to_vec()).collect();
-        #[allow(deprecated, reason = "ring is the one provider here, shared with the API client")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let provider = portolan_tls::provider();
         let trust = Trust::new(&roots, Arc::clone(&provider)).map_err(|_| {
             let invalid = |file: &PemFile| file.unusable("it holds no valid certificate");
             self.ca.as_ref().map_or(Error::NoAuthorities, invalid)

@@ -192,8 +192,13 @@ mod tests {
             upstream.send_to(&reply, port).await.unwrap();
         };
         let test = async {
-            let style =
-                Style { tcp: false, edns_size: None, recursion_desired: true, is_bulk: false };
+            let style = Style {
+                tcp: false,
+                edns_size: None,
+                recursion_desired: true,
+                subnet: false,
+                is_bulk: false,
+            };
             let reuse = ReuseCounter::default();
             let (heard, ()) = tokio::join!(ports.exchange(&key, style, &reuse), reply_late);
             assert!(matches!(heard, Ok(Heard::Answer(_))));

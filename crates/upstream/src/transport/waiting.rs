@@ -5,7 +5,7 @@ use std::collections::hash_map::Entry;
 use std::io;
 use std::sync::Mutex;
 
-use portolan_wire::{Edns, Query, Rcode, Reply};
+use portolan_wire::{Edns, Options, Query, Rcode, Reply};
 use tokio::sync::oneshot;
 
 use super::{Heard, Outcome, Style};
@@ -21,7 +21,9 @@ pub(super) struct Waiting(Mutex<HashMap<u16, Waiter, foldhash::fast::RandomState
 
 struct Waiter {
     key: Key,
-    edns: bool,
+    /// Whether the query has EDNS and can do without. Options from `rewrite` may choose a policy at
+    /// the upstream, so they are never left out.
+    may_drop_edns: bool,
     outcome: Option<oneshot::Sender<Outcome>>,
 }
 
@@ -36,6 +38,9 @@ impl Waiting {
     /// Takes a random id, and appends the query to `message`.
     pub fn enter(&self, key: &Key, style: Style, message: &mut Vec<u8>) -> io::Result<Ticket<'_>> {
         let (sender, outcome) = oneshot::channel();
+        let request = key.request();
+        let may_drop_edns = style.edns_size.is_some()
+            && request.options.iter().all(|(code, _)| code == Options::SUBNET);
         let mut waiters = lock(&self.0);
         if waiters.len() >= MAX_WAITING {
             return Err(io::Error::other("too many queries wait on one socket"));
@@ -43,15 +48,17 @@ impl Waiting {
         let id = loop {
             let id = rand::random();
             if let Entry::Vacant(place) = waiters.entry(id) {
-                place.insert(Waiter {
-                    key: key.clone(),
-                    edns: style.edns_size.is_some(),
-                    outcome: Some(sender),
-                });
+                place.insert(Waiter { key: key.clone(), may_drop_edns, outcome: Some(sender) });
                 break id;
             }
         };
-        let request = key.request();
+        let mut options = request.options;
+        let mut others;
+        if !style.subnet && !options.is_empty() {
+            others = options.0.to_vec();
+            Options::remove(&mut others, Options::SUBNET);
+            options = Options(&others);
+        }
         let edns = style.edns_size.map(|udp_size| Edns {
             udp_size,
             version: 0,
@@ -60,12 +67,13 @@ impl Waiting {
         let query = Query {
             id,
             opcode: 0,
-            recursion_desired: style.recursion_desired,
+            recursion_desired: style.recursion_desired && request.recursion_desired,
             // Some of the clients that share the answer may want to know (RFC 6840, 5.7).
             authentic_data: edns.is_some(),
             checking_disabled: request.checking_disabled,
             question: request.question,
             edns,
+            options,
         };
         query.write(message);
         Ok(Ticket { waiting: self, id, outcome })
@@ -79,7 +87,7 @@ impl Waiting {
             rcode => rcode == Rcode::FORMERR || !reply.has_edns(),
         };
         let claim = |waiter: &mut Waiter| {
-            let is_refusal = waiter.edns && refuses_edns;
+            let is_refusal = waiter.may_drop_edns && refuses_edns;
             // Servers that predate EDNS may leave the question out.
             let matches = reply.question.map_or(is_refusal, |q| q == waiter.key.request().question);
             Some((waiter.outcome.take_if(|_| matches)?, is_refusal))

@@ -3,7 +3,7 @@
 use std::pin::pin;
 use std::time::Duration;
 
-use portolan_wire::{ADVERTISED_SIZE, Answer, Rcode, Section};
+use portolan_wire::{ADVERTISED_SIZE, Answer, Options, Rcode, Section};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::Upstream;
@@ -85,11 +85,14 @@ impl<T: Exchange> Upstream<T> {
         let follows_client = attempt.client_used_tcp && !self.config.prefer_udp && !is_plain;
         let is_avoided =
             matches!(*lock(&self.edns), EdnsSupport::AvoidedUntil(end) if Instant::now() < end);
-        let has_edns = !(is_plain || is_avoided) || key.request().dnssec_ok;
+        let request = key.request();
+        let has_edns =
+            !(is_plain || is_avoided) || request.dnssec_ok || !request.options.is_empty();
         Style {
             tcp: self.is_tcp_only() || follows_client,
             edns_size: has_edns.then_some(ADVERTISED_SIZE),
             recursion_desired: true,
+            subnet: request.options.get(Options::SUBNET).is_some(),
             is_bulk: attempt.is_bulk,
         }
     }
@@ -125,12 +128,18 @@ impl<T: Exchange> Upstream<T> {
         }
     }
 
-    /// Asks again without EDNS if the upstream refuses it. That is not
-    /// remembered, so one forged reply cannot strip DNSSEC.
+    /// Asks again without the client's subnet (RFC 7871, 7.1.3), and then without EDNS, if the
+    /// upstream refuses them. That is not remembered, so one forged reply cannot strip DNSSEC.
     async fn query(&self, key: &Key, mut style: Style) -> Result<Box<Answer>, Fault> {
         loop {
             match self.exchange(key, style).await? {
+                Heard::Answer(answer)
+                    if style.subnet && matches!(answer.rcode, Rcode::REFUSED | Rcode::FORMERR) =>
+                {
+                    style.subnet = false;
+                }
                 Heard::Answer(answer) => return Ok(answer),
+                Heard::EdnsRefused if style.subnet => style.subnet = false,
                 Heard::EdnsRefused if style.edns_size.take().is_some() => {}
                 Heard::EdnsRefused | Heard::Malformed => return Err(Fault::Malformed),
             }

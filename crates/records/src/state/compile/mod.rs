@@ -4,6 +4,7 @@ mod hosts;
 mod lists;
 mod rows;
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 
@@ -11,7 +12,7 @@ use portolan_wire::NameBuf;
 
 use super::service::PARTS;
 use super::{Form, NameHasher};
-use crate::bytes::{Pack, joined};
+use crate::bytes::{Pack, Ports, joined};
 use crate::packed::{PackedService, PackedSlice};
 use crate::{Address, ServiceKind};
 use hosts::Hosts;
@@ -57,6 +58,9 @@ pub(crate) fn compile(
     let [alias, external_alias] = [&alias, &external_alias]
         .map(|name| name.as_ref().map_or(&[][..], |name| name.as_name().as_bytes()));
 
+    let zones =
+        if form == Form::Headless { compile_zones(service, slices, hasher) } else { Vec::new() };
+
     let parts: [&[u8]; PARTS] = [
         service.ports.0,
         alias,
@@ -70,6 +74,7 @@ pub(crate) fn compile(
         addresses.v6.as_flattened(),
         host_of.as_flattened(),
         ports_of.as_flattened(),
+        &zones,
     ];
     let mut head = Vec::with_capacity(256);
     head.push(form as u8);
@@ -77,6 +82,31 @@ pub(crate) fn compile(
     own.write(&mut head);
     parts.iter().for_each(|part| head.number(part.len()));
     joined(&[&[&head[..]], &parts[..]].concat())
+}
+
+/// Each topology zone's name, and then the Service as it would be with only that zone's endpoints.
+fn compile_zones(
+    service: &PackedService<'_>,
+    slices: &[PackedSlice<'_>],
+    hasher: NameHasher,
+) -> Vec<u8> {
+    let mut zones = BTreeMap::<_, Vec<_>>::new();
+    for (zone, slice) in slices.iter().flat_map(PackedSlice::by_zone) {
+        zones.entry(zone).or_default().push(slice);
+    }
+    let service = PackedService {
+        kind: ServiceKind::Headless,
+        ports: Ports(&[]),
+        external: Vec::new(),
+        ..*service
+    };
+    let mut bytes = Vec::new();
+    for (zone, slices) in zones {
+        let slices: Vec<_> = slices.iter().map(|slice| PackedSlice::read(slice)).collect();
+        bytes.field(zone);
+        bytes.field(&compile(&service, &slices, hasher));
+    }
+    bytes
 }
 
 fn alias_form<'a>(targets: impl IntoIterator<Item = &'a str>) -> (Form, Option<NameBuf>) {

@@ -1,0 +1,107 @@
+//! The certificate of a TLS port. It follows its files, as when cert-manager renews a Secret.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow};
+use portolan_corefile::config::{ClientAuth, ServerTls};
+use portolan_corefile::read_text;
+use portolan_tls::{Clients, server_config};
+use rustls::ServerConfig;
+use tokio::net::TcpStream;
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::server::TlsStream;
+
+use crate::lock;
+
+/// For a PEM file: four times a bundle of every public certificate authority.
+pub const MAX_FILE: usize = 1 << 20;
+
+/// The files are read again by the first handshake after this long. An idle server does not poll.
+const REREAD_AFTER: Duration = Duration::from_secs(1);
+
+/// What a connection may hold of replies that are encrypted and not yet sent.
+const SEND_BUFFER: usize = 16 * 1024;
+
+pub struct Certificate {
+    settings: ServerTls,
+    only_tls13: bool,
+    state: Mutex<State>,
+}
+
+struct State {
+    config: Arc<ServerConfig>,
+    /// What was last read, so that each change is acted on and logged once.
+    files: Result<Files, String>,
+    read_at: Instant,
+}
+
+#[derive(PartialEq)]
+struct Files {
+    chain: String,
+    key: String,
+    authorities: Option<String>,
+}
+
+impl Certificate {
+    pub fn open(settings: &ServerTls, only_tls13: bool) -> Result<Arc<Self>> {
+        let files = Files::read(settings)?;
+        let config = files.config(settings, only_tls13)?;
+        let state = State { config, files: Ok(files), read_at: Instant::now() }.into();
+        Ok(Arc::new(Self { settings: settings.clone(), only_tls13, state }))
+    }
+
+    /// Does the handshake. The caller limits its time.
+    pub async fn accept(&self, stream: TcpStream) -> Option<Box<TlsStream<TcpStream>>> {
+        let handshake = TlsAcceptor::from(self.current())
+            .accept_with(stream, |connection| connection.set_buffer_limit(Some(SEND_BUFFER)));
+        handshake.await.ok().map(Box::new)
+    }
+
+    fn current(&self) -> Arc<ServerConfig> {
+        let state = &mut *lock(&self.state);
+        if state.read_at.elapsed() >= REREAD_AFTER {
+            state.read_at = Instant::now();
+            let files = Files::read(&self.settings).map_err(|error| format!("{error:#}"));
+            if files != state.files {
+                let read = files.as_ref().map_err(|error| anyhow!("{error}"));
+                match read.and_then(|files| files.config(&self.settings, self.only_tls13)) {
+                    Ok(config) => {
+                        tracing::info!("tls: now serving {}", self.settings.pair.cert.display());
+                        state.config = config;
+                    }
+                    Err(error) => tracing::warn!("tls: the old certificate stays: {error:#}"),
+                }
+                state.files = files;
+            }
+        }
+        state.config.clone()
+    }
+}
+
+impl Files {
+    fn read(settings: &ServerTls) -> Result<Self> {
+        let read = |path: &Path| {
+            read_text(path, MAX_FILE).with_context(|| format!("cannot read {}", path.display()))
+        };
+        Ok(Self {
+            chain: read(&settings.pair.cert)?,
+            key: read(&settings.pair.key)?,
+            authorities: settings.ca.as_deref().map(read).transpose()?,
+        })
+    }
+
+    fn config(&self, settings: &ServerTls, only_tls13: bool) -> Result<Arc<ServerConfig>> {
+        let authorities = self.authorities.as_deref();
+        let clients = match settings.client_auth {
+            ClientAuth::None => Clients::All,
+            ClientAuth::Any => Clients::WithAnyCertificate,
+            ClientAuth::VerifyIfGiven => Clients::Verified { authorities, is_optional: true },
+            ClientAuth::Verify => Clients::Verified { authorities, is_optional: false },
+        };
+        let (cert, key) = (settings.pair.cert.display(), settings.pair.key.display());
+        let config = server_config(&self.chain, &self.key, &clients, only_tls13);
+        config.map(Arc::new).map_err(|why| anyhow!("cannot serve TLS with {cert} and {key}: {why}"))
+    }
+}

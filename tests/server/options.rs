@@ -1,0 +1,99 @@
+//! EDNS options on their way to an upstream, and through the cache.
+
+use std::net::UdpSocket;
+use std::sync::{Arc, Mutex};
+
+use portolan_wire::{Answer, Options, Query, Rcode, Section, Subnet, Type};
+
+use crate::support::{Response, Server, query, udp};
+
+const COOKIE: u16 = 10;
+
+/// Answers TXT with the options that it got, and a scope of 16. It refuses a subnet for names that
+/// start with `refused` or `formerr`.
+struct Mirror {
+    forward: String,
+    asked: Arc<Mutex<usize>>,
+}
+
+impl Mirror {
+    fn start() -> Self {
+        let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
+        let forward = format!("cache\nforward . {}", socket.local_addr().unwrap());
+        let asked = Arc::new(Mutex::new(0));
+        let count = asked.clone();
+        std::thread::spawn(move || {
+            let mut buffer = [0; 2048];
+            while let Ok((len, peer)) = socket.recv_from(&mut buffer) {
+                *count.lock().unwrap() += 1;
+                let (query, mut reply) = (Query::parse(&buffer[..len]).unwrap(), Vec::new());
+                query.write_reply(&Self::answer(&query), &mut reply);
+                socket.send_to(&reply, peer).unwrap();
+            }
+        });
+        Self { forward, asked }
+    }
+
+    fn answer(query: &Query<'_>) -> Answer {
+        let (name, mut answer) = (query.question.name, Answer::default());
+        if let Some(subnet) = query.options.get(Options::SUBNET).and_then(Subnet::parse) {
+            match name.labels().next().unwrap() {
+                b"refused" => answer.rcode = Rcode::REFUSED,
+                b"formerr" => answer.rcode = Rcode::FORMERR,
+                _ => {}
+            }
+            Options::push(&mut answer.options, Options::SUBNET, subnet.with_scope(16).as_bytes());
+        }
+        let options = query.options.iter().map(|(code, data)| format!("{code}={data:?}"));
+        let mut words = Vec::from_iter(options);
+        words.extend((!query.recursion_desired).then(|| "no rd".to_owned()));
+        let text = words.join(" ");
+        answer.push_data(
+            Section::Answer,
+            name,
+            Type::TXT,
+            300,
+            &[&[text.len() as u8], text.as_bytes()],
+        );
+        answer
+    }
+}
+
+fn ask(server: &Server, name: &str, options: &[(u16, &[u8])]) -> Response {
+    let (plain, mut bytes, mut message) =
+        (query(1, name, Type::TXT, Some(1232)), Vec::new(), Vec::new());
+    options.iter().for_each(|(code, data)| assert!(Options::push(&mut bytes, *code, data)));
+    Query { options: Options(&bytes), ..Query::parse(&plain).unwrap() }.write(&mut message);
+    udp(server.address, &message)
+}
+
+#[test]
+fn each_subnet_gets_its_own_answer_and_the_scope() {
+    let upstream = Mirror::start();
+    let server = Server::with_directives(&upstream.forward);
+    let mut asked = 0;
+    for round in 0..2 {
+        for third in [2, 3] {
+            let subnet = [0, 1, 24, 0, 192, 0, third];
+            let reply =
+                ask(&server, "a.test", &[(COOKIE, &[round; 8]), (Options::SUBNET, &subnet)]);
+            assert_eq!(reply.summary(), format!("NOERROR \"8={subnet:?}\""));
+            assert!(reply.bytes.ends_with(&[0, 8, 0, 7, 0, 1, 24, 16, 192, 0, third]));
+        }
+        assert_eq!(ask(&server, "a.test", &[(COOKIE, &[round; 8])]).summary(), "NOERROR \"\"");
+        assert_eq!(ask(&server, "a.test", &[(Options::SUBNET, &[0, 9])]).summary(), "NOERROR \"\"");
+        if round == 0 {
+            asked = *upstream.asked.lock().unwrap();
+        }
+    }
+    assert_eq!(*upstream.asked.lock().unwrap(), asked, "the second round is cached");
+}
+
+#[test]
+fn a_refused_subnet_is_left_out() {
+    let server = Server::with_directives(&Mirror::start().forward);
+    for name in ["refused.test", "formerr.test"] {
+        let reply = ask(&server, name, &[(Options::SUBNET, &[0, 1, 8, 0, 10])]);
+        assert_eq!((&*reply.summary(), reply.answer.subnet_scope), ("NOERROR \"\"", 0));
+    }
+}

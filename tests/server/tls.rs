@@ -1,0 +1,144 @@
+//! `tls://` keys.
+
+use std::io::{Read, Write};
+use std::net::{SocketAddr, TcpStream};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use portolan_wire::Type;
+use rcgen::{CertifiedKey, KeyPair, generate_simple_self_signed};
+use rustls::pki_types::PrivateKeyDer;
+use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
+use tempfile::TempDir;
+
+use crate::support::{Server, Tcp, Upstream, block, framed, query, until};
+
+type Identity = CertifiedKey<KeyPair>;
+type Session = Tcp<StreamOwned<ClientConnection, TcpStream>>;
+
+/// A folder of self-signed certificates for `localhost`.
+struct Secrets(TempDir);
+
+impl Secrets {
+    fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// Writes `NAME.crt` and `NAME.key`.
+    fn issue(&self, name: &str) -> Identity {
+        let identity = generate_simple_self_signed(["localhost".to_owned()]).unwrap();
+        std::fs::write(self.path(&format!("{name}.crt")), identity.cert.pem()).unwrap();
+        std::fs::write(self.path(&format!("{name}.key")), identity.signing_key.serialize_pem())
+            .unwrap();
+        identity
+    }
+
+    /// A `tls://` block with the certificate `server`. `rest` continues the line of `tls`.
+    fn corefile(&self, rest: &str) -> String {
+        let folder = self.0.path().display();
+        block(&format!("tls {folder}/server.crt {folder}/server.key {rest}")).replacen(
+            '.',
+            "tls://.:0",
+            1,
+        )
+    }
+}
+
+fn connect(address: SocketAddr, server: &Identity, client: Option<&Identity>) -> Session {
+    let mut roots = RootCertStore::empty();
+    roots.add(server.cert.der().clone()).unwrap();
+    let builder = ClientConfig::builder_with_provider(portolan_tls::provider());
+    let builder =
+        builder.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots);
+    let config = match client {
+        Some(client) => {
+            let key = PrivateKeyDer::Pkcs8(client.signing_key.serialize_der().into());
+            builder.with_client_auth_cert(vec![client.cert.der().clone()], key).unwrap()
+        }
+        None => builder.with_no_client_auth(),
+    };
+    let connection = ClientConnection::new(Arc::new(config), "localhost".try_into().unwrap());
+    Tcp(StreamOwned::new(connection.unwrap(), Tcp::to(address).0))
+}
+
+fn is_answered(mut stream: impl Read + Write) -> bool {
+    let sent = stream.write_all(&framed(&query(0x0707, "web", Type::A, None)));
+    let mut start = [0; 4];
+    sent.and_then(|()| stream.read_exact(&mut start)).is_ok() && start[2..] == [7, 7]
+}
+
+#[test]
+fn pipelined_large_and_forwarded_answers_come_over_tls() {
+    let (secrets, upstream) = (Secrets::new(), Upstream::start());
+    let identity = secrets.issue("server");
+    let rest = format!("\nprometheus 127.0.0.1:0\n{}", upstream.forward());
+    let server = Server::with_corefile(&secrets.corefile(&rest));
+    let mut session = connect(server.address, &identity, None);
+    for id in 0..20 {
+        session.send(&query(id, "big", Type::A, None));
+    }
+    for id in 0..20 {
+        let reply = session.receive();
+        assert!(reply.id == id && reply.bytes.len() > 60_000);
+    }
+    session.send(&query(1, "slow.example.org", Type::A, None));
+    session.0.sock.shutdown(std::net::Shutdown::Write).unwrap();
+    assert_eq!(session.receive().summary(), "NOERROR 192.0.2.1");
+    assert!(session.is_closed());
+    assert!(!is_answered(Tcp::to(server.address).0));
+    let labels = ["server=\"tls://127.0.0.1:0\"", "proto=\"tcp\""];
+    until("the count", || {
+        (server.metric("coredns_dns_requests_total", &labels) == 21.0).then_some(())
+    });
+}
+
+#[test]
+fn a_renewed_certificate_is_served_and_a_broken_one_is_not() {
+    let secrets = Secrets::new();
+    let old = secrets.issue("server");
+    let server = Server::with_corefile(&secrets.corefile(""));
+    let new = secrets.issue("next");
+    std::fs::rename(secrets.path("next.crt"), secrets.path("server.crt")).unwrap();
+    until("the warning", || {
+        assert!(is_answered(connect(server.address, &old, None).0));
+        server.log().contains("the key is not the certificate's").then_some(())
+    });
+    std::fs::rename(secrets.path("next.key"), secrets.path("server.key")).unwrap();
+    until("the renewal", || is_answered(connect(server.address, &new, None).0).then_some(()));
+}
+
+#[test]
+fn client_auth_decides_who_is_answered() {
+    let secrets = Secrets::new();
+    let [identity, known, stranger] =
+        ["server", "known", "stranger"].map(|name| secrets.issue(name));
+    for (mode, expected) in [
+        ("nocert", [true, true, true]),
+        ("request", [true, true, true]),
+        ("require", [false, true, true]),
+        ("verify_if_given", [true, true, false]),
+        ("require_and_verify", [false, true, false]),
+    ] {
+        let rest = format!("{} {{\nclient_auth {mode}\n}}", secrets.path("known.crt").display());
+        let server = Server::with_corefile(&secrets.corefile(&rest));
+        let answered = [None, Some(&known), Some(&stranger)]
+            .map(|client| is_answered(connect(server.address, &identity, client).0));
+        assert_eq!(answered, expected, "{mode}");
+    }
+}
+
+#[test]
+fn a_port_that_changes_to_tls_ends_its_plain_connections() {
+    let secrets = Secrets::new();
+    let identity = secrets.issue("server");
+    let server = Server::with_directives("timeouts {\nread 10m\nidle 10m\n}");
+    let mut plain = server.connect();
+    assert!(is_answered(&mut plain.0));
+    server.reload_whole(&secrets.corefile(""));
+    assert!(plain.is_closed());
+    assert!(is_answered(connect(server.address, &identity, None).0));
+}
