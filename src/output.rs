@@ -2,11 +2,12 @@
 //! query: lines that do not fit the queue are dropped and counted.
 
 use std::backtrace::{Backtrace, BacktraceStatus};
+use std::collections::BTreeSet;
 use std::fmt::{self, Write as _};
 use std::io::{self, BufWriter, Write as _};
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use k8s_openapi::jiff::Timestamp;
@@ -20,6 +21,8 @@ const QUEUED_LINES: usize = 8192;
 
 /// How long the process waits at exit for a stuck reader.
 const FLUSH_PATIENCE: Duration = Duration::from_secs(1);
+
+const REMEMBERED_WARNINGS: usize = 1000;
 
 enum Message {
     Line(String),
@@ -115,9 +118,19 @@ fn panic_text(panic: impl fmt::Display) -> String {
     text
 }
 
-/// For commands, whose standard output is their result.
+/// For commands, whose standard output is their result. They may read a cluster several times, so
+/// a warning is not repeated.
 pub fn warn_on_stderr() {
-    let lines = Lines(Level::WARN, |text| eprintln!("{text}"));
+    static PRINTED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let lines = Lines(Level::WARN, |text| {
+        let mut printed = crate::lock(&PRINTED);
+        if !printed.contains(&text) {
+            eprintln!("{text}");
+            if printed.len() < REMEMBERED_WARNINGS {
+                printed.insert(text);
+            }
+        }
+    });
     _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(lines));
 }
 

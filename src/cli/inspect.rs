@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv4Addr};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use portolan_cluster::{Connection, Origin};
 use portolan_corefile::config::{Config, Kubernetes};
 use portolan_engine::{Blocks, Explainer, cluster_zones, isolation};
@@ -14,9 +14,11 @@ use portolan_records::{
 };
 use portolan_wire::{Answer, Class, Name, NameBuf, Question, Type};
 use tokio::runtime::{Builder, Handle};
+use tracing::warn;
 
-use super::DNS_PORT;
+use super::mounted::Mounted;
 use super::settings::{Settings, bound_to};
+use super::{DNS_PORT, serving};
 use crate::output;
 use crate::overrides::Overrides;
 
@@ -35,6 +37,8 @@ pub fn run<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
 /// A server's configuration, and the clusters of its `kubernetes` directives.
 pub struct Inspection {
     pub config: Config,
+    /// `None` if flags stand in for it.
+    pub corefile: Option<Mounted>,
     overrides: Overrides,
     clusters: Vec<ClusterCopy>,
 }
@@ -75,12 +79,47 @@ impl Served<'_> {
 }
 
 impl Inspection {
+    /// With only a kubeconfig, it takes the Corefile that serves that cluster.
     pub async fn load(settings: &Settings) -> Result<Self> {
-        let config = match &settings.conf {
-            Some(path) => portolan_corefile::load(path, DNS_PORT)?.config,
-            None => settings.config(&[(Ipv4Addr::LOCALHOST, DNS_PORT).into()]),
-        };
-        Self::read(config, Overrides { origin: settings.origin(), state_dir: None }).await
+        let overrides = Overrides { origin: settings.origin(), state_dir: None };
+        if let Some(path) = &settings.conf {
+            return Self::of_corefile(Mounted::read(path)?, overrides).await;
+        }
+        let mut failure = None;
+        if let Some(connection) = settings.only_connection() {
+            match Self::of_serving(connection).await {
+                Ok(inspection) => return Ok(inspection),
+                Err(error) => failure = Some(error),
+            }
+        }
+        let config = settings.config(&[(Ipv4Addr::LOCALHOST, DNS_PORT).into()]);
+        let inspection = Self::read(config, overrides).await?;
+        if let Some(error) = failure {
+            warn!(
+                "default settings are assumed, so give the server's Corefile with -conf. It could \
+                 not be taken from the cluster: {error:#}"
+            );
+        }
+        Ok(inspection)
+    }
+
+    async fn of_corefile(corefile: Mounted, overrides: Overrides) -> Result<Self> {
+        let loaded = corefile.load(DNS_PORT).map_err(|why| anyhow!(corefile.as_in_pod(why)))?;
+        loaded.notices.iter().for_each(|notice| warn!("{}", corefile.as_in_pod(notice)));
+        Ok(Self { corefile: Some(corefile), ..Self::read(loaded.config, overrides).await? })
+    }
+
+    async fn of_serving(connection: Connection) -> Result<Self> {
+        let corefile = serving::corefile(&connection).await?;
+        let title = corefile.title.clone();
+        // Any kubeconfig that the Corefile names is in its pod.
+        let overrides = Overrides { origin: Some(Origin::Api(connection)), state_dir: None };
+        let mut inspection = Self::of_corefile(corefile, overrides).await.context(title.clone())?;
+        inspection.config.blocks.iter_mut().for_each(|block| block.detect_loops = false);
+        // It may need a file that only the pod has, such as a certificate.
+        inspection.explainer().context(title.clone())?;
+        eprintln!("[INFO] {title} is used");
+        Ok(inspection)
     }
 
     /// Reads the clusters again, but not the Corefile, which may have come through a pipe.
@@ -103,7 +142,7 @@ impl Inspection {
             let own = clusters[known.unwrap_or(clusters.len() - 1)].dns_pod;
             block.binds = bound_to(own);
         }
-        Ok(Self { config, overrides, clusters })
+        Ok(Self { config, corefile: None, overrides, clusters })
     }
 
     /// Makes the loopback address, which commands ask from, that of a pod in `namespace`.
@@ -180,10 +219,25 @@ fn cluster_settings(overrides: &Overrides, directive: &Kubernetes) -> portolan_c
 impl ClusterCopy {
     async fn load(settings: portolan_cluster::Settings) -> Result<Self> {
         let objects = portolan_cluster::load(&settings).await?;
+        warn_of_missing_slices(&settings, &objects);
         let keep = settings.keep();
         let (dns_pod, objects) = (dns_pod(&objects), with_pod_names(objects));
         let reader = Store::with_objects(keep, objects.objects()).reader();
         Ok(Self { settings, objects, reader, dns_pod })
+    }
+}
+
+fn warn_of_missing_slices(settings: &portolan_cluster::Settings, objects: &[Object]) {
+    let is_headless = |object: &Object| matches!(object, Object::Service(one) if one.kind == ServiceKind::Headless);
+    if matches!(settings.origin, Origin::Manifests(_))
+        && settings.slices
+        && objects.iter().any(is_headless)
+        && !objects.iter().any(|object| matches!(object, Object::Slice(_)))
+    {
+        warn!(
+            "the manifests have no EndpointSlices, so headless Services have no records; add the \
+             output of `kubectl get endpointslices -A -o yaml`"
+        );
     }
 }
 

@@ -86,6 +86,17 @@ impl Settings {
         named.then_some(Origin::Api(Connection::Kubeconfig { path, context }))
     }
 
+    /// How to reach the cluster, if no flag says anything of the server's settings.
+    pub fn only_connection(&self) -> Option<Connection> {
+        let Self { conf, zone, pods, upstream, .. } = self;
+        let is_described =
+            conf.is_some() || zone.is_some() || pods.is_some() || !upstream.is_empty();
+        match self.origin().unwrap_or(Origin::Api(Connection::Default)) {
+            Origin::Api(connection) if !is_described => Some(connection),
+            _ => None,
+        }
+    }
+
     pub fn zone(&self) -> NameBuf {
         self.zone.clone().unwrap_or_else(|| DEFAULT_ZONE.parse().expect("it is a valid name"))
     }

@@ -118,6 +118,10 @@ fn an_alias_that_dangles_outside_the_cluster() {
          192.0.2.9           | NXDOMAIN | unknown-address forwarded | says NXDOMAIN in
          example.com -n shop | NXDOMAIN | forwarded | example.com is forwarded",
     );
+    check(
+        Some(&corefile("", &format!("forward acme {address}"))),
+        "wiki.acme -n shop | NXDOMAIN | forwarded | wiki.acme is forwarded",
+    );
 }
 
 #[test]
@@ -191,7 +195,7 @@ fn autopath_and_external_zones() {
     check(
         Some(&corefile("pods verified", "autopath @kubernetes; k8s_external example.org")),
         "myapp.default.shop.$S --pod shop/tuned  | NOERROR | rewritten found | into myapp.default.$S
-         tempo --pod shop/tuned   | NXDOMAIN | no-such-service outside | no Service tempo
+         tempo --pod shop/tuned   | NXDOMAIN | no-such-service | no Service tempo
          loki.logging.example.org | NXDOMAIN | directive | externalIPs",
     );
 }

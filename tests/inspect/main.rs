@@ -2,6 +2,7 @@
 
 mod explain;
 mod identity;
+mod reasons;
 mod records;
 mod search;
 

@@ -26,6 +26,7 @@ mod timing;
 pub use api::client;
 pub use cluster::{Cluster, load};
 pub use error::Error;
+pub use manifests::{parse_manifests, read_manifests};
 pub use pod_dns::{PodDns, load_pod_dns};
 pub use portolan_corefile::config::{Connection, EndpointTls};
 pub use settings::{Limits, Origin, Settings};

@@ -22,7 +22,7 @@ mod word;
 use std::path::Path;
 
 pub use problems::{Problem, Problems};
-pub use syntax::read_text;
+pub use syntax::{decode_text, read_text};
 pub use values::{Requirement, format_duration, parse_selector};
 
 use config::{Config, Directive};
@@ -50,6 +50,13 @@ pub fn directive_names() -> impl Iterator<Item = &'static str> {
 /// Reads the Corefile at `path`. Keys with no port get `default_port`.
 pub fn load(path: &Path, default_port: u16) -> Result<Loaded, Problems> {
     Expanded::read(path)?.interpret(default_port)
+}
+
+/// As [`load`], for `text` that has been read already. Its imports start from `path`.
+pub fn load_text(path: &Path, text: &str, default_port: u16) -> Result<Loaded, Problems> {
+    let text = decode_text(&mut text.as_bytes(), syntax::MAX_BYTES)
+        .map_err(|error| Problems::whole_file(path, format!("cannot read it: {error}")))?;
+    Expanded::new(path, text, &|name| std::env::var(name).ok()).interpret(default_port)
 }
 
 /// As [`load`], but gives `None`, and compiles no pattern, if the text still has this `digest`.

@@ -38,8 +38,13 @@ impl Node {
 /// Reads a file of at most `limit` bytes, without its byte-order mark and carriage returns.
 /// Bytes that are not UTF-8, as in a Latin-1 comment, become U+FFFD.
 pub fn read_text(path: &Path, limit: usize) -> io::Result<String> {
+    decode_text(&mut File::open(path)?, limit)
+}
+
+/// As [`read_text`], from a pipe or any other reader.
+pub fn decode_text(input: &mut dyn Read, limit: usize) -> io::Result<String> {
     let mut bytes = Vec::new();
-    File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    input.take(limit as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > limit {
         return Err(io::Error::other(format!(
             "it is larger than the limit of {} MiB",

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use portolan_records::{Address, Key, Port};
+use portolan_records::{Address, Endpoint, Key, Port};
 use portolan_wire::{Name, NameBuf};
 use serde::Serialize;
 
@@ -27,7 +27,10 @@ pub enum Cause {
     ServiceFiltered,
     EndpointsOff,
     NoClusterIp,
+    NoSlices,
+    ScaledToZero,
     NoEndpoints,
+    Terminating,
     NoReadyEndpoints,
     EndpointNotReady,
     NoHostname,
@@ -60,6 +63,7 @@ pub enum Cause {
     Found,
     Isolated,
     View,
+    DependsOnClient,
 }
 
 #[derive(Clone, Serialize)]
@@ -70,17 +74,25 @@ pub struct Finding {
     /// The Services that it speaks of.
     #[serde(skip)]
     pub services: Vec<Key>,
+    /// The endpoints that it blames for not being ready.
+    #[serde(skip)]
+    pub unready: Vec<Endpoint>,
 }
 
 impl Cause {
     pub fn because(self, reason: impl Into<String>) -> Finding {
-        Finding { cause: self, reason: reason.into(), cure: None, services: Vec::new() }
+        let (services, unready) = Default::default();
+        Finding { cause: self, reason: reason.into(), cure: None, services, unready }
     }
 }
 
 impl Finding {
     pub fn cure(self, cure: impl Into<String>) -> Self {
         Self { cure: Some(cure.into()), ..self }
+    }
+
+    pub fn blaming<'a>(self, unready: impl IntoIterator<Item = &'a Endpoint>) -> Self {
+        Self { unready: unready.into_iter().cloned().collect(), ..self }
     }
 
     pub fn about<'a>(mut self, services: impl IntoIterator<Item = &'a Key>) -> Self {

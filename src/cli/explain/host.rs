@@ -52,7 +52,8 @@ pub fn explain(case: &Case<'_>, service: &Service, label: &str) -> Finding {
             .because(format!(
                 "Service {subject} has {who} as an endpoint, but it is not ready.{later}"
             ))
-            .cure(readiness_cure(key, endpoint));
+            .cure(readiness_cure(key, endpoint))
+            .blaming([endpoint]);
     }
     if address.is_some() || endpoint.hostname.as_ref() == Some(&its_label) {
         return Cause::OtherHostname

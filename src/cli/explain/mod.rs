@@ -2,6 +2,8 @@
 //!
 //! The answer always comes from the server's own pipeline. The modules here only put it in words.
 
+mod acl;
+mod backing;
 mod catalog;
 mod finding;
 mod host;
@@ -14,11 +16,13 @@ mod reverse;
 mod route;
 mod search;
 mod service;
+mod short;
 mod text;
 mod view;
 mod zonal;
 mod zone;
 
+use std::collections::HashSet;
 use std::net::{IpAddr, Ipv4Addr};
 use std::process::ExitCode;
 
@@ -43,7 +47,7 @@ Examples:
   portolan explain web AAAA -n shop -conf Corefile         With the server's own settings
   portolan explain loki -n logging --manifests examples/cluster
 
-It reads the cluster and works out the answer itself, so it needs no running Portolan.
+It reads the cluster and its Corefile, and works out the answer itself, so it needs no running Portolan.
 It exits with 0 whenever it could explain, whatever the answer.";
 
 #[derive(Args)]
@@ -107,7 +111,7 @@ impl Explain {
             (None, Some(namespace)) => inspection.assume_pod_in(namespace),
             (None, None) => was_isolated = inspection.lift_isolation(),
         }
-        let reporter = Reporter::new(&inspection, self.settings.conf.is_some()).await?;
+        let reporter = Reporter::new(&inspection, inspection.corefile.is_some()).await?;
         let resolver = match (&self.pod, &self.namespace) {
             (Some((written, pod)), flag) => {
                 let namespace = written.as_deref().or(flag.as_deref());
@@ -117,16 +121,24 @@ impl Explain {
             (None, None) => None,
         };
         let is_absolute = self.name.ends_with('.') || self.name.parse::<IpAddr>().is_ok();
-        match resolver {
-            Some(resolver) => resolver.walk(&reporter, &name, is_absolute, qtype).await,
+        let mut report = match resolver {
+            Some(resolver) => resolver.walk(&reporter, &name, is_absolute, qtype).await?,
             None => {
                 let mut report = reporter.explain(&name, qtype, Ipv4Addr::LOCALHOST.into()).await?;
                 if was_isolated && !report.services.is_empty() {
                     report.findings.push(isolation::lifted());
                 }
-                Ok(report)
+                report
+            }
+        };
+        let mut reasons = HashSet::new();
+        report.findings.retain(|finding| reasons.insert(finding.reason.clone()));
+        if let Some(catalog) = reporter.first_catalog() {
+            for finding in &mut report.findings {
+                backing::refine(finding, &catalog.served.cluster.settings.origin).await;
             }
         }
+        Ok(report)
     }
 
     fn question(&self) -> Result<(NameBuf, Type)> {

@@ -68,6 +68,7 @@ pub fn explain(case: &Case<'_>, address: IpAddr) -> Finding {
                     who(endpoint)
                 ))
                 .cure(readiness_cure(key, endpoint))
+                .blaming([endpoint])
         };
         return finding.about(keys);
     }

@@ -14,7 +14,7 @@ use super::finding::{Cause, Finding, label_texts};
 use super::inventory::Inventory;
 use super::nearest::{self, service_name};
 use super::report::{Report, ServiceReport};
-use super::{isolation, view, zone};
+use super::{acl, isolation, short, view, zone};
 use crate::cli::inspect::Inspection;
 use crate::cli::present::{bare, time};
 
@@ -54,6 +54,16 @@ impl<'a> Reporter<'a> {
         self.catalogs.iter().flatten().next()
     }
 
+    /// Whether the name is a short one of the cluster, and in no stub domain.
+    pub fn is_short(&self, name: Name<'_>) -> bool {
+        let mut stubs = self.blocks.iter().flat_map(|block| {
+            let forwarded = block.forward.iter().map(|forward| forward.from.as_name());
+            block.keys.iter().map(|key| key.zone.as_name()).chain(forwarded)
+        });
+        !stubs.any(|zone| !zone.is_root() && name.is_within(zone))
+            && self.first_catalog().is_some_and(|catalog| short::is_short(catalog, name))
+    }
+
     pub async fn explain(&self, name: &NameBuf, qtype: Type, from: IpAddr) -> Result<Report> {
         let Explanation { answer, mut hops } = self.explainer.ask(name, qtype, from).await?;
         let no_view =
@@ -61,7 +71,7 @@ impl<'a> Reporter<'a> {
         let served = no_view.is_some() || hops.first().is_some_and(|hop| hop.directive.is_some());
         let mut report = Report::new(name, qtype, answer.as_ref(), served);
         let Some(answer) = answer else {
-            report.findings.push(blocked(from));
+            report.findings.push(acl::blocked(from));
             return Ok(report);
         };
         // If `kubernetes` itself gave the last hop of a SERVFAIL, its aliases form a cycle.
@@ -85,10 +95,11 @@ impl<'a> Reporter<'a> {
         }
         for (place, hop) in hops.iter().enumerate() {
             let catalog = self.catalogs[hop.block].as_ref();
+            let has_autopath = self.blocks[hops[0].block].autopath.is_some();
+            if has_autopath && place > 0 && is_search_noise(&answer, report.findings.last()) {
+                break;
+            }
             for mut finding in self.explain_hop(hop, catalog, place == 0, from) {
-                if is_search_noise(&finding, report.findings.last()) {
-                    continue;
-                }
                 if finding.cause == Cause::Alias && hop.rcode == Rcode::NXDOMAIN {
                     finding.cause = Cause::DanglingAlias;
                     finding.reason += " That name does not exist, so the alias dangles.";
@@ -117,6 +128,7 @@ impl<'a> Reporter<'a> {
             report.findings.truncate(at + 1);
         }
         report.findings.extend(view::taken(self.blocks, &hops));
+        report.findings.extend(acl::may_block(self.blocks, &hops, from));
         Ok(report)
     }
 
@@ -140,7 +152,7 @@ impl<'a> Reporter<'a> {
                     .because(format!("{text} is in a zone of `k8s_external`, and does not exist."))
                     .cure("SERVICE.NAMESPACE exists there once the Service has externalIPs or a load balancer."),
             ],
-            Some(Directive::Acl) => vec![blocked(from)],
+            Some(Directive::Acl) => vec![acl::blocked(from)],
             Some(Directive::Forward | Directive::Cache) => {
                 let forwarded = match hop.rcode {
                     Rcode::NOERROR | Rcode::NXDOMAIN => Cause::Forwarded.because(format!(
@@ -206,7 +218,12 @@ impl<'a> Reporter<'a> {
             }
             _ => None,
         });
-        let Some((key, ahead)) = found else { return nearest::service(catalog, &labels, &zone) };
+        let Some((key, ahead)) = found else {
+            let missing = || {
+                short::missing(catalog, name, &zone).filter(|_| was_typed && self.is_short(name))
+            };
+            return nearest::service(catalog, &labels, &zone).or_else(missing);
+        };
         let (short, full) = (bare(name), [ahead, &[service_name(key, &zone)]].concat().join("."));
         let finding = match was_typed {
             true => Cause::ShortName
@@ -224,10 +241,11 @@ impl<'a> Reporter<'a> {
 
 const DANGLING_CURE: &str = "Correct the Service's externalName, or create what it names.";
 
-/// Whether a finding is about a name that only `autopath` made up, after the real one was missing.
-fn is_search_noise(finding: &Finding, previous: Option<&Finding>) -> bool {
+/// Whether the next lookup is of a name that only `autopath` made up. When that finds nothing, the
+/// client gets the first denial.
+fn is_search_noise(answer: &Answer, previous: Option<&Finding>) -> bool {
     let led_here = [Cause::Alias, Cause::DanglingAlias, Cause::Rewritten, Cause::Directive];
-    matches!(finding.cause, Cause::NoSuchNamespace | Cause::NoSuchName)
+    answer.rcode == Rcode::NXDOMAIN
         && previous.is_some_and(|previous| !led_here.contains(&previous.cause))
 }
 
@@ -235,12 +253,6 @@ fn upstream_says(hop: &Hop) -> String {
     let Some(upstream) = &hop.upstream else { return format!("the upstream says {}", hop.rcode) };
     let took = time(Some(upstream.took.as_secs_f64()));
     format!("the upstream {} says {} in {took}", upstream.address, hop.rcode)
-}
-
-fn blocked(from: IpAddr) -> Finding {
-    Cause::Blocked
-        .because(format!("The Corefile's `acl` turns this query away when it comes from {from}."))
-        .cure("Allow that client in `acl`. To ask from a pod's address, add --pod NAME.")
 }
 
 /// The last alias's target, if no block took it.

@@ -126,12 +126,26 @@ impl Resolver {
             name.as_name().labels().count() == 1 || name.to_string().starts_with('_');
         let at_home = self.candidates(name, false).into_iter().find(|full| full != name);
         let at_home = at_home.filter(|_| !last_label_is_service).map(|full| full.to_string());
+        let is_short = reporter.is_short(name.as_name());
         let rank = |report: &Report| {
-            let cause = report.findings.iter().map(|finding| finding.cause).min();
-            let is_noise = cause.is_none_or(|cause| {
-                matches!(cause, Cause::NoSuchService | Cause::PodAsService)
-                    && Some(&report.name) == at_home.as_ref()
-            });
+            let is_as_typed = report.name == name.to_string();
+            let cause = match report.findings.iter().map(|finding| finding.cause).min() {
+                // The Corefile denies this very name, so no missing Service is to blame.
+                Some(Cause::Directive) if is_as_typed && !last_label_is_service => {
+                    Some(Cause::Blocked)
+                }
+                cause => cause,
+            };
+            let is_noise = match cause {
+                Some(Cause::NoSuchService | Cause::PodAsService) => {
+                    Some(&report.name) == at_home.as_ref()
+                }
+                // Nobody expects an upstream to know `web.shop`.
+                Some(Cause::Outside | Cause::Forwarded | Cause::UpstreamFailed) => {
+                    is_short && is_as_typed
+                }
+                cause => cause.is_none(),
+            };
             (report.status != Status::Answered, is_noise, cause)
         };
         let mut report = reports.into_iter().min_by_key(rank).context("no name to ask for")?;

@@ -90,9 +90,10 @@ fn idle(catalog: &Catalog<'_>, key: &Key, rule: &str) -> Option<Finding> {
     };
     let reason = format!(
         "Service {subject} has no ready endpoints. Not ready: {}. {rule}",
-        listed(endpoints.map(who))
+        listed(endpoints.clone().map(who))
     );
-    Some(Cause::NoReadyEndpoints.because(reason).cure(host::readiness_cure(key, first)))
+    let cure = host::readiness_cure(key, first);
+    Some(Cause::NoReadyEndpoints.because(reason).cure(cure).blaming(endpoints))
 }
 
 /// For an ExternalName, and for a headless Service of FQDN endpoints.

@@ -18,8 +18,9 @@ use serde::de::DeserializeOwned;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
-use super::pods::{self, Pod};
+use super::pods::Pod;
 use crate::admin::JSON;
+use crate::cli::objects::plainly;
 use crate::cli::present::escape;
 use crate::observe::top;
 
@@ -134,7 +135,7 @@ async fn forward(
     let port = configured(pod.top_setting())?.port();
     let api = Api::<v1::Pod>::namespaced(client.clone(), &pod.metadata.namespace);
     let opened = api.portforward(&pod.metadata.name, &[port]).await.map_err(|error| {
-        anyhow!("{}. It needs `get` and `create` on pods/portforward", pods::plainly(error))
+        anyhow!("{}. It needs `get` and `create` on pods/portforward", plainly(error))
     });
     let mut tunnel = Tunnel(opened?);
     let stream = tunnel.0.take_stream(port).context("the port was not forwarded")?;

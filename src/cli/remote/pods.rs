@@ -2,12 +2,13 @@
 
 use std::net::IpAddr;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use kube::api::ListParams;
 use kube::core::Request;
 use serde::Deserialize;
 
 use super::peer::in_time;
+use crate::cli::objects::plainly;
 use crate::observe::top;
 
 /// Requests to the API server at one time.
@@ -80,13 +81,6 @@ pub async fn list(
     let request = Request::new(format!("/api/v1{scope}/pods")).list(&wanted.match_any())?;
     let listed = async { client.request::<List>(request).await.map_err(plainly) };
     Ok(in_time(listed).await?.items)
-}
-
-pub fn plainly(error: kube::Error) -> anyhow::Error {
-    match error {
-        kube::Error::Api(status) => anyhow!(status.message),
-        other => anyhow!("{}", anyhow!(other).root_cause()),
-    }
 }
 
 impl Pod {

@@ -27,7 +27,7 @@ Examples:
   portolan top --cluster                         All replicas, with clients by pod name
   portolan top --cluster --pod shop/web-0 --once --rows 3
   portolan top -o json | jq '.clients[0]'
-  kubectl -n kube-system exec -it deployment/portolan -- portolan top";
+  kubectl -n kube-system exec -it service/kube-dns -- portolan top";
 
 /// As many as a tall terminal shows of one table.
 const LIVE_ROWS: usize = 50;

@@ -25,8 +25,7 @@ Examples:
   portolan verify 10.96.0.10                     The cluster's DNS, from a node or a pod
   portolan verify 127.0.0.1:1053 --manifests examples/cluster
   portolan verify 127.0.0.1:5353 --tcp           Through kubectl port-forward
-  kubectl -n kube-system exec deployment/portolan -- \\
-    portolan verify 10.96.0.10 -conf /etc/coredns/Corefile
+  kubectl -n kube-system exec service/kube-dns -- portolan verify 10.96.0.10
 
 It exits with 1 if there are differences, or if it cannot check.";
 

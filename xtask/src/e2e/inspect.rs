@@ -1,5 +1,7 @@
 //! `portolan explain` and `portolan records` on a real API server, with NSD as the zone's judge.
 
+mod serving;
+
 use std::path::Path;
 use std::process::Command;
 
@@ -110,6 +112,7 @@ fn run(tests: &mut Tests) -> Result<()> {
             Ok(())
         },
     );
+    serving::run(tests, &plane);
     Ok(())
 }
 

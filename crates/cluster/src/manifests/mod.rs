@@ -9,6 +9,7 @@ mod pod;
 mod split;
 mod text;
 mod walk;
+mod whole;
 mod yaml;
 
 use std::path::PathBuf;
@@ -22,6 +23,7 @@ use crate::resource::Resource;
 use files::{Files, Stamp};
 use gather::Gathered;
 pub(crate) use pod::find_pod;
+pub use whole::{parse_manifests, read_manifests};
 use yaml::Expansion;
 
 pub(crate) struct Manifests {
@@ -39,7 +41,9 @@ impl Manifests {
     }
 
     pub fn objects(&mut self) -> Result<Vec<Object>, Error> {
-        Ok(self.read()?.into_objects().collect())
+        let mut gathered = self.read()?;
+        gathered.take_warnings().iter().for_each(|warning| warn!("{warning}"));
+        Ok(gathered.into_objects().collect())
     }
 
     /// Replaces what the store holds. After an error it is untouched.

@@ -1,0 +1,73 @@
+//! Whole Kubernetes objects as JSON, for commands that need more of them than DNS does.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use kube::api::ListParams;
+use kube::core::Request;
+use serde_json::Value;
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Only the first page of a list is read.
+const MAX_ITEMS: u32 = 500;
+
+/// `collection` is a path such as `/api/v1/namespaces/shop/pods`.
+pub async fn list(
+    client: &kube::Client,
+    collection: &str,
+    wanted: ListParams,
+) -> Result<Vec<Value>> {
+    let request = Request::new(collection).list(&wanted.limit(MAX_ITEMS))?;
+    match send(client, request).await?.get_mut("items").map(Value::take) {
+        Some(Value::Array(items)) => Ok(items),
+        _ => Ok(Vec::new()),
+    }
+}
+
+/// `None` if there is no such object.
+pub async fn get(client: &kube::Client, collection: &str, name: &str) -> Result<Option<Value>> {
+    let request = Request::new(collection).get(name, &Default::default())?;
+    send(client, request).await.map(|object| Some(object).filter(Value::is_object))
+}
+
+async fn send(client: &kube::Client, request: http::Request<Vec<u8>>) -> Result<Value> {
+    let reply = tokio::time::timeout(TIMEOUT, client.request(request)).await;
+    match reply.ok().with_context(|| format!("no reply in {TIMEOUT:?}"))? {
+        Err(kube::Error::Api(status)) if status.code == 404 => Ok(Value::Null),
+        reply => reply.map_err(plainly),
+    }
+}
+
+/// Leaves out the layers of the HTTP client.
+pub fn plainly(error: kube::Error) -> anyhow::Error {
+    match error {
+        kube::Error::Api(status) => anyhow!(status.message),
+        other => anyhow!("{}", anyhow!(other).root_cause()),
+    }
+}
+
+/// A string, or an empty one if the field is absent.
+pub fn text(field: &Value) -> &str {
+    field.as_str().unwrap_or_default()
+}
+
+pub fn name(object: &Value) -> &str {
+    text(&object["metadata"]["name"])
+}
+
+/// The elements of a list, or none if the field is absent.
+pub fn items(field: &Value) -> &[Value] {
+    field.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The entries of a map of strings, or none if the field is absent.
+pub fn entries(field: &Value) -> impl Iterator<Item = (&str, &str)> + Clone {
+    field.as_object().into_iter().flatten().map(|(key, value)| (key.as_str(), text(value)))
+}
+
+/// A Service's selector, as `kubectl get -l` takes it. It is empty if there is none.
+pub fn selector(service: &Value) -> String {
+    let terms = entries(&service["spec"]["selector"]).map(|(key, value)| format!("{key}={value}"));
+    Vec::from_iter(terms).join(",")
+}
