@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use portolan_cluster::{Limits, Origin, Settings};
+use portolan_cluster::{Limits, Node, Origin, Settings};
 use portolan_corefile::config::{Identify, Kubernetes, PodMode};
 
 /// What the command line says about every `kubernetes` directive.
@@ -10,6 +10,7 @@ use portolan_corefile::config::{Identify, Kubernetes, PodMode};
 pub struct Overrides {
     pub origin: Option<Origin>,
     pub state_dir: Option<PathBuf>,
+    pub node: Option<Node>,
 }
 
 impl Overrides {
@@ -17,11 +18,17 @@ impl Overrides {
     pub fn settings(&self, directive: &Kubernetes) -> Settings {
         let written = || Origin::Api(directive.connection.clone());
         let clients = directive.identify != Identify::Nothing;
+        let is_verified = directive.pods == PodMode::Verified;
+        let pods = is_verified || clients;
+        // With no one to ask about other nodes' pods, only a watch of them all can verify a name.
+        let node =
+            self.node.clone().filter(|node| pods && !(is_verified && node.central.is_empty()));
         Settings {
             labels: directive.labels.clone(),
             namespace_labels: directive.namespace_labels.clone(),
             slices: !directive.noendpoints,
-            pods: directive.pods == PodMode::Verified || clients,
+            pods,
+            node,
             clients,
             pod_labels: directive.identify == Identify::Labels,
             pod_names: directive.endpoint_pod_names,

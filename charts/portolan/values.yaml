@@ -32,6 +32,9 @@ isolate:
   except: []
   # Networks whose clients see everything unless they are pods, such as the nodes'.
   trust: []
+# Answer a pod's first query with the name that its search would end at. See docs/configuration.md#autopath.
+# Firewalls that read DNS replies then see another name than the one that they allow.
+autopath: false
 # Seconds for which clients may keep a cluster record.
 ttl: 5
 # Where other names go: addresses, or a resolv.conf file. The default is the node's.

@@ -81,7 +81,7 @@ impl Served<'_> {
 impl Inspection {
     /// With only a kubeconfig, it takes the Corefile that serves that cluster.
     pub async fn load(settings: &Settings) -> Result<Self> {
-        let overrides = Overrides { origin: settings.origin(), state_dir: None };
+        let overrides = Overrides { origin: settings.origin(), ..Overrides::default() };
         if let Some(path) = &settings.conf {
             return Self::of_corefile(Mounted::read(path)?, overrides).await;
         }
@@ -113,7 +113,7 @@ impl Inspection {
         let corefile = serving::corefile(&connection).await?;
         let title = corefile.title.clone();
         // Any kubeconfig that the Corefile names is in its pod.
-        let overrides = Overrides { origin: Some(Origin::Api(connection)), state_dir: None };
+        let overrides = Overrides { origin: Some(Origin::Api(connection)), ..Overrides::default() };
         let mut inspection = Self::of_corefile(corefile, overrides).await.context(title.clone())?;
         inspection.config.blocks.iter_mut().for_each(|block| block.detect_loops = false);
         // It may need a file that only the pod has, such as a certificate.

@@ -7,6 +7,7 @@ mod flush;
 mod inspect;
 mod mounted;
 mod objects;
+mod own_node;
 mod present;
 mod records;
 mod remote;

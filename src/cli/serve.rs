@@ -14,6 +14,7 @@ use tracing::{error, info};
 
 use crate::admin::Access;
 
+use super::own_node::NodeFlags;
 use super::present::Format;
 use super::settings::Settings;
 use super::{DNS_PORT, present};
@@ -48,6 +49,9 @@ pub struct Serve {
     /// Keep a snapshot of the cluster here, to start from when the API server is away
     #[arg(long, value_name = "DIR", env = "PORTOLAN_STATE_DIR")]
     state_dir: Option<std::ffi::OsString>,
+
+    #[command(flatten)]
+    own_node: NodeFlags,
 
     /// Threads that answer UDP, for each IP family on each address [default: the CPUs available, up to 4]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
@@ -135,7 +139,7 @@ impl Serve {
         };
         let zone = corefile.is_none().then(|| self.settings.zone());
         let state_dir = self.state_dir.filter(|dir| !dir.is_empty()).map(PathBuf::from);
-        let overrides = Overrides { origin, state_dir };
+        let overrides = Overrides { origin, state_dir, node: self.own_node.into_node()? };
         let workers = self.workers.map(usize::from);
         let pidfile = self.pidfile;
         let top = self.top.0.map(|address| (address, self.top_access));

@@ -59,6 +59,12 @@ impl Planner {
             let cluster = match find(running) {
                 Some(kept) => kept,
                 None => {
+                    if self.overrides.node.is_some() && settings.pods && settings.node.is_none() {
+                        tracing::warn!(
+                            "`pods verified` needs every node's pods, so all are watched; \
+                             add --central to watch only this node's"
+                        );
+                    }
                     let running = running.iter().map(|(_, cluster)| &**cluster);
                     Arc::new(Cluster::start_after(settings.clone(), running)?)
                 }

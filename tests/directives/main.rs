@@ -2,6 +2,7 @@
 
 mod acl;
 mod autopath;
+mod autopath_pods;
 mod check;
 mod dns64;
 mod fixed_answers;

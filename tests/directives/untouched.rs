@@ -47,6 +47,7 @@ fn a_cluster_query_passes_every_step_with_no_allocation() {
         "db.data.svc.cluster.local A",
         "db.data.svc.cluster.local AAAA",
         "example.org.svc.cluster.local A",
+        "db.data.apps.svc.cluster.local AAAA",
         "8.0.96.10.in-addr.arpa PTR",
     ]
     .map(query);

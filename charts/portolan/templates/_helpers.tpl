@@ -39,6 +39,9 @@ kubernetes {{ .Values.clusterDomain }} in-addr.arpa ip6.arpa {
     ttl {{ int .Values.ttl }}
     fallthrough in-addr.arpa ip6.arpa
 }
+{{- if .Values.autopath }}
+autopath @kubernetes
+{{- end }}
 {{- end }}
 
 {{- define "portolan.corefile" -}}

@@ -7,6 +7,9 @@
 {{- if and .Values.corefile (.Values.isolate).enabled }}
 {{- fail "isolate.enabled does not change a corefile of your own: write `isolate` in its `kubernetes` directive" }}
 {{- end }}
+{{- if and .Values.corefile .Values.autopath }}
+{{- fail "autopath does not change a corefile of your own: write `autopath @kubernetes` beside its `kubernetes` directive" }}
+{{- end }}
 {{- $corefile := include "portolan.corefile" . }}
 {{- if gt (len $corefile) 200000 }}
 {{- fail "the Corefile is over 200 kB, and must fit a pod's annotations: mount its bulk with extraVolumes, and import it" }}

@@ -1,12 +1,12 @@
 {{- $role := printf "%s:%s" .Release.Namespace (include "portolan.name" .) -}}
 {{- /* A Corefile of the user's own may import `pods verified` from a file that the chart cannot see. */}}
-{{- $pods := or .Values.corefile (eq .Values.pods "verified") (.Values.isolate).enabled }}
+{{- $pods := or .Values.corefile (eq .Values.pods "verified") (.Values.isolate).enabled .Values.autopath }}
 {{- /* If this upgrade fails, the ReplicaSets that run now must still be able to start pods. */}}
 {{- if not $pods }}
 {{- range (lookup "apps/v1" "ReplicaSet" .Release.Namespace "").items }}
 {{- $corefile := dig "spec" "template" "metadata" "annotations" "portolan/corefile" "" . }}
 {{- $isOurs := eq (dig "metadata" "labels" "app.kubernetes.io/instance" "" .) $.Release.Name }}
-{{- if and $isOurs .spec.replicas (regexMatch "verified|isolate|metadata|import" $corefile) }}
+{{- if and $isOurs .spec.replicas (regexMatch "verified|isolate|autopath|metadata|import" $corefile) }}
 {{- $pods = true }}
 {{- end }}
 {{- end }}

@@ -14,12 +14,13 @@ use crate::resource::Resource;
 use crate::snapshot::SnapshotWriter;
 use crate::stats::Shared;
 use crate::timing::Timing;
-use crate::{Error, Origin, Progress, Settings, Stats};
+use crate::{Error, Node, Origin, Progress, Settings, Stats};
 
 /// Keeps the records current until it is dropped.
 pub struct Cluster {
     reader: Reader,
     shared: Arc<Shared>,
+    node: Option<Node>,
     _stop: oneshot::Sender<()>,
 }
 
@@ -47,7 +48,8 @@ impl Cluster {
         let resources = Resource::all_of(&settings)?;
         let mut store = Store::new(settings.keep());
         let reader = store.reader();
-        match settings.origin.clone() {
+        let node = settings.node.clone();
+        let started = match settings.origin.clone() {
             Origin::Manifests(paths) => {
                 let mut manifests = Manifests::new(paths, resources);
                 manifests.load_into(&mut store)?;
@@ -76,7 +78,8 @@ impl Cluster {
                     tokio::join!(biased; join_all(watchers), publisher.keep_publishing(timing.first_rest), join_all(writer));
                 })
             }
-        }
+        };
+        Ok(Self { node, ..started? })
     }
 
     fn spawn(
@@ -106,13 +109,18 @@ impl Cluster {
         let spawned = std::thread::Builder::new().name("cluster".to_owned()).spawn(run);
         match spawned.err().or_else(|| has_started.recv().ok()) {
             Some(error) => Err(Error::Thread(error.to_string())),
-            None => Ok(Self { reader, shared, _stop: stop }),
+            None => Ok(Self { reader, shared, node: None, _stop: stop }),
         }
     }
 
     /// Returns the handle through which other threads read the records.
     pub fn reader(&self) -> &Reader {
         &self.reader
+    }
+
+    /// Returns the node whose pods are the only ones followed, if there is one.
+    pub fn node(&self) -> Option<&Node> {
+        self.node.as_ref()
     }
 
     /// Tells how complete the records are. A state loaded after this call is at least that complete.

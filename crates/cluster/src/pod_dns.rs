@@ -7,7 +7,7 @@ use kube::api::ListParams;
 use portolan_records::Key;
 
 use crate::error::with_causes;
-use crate::objects::{List, PodStatus, fields};
+use crate::objects::{List, PodSpec, PodStatus, fields};
 use crate::{Error, Origin, api, manifests};
 
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -20,43 +20,12 @@ pub struct PodDns {
     /// A pod that has not started has no address.
     pub address: Option<IpAddr>,
     /// These fields come from the pod's spec.
-    pub spec: PodDnsSpec,
-}
-
-/// Holds the fields of a pod's spec that concern DNS.
-#[derive(Debug, Default)]
-pub struct PodDnsSpec {
-    /// With no policy, Kubernetes uses `ClusterFirst`.
-    pub dns_policy: Option<String>,
-    /// A pod on the node's network uses the node's resolver, unless its policy says otherwise.
-    pub host_network: Option<bool>,
-    /// The kubelet adds this to what the policy gives.
-    pub dns_config: Option<DnsConfig>,
-}
-
-/// Holds a pod's own additions to its resolv.conf.
-#[derive(Debug, Default)]
-pub struct DnsConfig {
-    /// These addresses follow those of the policy.
-    pub nameservers: Vec<String>,
-    /// These search domains follow those of the policy.
-    pub searches: Vec<String>,
-    /// These replace the policy's options of the same name.
-    pub options: Vec<DnsOption>,
-}
-
-/// Holds one resolver option.
-#[derive(Debug, Default)]
-pub struct DnsOption {
-    /// The name is such as `ndots`.
-    pub name: Option<String>,
-    /// An option that is only a flag has no value.
-    pub value: Option<String>,
+    pub spec: PodSpec,
 }
 
 #[derive(Default)]
 struct Pod {
-    spec: Option<PodDnsSpec>,
+    spec: Option<PodSpec>,
     status: Option<PodStatus>,
 }
 
@@ -65,17 +34,6 @@ struct PodList {
     items: Vec<Pod>,
 }
 
-fields!(PodDnsSpec, "a Pod's spec", {
-    "dnsPolicy" => dns_policy,
-    "hostNetwork" => host_network,
-    "dnsConfig" => dns_config,
-});
-fields!(DnsConfig, "a Pod's dnsConfig", {
-    "nameservers" => nameservers as List<_>,
-    "searches" => searches as List<_>,
-    "options" => options as List<_>,
-});
-fields!(DnsOption, "an option, such as `{name: ndots}`", { "name" => name, "value" => value });
 fields!(Pod, "a Pod", { "spec" => spec, "status" => status });
 fields!(PodList, "a list of Pods", { "items" => items as List<_> });
 

@@ -9,6 +9,8 @@ use crate::{Error, Settings};
 pub(crate) struct Resource {
     pub kind: Kind,
     pub selector: Option<Selector>,
+    /// For pods, the one node whose pods are wanted.
+    node: Option<String>,
 }
 
 impl Resource {
@@ -22,7 +24,8 @@ impl Resource {
         .into_iter()
         .filter(|(_, wanted, _)| *wanted)
         .map(|(kind, _, labels)| {
-            Ok(Self { kind, selector: labels.as_deref().map(str::parse).transpose()? })
+            let node = settings.node.as_ref().map(|node| node.name.clone());
+            Ok(Self { kind, selector: labels.as_deref().map(str::parse).transpose()?, node })
         })
         .collect()
     }
@@ -57,6 +60,9 @@ impl Resource {
 
     /// Finished Jobs can outnumber running pods, so the server leaves them out.
     pub fn field_selector(&self) -> Option<String> {
-        (self.kind == Kind::Pod).then(|| "status.phase!=Succeeded,status.phase!=Failed".to_owned())
+        (self.kind == Kind::Pod).then(|| {
+            let node = self.node.as_ref().map(|name| format!(",spec.nodeName={name}"));
+            format!("status.phase!=Succeeded,status.phase!=Failed{}", node.unwrap_or_default())
+        })
     }
 }

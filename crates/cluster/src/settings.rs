@@ -1,5 +1,6 @@
 //! What to follow, and how to reach it.
 
+use std::net::SocketAddr;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -21,6 +22,8 @@ pub struct Settings {
     pub slices: bool,
     /// Pods are followed if this is true.
     pub pods: bool,
+    /// Only the pods of this node are followed.
+    pub node: Option<Node>,
     /// Addresses can be traced to those pods, and namespaces keep their labels, if this is true.
     pub clients: bool,
     /// Those pods keep their labels too if this is true.
@@ -33,6 +36,15 @@ pub struct Settings {
     pub state_dir: Option<PathBuf>,
     /// Requests to the API server stay within these limits.
     pub limits: Limits,
+}
+
+/// Describes the node that a server runs on, and whose pods are its clients.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Node {
+    /// This is the name of its Node object.
+    pub name: String,
+    /// These replicas follow the pods of every node.
+    pub central: Vec<SocketAddr>,
 }
 
 /// Limits the requests to the API server. The default sets no limit.
@@ -65,6 +77,7 @@ impl Settings {
             namespace_labels: None,
             slices: true,
             pods: false,
+            node: None,
             clients: false,
             pod_labels: false,
             pod_names: false,

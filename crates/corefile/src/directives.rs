@@ -127,11 +127,13 @@ pub(crate) fn read(nodes: &[Node], block: &mut Block, context: &mut Context<'_>)
     if let (Some(word), None) = (seen.get(&Directive::K8sExternal), &block.kubernetes) {
         context.report.problem(word, "`k8s_external` needs a `kubernetes` directive in its block");
     }
-    let verified =
-        block.kubernetes.as_ref().is_some_and(|cluster| cluster.pods == PodMode::Verified);
-    if block.autopath.take_if(|path| path.search == SearchPath::Kubernetes && !verified).is_some() {
-        let message = "`autopath @kubernetes` does nothing unless its block's `kubernetes` \
-                       has `pods verified`";
-        context.report.notice(seen[&Directive::Autopath], message);
+    if let Some(Autopath { search: SearchPath::Kubernetes { .. }, .. }) = block.autopath {
+        if let Some(cluster) = &mut block.kubernetes {
+            cluster.identify = cluster.identify.max(Identify::Pod);
+        } else {
+            block.autopath = None;
+            let message = "`autopath @kubernetes` does nothing without `kubernetes` in its block";
+            context.report.notice(seen[&Directive::Autopath], message);
+        }
     }
 }

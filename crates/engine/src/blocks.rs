@@ -132,12 +132,13 @@ impl Blocks {
 
     fn identify(&mut self, source: Arc<dyn Source>) -> Identifier {
         let live = source.is_live().then(|| source.reader().clone());
+        let node = source.node().cloned();
         let known = self.sources.iter().position(|known| Arc::ptr_eq(known, &source));
         let source = SourceId(known.unwrap_or_else(|| {
             self.sources.push(source);
             self.sources.len() - 1
         }));
-        Identifier { source, live, arrivals: self.arrivals.clone() }
+        Identifier { source, live, node, arrivals: self.arrivals.clone() }
     }
 
     /// Builds a block of the next configuration, with what it can use of our block `old`.

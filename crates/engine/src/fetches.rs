@@ -16,6 +16,8 @@ pub struct Fetches {
 pub struct PendingFetch {
     pub key: FetchKey,
     pub result: Pending,
+    /// `autopath` wants it, and has an answer to fall back on.
+    pub is_optional: bool,
 }
 
 /// A question, and whose upstreams it went to.

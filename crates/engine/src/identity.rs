@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use ipnet::IpNet;
-use portolan_cluster::Progress;
+use portolan_cluster::{Node, Progress};
 use portolan_corefile::config::Isolate;
 use portolan_records::{AddressOwner, ClientPod, Isolation, Reader, Viewer};
 
@@ -31,6 +31,8 @@ pub(crate) struct Identifier {
     pub source: SourceId,
     /// `None` if the state never changes, so that there is nothing to wait for.
     pub live: Option<Reader>,
+    /// Present if only this node's pods are known.
+    pub node: Option<Node>,
     pub arrivals: Arc<Arrivals>,
 }
 
@@ -63,6 +65,11 @@ pub(crate) struct Isolator {
 impl Isolator {
     pub fn new(directive: &Isolate, identifier: Identifier) -> Self {
         Self { isolation: isolation(directive), trusted: directive.trusted.clone(), identifier }
+    }
+
+    /// Whether every client sees this namespace.
+    pub fn shares(&self, namespace: &[u8]) -> bool {
+        self.isolation.shared.iter().any(|name| name.as_bytes().eq_ignore_ascii_case(namespace))
     }
 
     /// `None` if the client sees everything.

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use portolan_cluster::{Cluster, Progress};
+use portolan_cluster::{Cluster, Node, Progress};
 use portolan_records::{AddressOwner, Pinned, Reader};
 
 /// A cluster's state, as the pipeline reads it.
@@ -17,6 +17,11 @@ pub trait Source: Send + Sync {
     fn is_live(&self) -> bool {
         true
     }
+
+    /// Gives the node whose pods are the only ones in that state, if there is one.
+    fn node(&self) -> Option<&Node> {
+        None
+    }
 }
 
 impl Source for Cluster {
@@ -26,6 +31,10 @@ impl Source for Cluster {
 
     fn progress(&self) -> Progress {
         Cluster::progress(self)
+    }
+
+    fn node(&self) -> Option<&Node> {
+        Cluster::node(self)
     }
 }
 

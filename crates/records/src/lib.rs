@@ -9,12 +9,14 @@ mod bytes;
 mod dashed;
 mod model;
 mod packed;
+mod search;
 mod state;
 mod store;
 mod zones;
 
 pub use dashed::Dashed;
 pub use model::*;
+pub use search::Search;
 pub use state::{AddressOwner, ClientPod, Counts, Pinned, Reader, State};
 pub use store::Store;
 pub use zones::{

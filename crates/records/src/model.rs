@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use crate::Dashed;
+use crate::{Dashed, Search};
 
 /// A change is what the API server, a manifest or a snapshot tells the store.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -63,6 +63,11 @@ pub struct Namespace {
     pub name: String,
     /// The store keeps these only under [`Keep::clients`].
     pub labels: ObjectLabels,
+}
+
+impl Namespace {
+    /// The object's `metadata.uid` is kept among its labels, under this key that no label can have.
+    pub const UID: &str = ":uid";
 }
 
 /// Makes a namespace with this name and no labels.
@@ -183,12 +188,16 @@ pub struct Pod {
     pub host_network: bool,
     /// The store keeps these only under [`Keep::pod_labels`].
     pub labels: ObjectLabels,
+    /// It is `None` if the spec does not settle that. The store keeps this only under
+    /// [`Keep::clients`].
+    pub search: Option<Search>,
 }
 
 impl Pod {
-    /// Makes a pod with a network of its own, and no labels.
+    /// Makes a pod with a network of its own, no labels and the usual search list.
     pub fn new(key: Key, addresses: Vec<IpAddr>) -> Self {
-        Self { key, addresses, host_network: false, labels: Vec::new() }
+        let search = Some(Search::default());
+        Self { key, addresses, host_network: false, labels: Vec::new(), search }
     }
 }
 

@@ -5,7 +5,8 @@ use std::net::IpAddr;
 
 use crate::bytes::{Cursor, Pack, PortRef, Ports};
 use crate::{
-    Address, Endpoint, Keep, Key, Namespace, ObjectLabels, Pod, Port, Service, ServiceKind, Slice,
+    Address, Endpoint, Keep, Key, Namespace, ObjectLabels, Pod, Port, Search, Service, ServiceKind,
+    Slice,
 };
 
 /// An address starts with a byte that gives its kind and, for an endpoint, the flags below.
@@ -158,6 +159,8 @@ pub(crate) fn read_namespace(key: &[u8], bytes: &[u8]) -> Namespace {
 pub(crate) fn pod(pod: &Pod, keep: Keep) -> Vec<u8> {
     let mut bytes = vec![(keep.clients && pod.host_network).into()];
     bytes.field(&addresses(&pod.addresses));
+    let usual = Search::default();
+    Search::pack(if keep.clients { pod.search.as_ref() } else { Some(&usual) }, &mut bytes);
     if keep.pod_labels {
         bytes.extend(labels(&pod.labels));
     }
@@ -167,13 +170,15 @@ pub(crate) fn pod(pod: &Pod, keep: Keep) -> Vec<u8> {
 pub(crate) struct PackedPod<'a> {
     pub host_network: bool,
     addresses: &'a [u8],
+    pub search: Option<Search>,
     pub labels: &'a [u8],
 }
 
 impl<'a> PackedPod<'a> {
     pub fn read(bytes: &'a [u8]) -> Self {
         let mut cursor = Cursor(bytes);
-        Self { host_network: cursor.byte() != 0, addresses: cursor.field(), labels: cursor.0 }
+        let (host_network, addresses) = (cursor.byte() != 0, cursor.field());
+        Self { host_network, addresses, search: Search::read(&mut cursor), labels: cursor.0 }
     }
 
     pub fn addresses(&self) -> impl Iterator<Item = IpAddr> + use<'a> {
@@ -184,7 +189,13 @@ impl<'a> PackedPod<'a> {
 pub(crate) fn read_pod(key: &[u8], bytes: &[u8]) -> Pod {
     let pod = PackedPod::read(bytes);
     let (addresses, labels) = (pod.addresses().collect(), read_labels(pod.labels));
-    Pod { key: read_key(key), addresses, host_network: pod.host_network, labels }
+    Pod {
+        key: read_key(key),
+        addresses,
+        host_network: pod.host_network,
+        labels,
+        search: pod.search,
+    }
 }
 
 /// Labels keep their letter case, which matters to Kubernetes.

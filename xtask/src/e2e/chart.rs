@@ -79,12 +79,19 @@ fn run(tests: &mut Tests) -> Result<()> {
         ensure!(!render("isolate=null")?.contains("isolate"));
         Ok(())
     });
+    tests.test("autopath is written into the Corefile, and may read pods", || {
+        let rendered = render("pods=insecure,autopath=true")?;
+        ensure!(rendered.contains("resources: [namespaces, services, pods]"));
+        ensure!(rendered.contains("autopath @kubernetes") && !render("")?.contains("autopath"));
+        Ok(())
+    });
     tests.test("mistaken values are refused by name", || {
         for (values, complaint) in [
             ("replicaCount=3", "replicaCount"),
             ("pods=true", "pods"),
             ("isolate.by=a b", "isolate"),
             ("isolate.enabled=true,corefile=.", "isolate"),
+            ("autopath=true,corefile=.", "autopath"),
             ("replicas=null", "replicas"),
             ("takeOver=null", "takeOver"),
             ("service.clusterIPs={10.96.0}", "clusterIPs"),

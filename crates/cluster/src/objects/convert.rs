@@ -57,8 +57,11 @@ impl KubernetesObject for Namespace {
         &self.metadata
     }
 
-    fn convert(self, key: Key, _: &mut Vec<String>) -> Option<Object> {
-        Some(Object::Namespace(model::Namespace { name: key.name, labels: labels(self.metadata) }))
+    fn convert(mut self, key: Key, _: &mut Vec<String>) -> Option<Object> {
+        let uid = present(self.metadata.uid.take());
+        let mut labels = labels(self.metadata);
+        labels.extend(uid.map(|uid| (model::Namespace::UID.to_owned(), uid)));
+        Some(Object::Namespace(model::Namespace { name: key.name, labels }))
     }
 }
 
@@ -163,10 +166,12 @@ impl KubernetesObject for Pod {
         if texts.is_empty() {
             texts.push(present(status.pod_ip)?);
         }
+        let spec = self.spec.unwrap_or_default();
         Some(Object::Pod(model::Pod {
             key,
             addresses: texts.iter().filter_map(|text| ip(text, odd)).collect(),
-            host_network: self.spec.is_some_and(|spec| spec.host_network == Some(true)),
+            host_network: spec.host_network == Some(true),
+            search: spec.search(),
             labels: labels(self.metadata),
         }))
     }

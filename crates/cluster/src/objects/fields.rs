@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::{
     Conditions, Endpoint, EndpointSlice, Entry, Host, LoadBalancer, Metadata, Namespace, Pod,
-    PodSpec, PodStatus, Port, Reference, Service, ServiceSpec, ServiceStatus,
+    PodStatus, Port, Reference, Service, ServiceSpec, ServiceStatus,
 };
 
 /// Implements `Deserialize` for a struct with a default, from a description for errors and a list
@@ -102,7 +102,6 @@ fields!(Endpoint, "an endpoint, such as `{addresses: [10.0.0.1]}`", {
 fields!(Conditions, "conditions, such as `{ready: true}`", { "ready" => ready });
 fields!(Reference, "a reference to an object", { "name" => name });
 fields!(Pod, "a Pod", { "metadata" => metadata, "spec" => spec as Lenient<_>, "status" => status });
-fields!(PodSpec, "a Pod's spec", { "hostNetwork" => host_network });
 fields!(PodStatus, "a Pod's status", {
     "phase" => phase,
     "podIP" => pod_ip,

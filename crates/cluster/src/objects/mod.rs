@@ -6,11 +6,13 @@
 
 mod convert;
 mod fields;
+mod pod_spec;
 
 use prost::Message;
 
 pub(crate) use convert::{KubernetesObject, SERVICE_LABEL};
 pub(crate) use fields::{List, fields};
+pub(crate) use pod_spec::PodSpec;
 
 #[derive(Clone, PartialEq, Message)]
 pub(crate) struct Metadata {
@@ -18,6 +20,8 @@ pub(crate) struct Metadata {
     pub name: Option<String>,
     #[prost(string, optional, tag = "3")]
     pub namespace: Option<String>,
+    #[prost(string, optional, tag = "5")]
+    pub uid: Option<String>,
     #[prost(string, tag = "6")]
     pub resource_version: String,
     #[prost(message, repeated, tag = "11")]
@@ -146,12 +150,6 @@ pub(crate) struct Pod {
     pub spec: Option<PodSpec>,
     #[prost(message, optional, tag = "3")]
     pub status: Option<PodStatus>,
-}
-
-#[derive(Clone, PartialEq, Message)]
-pub(crate) struct PodSpec {
-    #[prost(bool, optional, tag = "11")]
-    pub host_network: Option<bool>,
 }
 
 #[derive(Clone, PartialEq, Message)]

@@ -33,6 +33,7 @@ impl<'a> SnapshotWriter<'a> {
             namespace_labels,
             slices,
             pods,
+            node,
             pod_names,
             zones,
             // A snapshot identifies no client: its addresses may have passed to other pods.
@@ -48,7 +49,10 @@ impl<'a> SnapshotWriter<'a> {
             namespace_labels.as_deref().unwrap_or_default()
         );
         // Without `zonal`, the scope is that of snapshots from before the option.
-        let scope = if *zones { scope + ";zones=true" } else { scope };
+        let mut scope = if *zones { scope + ";zones=true" } else { scope };
+        if let Some(node) = node {
+            scope += &format!(";node={}", node.name);
+        }
         Self { directory: Directory::new(path, scope), timing, publisher }
     }
 

@@ -229,7 +229,7 @@ fn what_is_accepted_but_does_nothing_gets_one_notice() {
         ("pprof :6060 { / block / } / debug", "`pprof` and `debug`"),
         ("prometheus { / runtime_metrics / }", "`runtime_metrics` adds nothing"),
         ("reload / reload 5s", "only that one counts"),
-        ("kubernetes / autopath @kubernetes", "`pods verified`"),
+        ("autopath @kubernetes", "without `kubernetes`"),
         ("kubernetes { / tls a b c / }", "`tls` is not used"),
         ("forward 10.0.0.0/15 ::1", "only 0.10.in-addr.arpa. is forwarded"),
         ("template IN A { / upstream / }", "`upstream` can be deleted"),

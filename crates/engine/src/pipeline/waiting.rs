@@ -15,6 +15,9 @@ use crate::request::Request;
 /// For all of a query's fetches together. Clients give up after 5 s, and should hear why first.
 const TIMEOUT: Duration = Duration::from_millis(4800);
 
+/// For the fetches of `autopath`. The client must hear before musl asks again, at 2.5 s.
+const OPTIONAL_TIMEOUT: Duration = Duration::from_secs(2);
+
 /// A query whose reply must wait. Its outcome comes when [`Self::reply`] ends.
 pub struct Waiting<O: Observer = ()>(Box<Inner<O>>);
 
@@ -64,9 +67,12 @@ impl<O: Observer> Waiting<O> {
         loop {
             is_admitted |= !matches!(waiting.pause, Pause::Route(_));
             let ended = match &mut waiting.pause {
-                Pause::Fetch(fetch) => timeout_at(deadline, &mut fetch.result)
-                    .await
-                    .map(|fetched| fetches.add(fetch.key.clone(), fetched)),
+                Pause::Fetch(fetch) => {
+                    let limit = if fetch.is_optional { OPTIONAL_TIMEOUT } else { TIMEOUT };
+                    timeout_at((waiting.since + limit).into(), &mut fetch.result)
+                        .await
+                        .map(|fetched| fetches.add(fetch.key.clone(), fetched))
+                }
                 Pause::Identify(pod) | Pause::Route(pod) => timeout_at(deadline, pod.wait()).await,
             };
             if ended.is_err() {

@@ -1,74 +1,72 @@
 //! `autopath`: walks the client's search path for it, and answers its first query with an alias.
 
-use anyhow::{Context, Result};
-use portolan_corefile::config::{self, Directive, SearchPath, Zones};
-use portolan_upstream::search_list;
-use portolan_wire::{Labels, Mark, Name, NameBuf, Question, Rcode, Section, Type};
+mod alias;
+mod failures;
+mod pod;
 
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use portolan_corefile::config::{Directive, SearchPath, Zones};
+use portolan_upstream::search_list;
+use portolan_wire::{Labels, Name, NameBuf, Question, Rcode};
+
+use self::alias::lead_with_alias;
+use self::pod::PodSearch;
 use super::{Built, Parts, built};
-use crate::identity::{Identifier, Pods};
 use crate::lookup::{Flow, Lookup, Next, Step};
-use crate::source::SourceId;
 use crate::{Event, Reason};
 
 struct Autopath {
     zones: Zones,
-    /// The cluster and its zones, if the list begins with those of the asking pod.
-    cluster: Option<(SourceId, Zones)>,
-    /// Set under `isolate`, where only a pod's own address may tell its namespace.
-    identifier: Option<Identifier>,
-    search: Vec<NameBuf>,
+    list: List,
     succeeded: Event,
 }
 
+enum List {
+    /// Every client is taken to have these domains.
+    Fixed(Vec<NameBuf>),
+    OfPod(PodSearch),
+}
+
 pub fn build(parts: &Parts<'_>) -> Built {
-    let directive = parts.config.autopath.as_ref();
-    built(directive.map(|directive| Autopath::new(directive, parts)).transpose()?)
+    let Some(directive) = &parts.config.autopath else { return Ok(None) };
+    let list = match (&directive.search, parts.cluster.zip(parts.identifier.clone())) {
+        (SearchPath::File(path), _) => List::Fixed(read(path)?),
+        (SearchPath::Kubernetes { node_resolv_conf }, Some(((cluster, _), identifier))) => {
+            // A DNS server's pod has its own node's resolv.conf (`dnsPolicy: Default`).
+            let own = identifier.node.as_ref().map(|_| Path::new("/etc/resolv.conf"));
+            let of_nodes = node_resolv_conf.as_deref().or(own).map(read).transpose()?;
+            List::OfPod(PodSearch::new(cluster.zones.clone(), identifier, of_nodes))
+        }
+        (SearchPath::Kubernetes { .. }, None) => return Ok(None),
+    };
+    let help = "Searches that found a name.";
+    let succeeded = Event::new("coredns_autopath_success_total", help, &[]);
+    built(Some(Autopath { zones: directive.zones.clone(), list, succeeded }))
+}
+
+fn read(path: &Path) -> Result<Vec<NameBuf>> {
+    let context = || format!("cannot read autopath's search list from {}", path.display());
+    search_list::read(path).with_context(context)
 }
 
 impl Autopath {
-    fn new(directive: &config::Autopath, parts: &Parts<'_>) -> Result<Self> {
-        let (cluster, search) = match &directive.search {
-            SearchPath::File(path) => {
-                let context =
-                    || format!("cannot read autopath's search list from {}", path.display());
-                (None, search_list::read(path).with_context(context)?)
-            }
-            SearchPath::Kubernetes => (
-                parts.cluster.map(|(kubernetes, source)| (source, kubernetes.zones.clone())),
-                search_list::of_node(),
-            ),
-        };
-        let help = "Searches that found a name.";
-        let succeeded = Event::new("coredns_autopath_success_total", help, &[]);
-        let identifier = parts.isolator().map(|isolator| isolator.identifier);
-        Ok(Self { zones: directive.zones.clone(), cluster, identifier, search, succeeded })
-    }
-
+    /// `None` if the question is not the first of a search.
     fn walk(
         &self,
         question: Question<'_>,
         lookup: &mut Lookup<'_>,
         next: Next<'_>,
     ) -> Option<Flow> {
-        let Some((source, zones)) = &self.cluster else {
-            let (first, others) = self.search.split_first()?;
-            let base = question.name.strip_suffix(first.as_name())?;
-            return Some(search(base, others.iter().map(NameBuf::as_name), question, lookup, next));
-        };
-        let zone = zones.closest(question.name)?;
-        let client = lookup.client.address.ip();
-        let namespace = match &self.identifier {
-            Some(identifier) => {
-                identifier.owner_of(Pods(lookup.clusters), client).pod()?.namespace()
+        match &self.list {
+            List::OfPod(list) => list.walk(question, lookup, next),
+            List::Fixed(domains) => {
+                let (first, others) = domains.split_first()?;
+                let base = question.name.strip_suffix(first.as_name())?;
+                Some(search(base, others.iter().map(NameBuf::as_name), question, lookup, next))
             }
-            None => lookup.cluster(*source).0.pod_namespace(client)?,
-        };
-        let first = NameBuf::join([namespace.as_bytes(), b"svc"], zone).ok()?;
-        let base = question.name.strip_suffix(first.as_name())?;
-        let (_, services) = first.as_name().split_first()?;
-        let others = [services, zone].into_iter().chain(self.search.iter().map(NameBuf::as_name));
-        Some(search(base, others, question, lookup, next))
+        }
     }
 }
 
@@ -137,17 +135,4 @@ fn is_miss(lookup: &Lookup<'_>) -> bool {
         }
         rcode => rcode == Rcode::NXDOMAIN,
     }
-}
-
-fn lead_with_alias(asked: Name<'_>, mark: Mark, lookup: &mut Lookup<'_>) {
-    let mut first = true;
-    lookup.answer.authentic_data = false;
-    lookup.answer.edit(mark, lookup.spare, |record, answer| {
-        if record.section == Section::Answer && std::mem::take(&mut first) && record.owner != asked
-        {
-            let target = record.owner.as_bytes();
-            answer.push_data(Section::Answer, asked, Type::CNAME, record.ttl, &[target]);
-        }
-        answer.push(record);
-    });
 }

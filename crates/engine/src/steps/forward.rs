@@ -14,9 +14,9 @@ use crate::{Client, Limit, Reason};
 /// For one query. A search path of six, each with a `dns64` lookup, needs twelve.
 const MAX_FETCHES: usize = 16;
 
-struct Forward {
-    resolver: Arc<Resolver>,
-    cache: Option<Arc<Cache>>,
+pub(super) struct Forward {
+    pub resolver: Arc<Resolver>,
+    pub cache: Option<Arc<Cache>>,
 }
 
 pub fn build(parts: &Parts<'_>) -> Built {
@@ -62,7 +62,8 @@ impl Step for Forward {
                 Fetch::Ready(fetched) => write(&fetched, question, lookup),
                 Fetch::Pending(result) => {
                     let key = FetchKey::new(&self.resolver, question);
-                    return Err(Interrupt::Fetch(Box::new(PendingFetch { key, result })));
+                    let fetch = PendingFetch { key, result, is_optional: false };
+                    return Err(Interrupt::Fetch(Box::new(fetch)));
                 }
             },
         }

@@ -1,10 +1,13 @@
 //! `kubernetes`: the cluster's names, always from current state.
 
+mod central;
+
 use portolan_cluster::Progress;
 use portolan_corefile::config::{self, Bind, Directive};
 use portolan_records::{Options, Verdict, Viewer, Zones};
 use portolan_wire::{Answer, Class, ExtendedError, Mark, Question, Rcode, Section, Type};
 
+use self::central::Central;
 use super::{Built, Parts, built};
 use crate::addresses;
 use crate::identity::{Isolator, Pods};
@@ -33,11 +36,15 @@ struct Kubernetes {
     fallthrough: config::Zones,
     source: SourceId,
     isolator: Option<Isolator>,
+    central: Option<Central>,
 }
 
 pub fn build(parts: &Parts<'_>) -> Built {
-    built(parts.cluster.map(|(directive, source)| Kubernetes {
-        zones: cluster_zones(directive, &parts.config.binds),
+    let Some((directive, source)) = parts.cluster else { return Ok(None) };
+    let zones = cluster_zones(directive, &parts.config.binds);
+    built(Some(Kubernetes {
+        central: Central::new(&zones, parts)?,
+        zones,
         fallthrough: directive.fallthrough.clone(),
         source,
         isolator: parts.isolator(),
@@ -67,7 +74,7 @@ impl Step for Kubernetes {
         let any = question.qtype == Type::ANY;
         // No name has an HINFO record, so asking for one tells just whether the name exists.
         let asked = if any { Question { qtype: Type::HINFO, ..question } } else { question };
-        let verdict = match &self.isolator {
+        let mut verdict = match &self.isolator {
             None => self.zones.answer(state, asked, lookup.answer),
             Some(_) if self.zones.zone_of(question.name).is_none() => Verdict::NotOurs,
             Some(isolator) => isolated(isolator, question, lookup, |viewer, answer| {
@@ -82,6 +89,19 @@ impl Step for Kubernetes {
             lookup.undo(mark);
             lookup.refuse_class();
             return Ok(());
+        }
+        if matches!(verdict, Verdict::Missing) && progress != Progress::Waiting {
+            let isolator = self.isolator.as_ref();
+            if let Some(central) = &self.central {
+                let Some(verified) = central.verify(asked, state, isolator, mark, lookup)? else {
+                    return Ok(());
+                };
+                verdict = verified;
+            } else if isolator.is_some()
+                && central::answer_node(question, &self.zones, state, mark, lookup)
+            {
+                return Ok(());
+            }
         }
         match &verdict {
             // Half a cluster gives wrong answers too, such as a Service with half its pods.

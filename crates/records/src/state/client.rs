@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use super::State;
-use crate::packed;
+use crate::{Namespace, Search, packed};
 
 /// This is a pod, as the source of a query.
 #[derive(Debug, PartialEq, Eq)]
@@ -13,6 +13,7 @@ pub struct ClientPod {
     pub(crate) name: Box<str>,
     pub(crate) host_network: bool,
     pub(crate) labels: Box<[u8]>,
+    pub(crate) search: Option<Search>,
 }
 
 impl ClientPod {
@@ -24,6 +25,11 @@ impl ClientPod {
     /// Returns the pod's name.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// Returns how the pod's resolver searches, if its spec settles that.
+    pub fn search(&self) -> Option<&Search> {
+        self.search.as_ref()
     }
 
     /// Returns the value of one of the pod's labels, if the store keeps them.
@@ -74,6 +80,11 @@ impl State {
             };
         }
         owner
+    }
+
+    /// Returns a namespace's `metadata.uid`, if the store keeps clients.
+    pub fn namespace_uid(&self, namespace: &[u8]) -> Option<&[u8]> {
+        self.namespace_label(namespace, Namespace::UID)
     }
 
     /// Returns the value of one of a namespace's labels.

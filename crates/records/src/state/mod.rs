@@ -13,6 +13,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use arc_swap::{ArcSwap, Guard};
+use portolan_wire::{Name, NameBuf};
 
 use crate::Key;
 use address_map::{Additions, AddressMap};
@@ -118,16 +119,10 @@ impl State {
 
     /// Returns whether the Service is known, even if it has no name in DNS just now.
     pub fn has_service(&self, namespace: &[u8], name: &[u8]) -> bool {
-        let key = [&[name.len() as u8], name, &[namespace.len() as u8], namespace].concat();
-        self.service(&key).is_some()
-    }
-
-    /// The namespace of the pod with this address. There is none if pods of several namespaces
-    /// share it, as those on a host's network do.
-    pub fn pod_namespace(&self, address: IpAddr) -> Option<&str> {
-        let mut namespaces = self.pods.get(address.to_canonical());
-        let first = namespaces.next()?;
-        namespaces.all(|other| other == first).then_some(first.as_str())
+        NameBuf::join([name, namespace], Name::ROOT).is_ok_and(|joined| {
+            let labels = joined.as_name().as_bytes().strip_suffix(Name::ROOT.as_bytes());
+            labels.and_then(|key| self.service(key)).is_some()
+        })
     }
 
     #[inline]

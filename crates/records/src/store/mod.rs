@@ -164,6 +164,7 @@ impl Store {
             name: key.text().into(),
             host_network: pod.host_network,
             labels: pod.labels.into(),
+            search: pod.search.clone(),
         });
         (namespace, client.map(Arc::new))
     }

@@ -112,15 +112,6 @@ fn pod_names() {
 }
 
 #[test]
-fn an_address_tells_its_pods_namespace_unless_namespaces_share_it() {
-    let cluster = cluster("pod a.shop 10.0.0.1\n pod b.shop 10.0.0.2\n pod c.other 10.0.0.2");
-    let state = cluster.store.reader().load();
-    let found = ["10.0.0.1", "::ffff:10.0.0.1", "10.0.0.2", "10.0.0.3"]
-        .map(|address| state.pod_namespace(address.parse().unwrap()));
-    assert_eq!(found, [Some("shop"), Some("shop"), None, None]);
-}
-
-#[test]
 fn filtered_namespaces_have_no_names() {
     let listed = Options { namespaces: vec!["Shop".into()], ..Options::default() };
     let labelled = Options { known_namespaces_only: true, ..Options::default() };

@@ -8,6 +8,7 @@ mod cost;
 mod kubeconfigs;
 mod options;
 mod outages;
+mod own_node;
 mod port_forward;
 mod snapshots;
 mod stage;
@@ -34,6 +35,7 @@ fn run(tests: &mut Tests) -> Result<()> {
     kubeconfigs::run(tests, &plane, &client, &dir);
     commands::run(tests, &plane);
     snapshots::run(tests, &plane);
+    own_node::run(tests, &plane);
     cost::run(tests, &mut plane);
     outages::run(tests, &mut plane);
     access::run(tests, &mut plane);

@@ -107,10 +107,14 @@ pub const CASES: &[Case] = &[
             forward . /etc/resolv.conf
         }",
         same: "db.data.apps.<svc> A -b 10.244.0.5 => CNAME db.data.<svc>, A 10.96.1.8
-            www.example.apps.<svc> A -b 10.244.0.5 => CNAME www.example., A 192.0.2.1
             none.example.apps.<svc> A -b 10.244.0.5 => NXDOMAIN
             www.example.data.<svc> A -b 10.244.0.5 => NXDOMAIN
             www.example.apps.<svc> A => NXDOMAIN",
+        differences: &[Difference {
+            question: "www.example.apps.svc.cluster.local A -b 10.244.0.5",
+            ours: "NXDOMAIN",
+            reason: "CoreDNS gives an outside name for what may be the pod `www` of a Service",
+        }],
         ..Case::PLAIN
     },
 ];

@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result};
 
 use super::grades::Cell;
-use super::names::{self, KINDS};
+use super::names::KINDS;
 use super::one_at_a_time;
 use super::rig::Rig;
 use crate::process::output;
@@ -49,7 +49,7 @@ impl Clients {
     /// Looks up every kind of name through every library, all at once.
     pub fn look_up(&self, rig: &Rig, round: usize) -> Result<Vec<Cell>> {
         let dir = sandbox::scratch("lookups")?;
-        sandbox::write(dir.join("resolv.conf"), names::resolv_conf(rig.server.address.ip()))?;
+        sandbox::write(dir.join("resolv.conf"), rig.pod.resolv_conf(rig.server.address.ip()))?;
         let mut command = Command::new("timeout");
         command.args([DEADLINE, "unshare", "--mount"]);
         command.arg(source("clients/look-up")).arg("resolv.conf").stdout(Stdio::piped());

@@ -30,6 +30,7 @@ pub struct Cell {
     kind: &'static str,
     library: &'static str,
     grade: Grade,
+    found: BTreeSet<IpAddr>,
     printed: String,
 }
 
@@ -52,7 +53,7 @@ impl Cell {
             () if families(&found) != families(right) => Grade::OneFamily,
             () => Grade::Partial,
         };
-        Self { round, kind, library, grade, printed: printed.trim().replace('\n', " ") }
+        Self { round, kind, library, grade, found, printed: printed.trim().replace('\n', " ") }
     }
 
     fn recorded(&self, scenario: &str) -> Grade {
@@ -83,13 +84,31 @@ pub fn compare(scenario: &Scenario, ours: &[Cell], theirs: &[Cell]) -> Result<()
     for (ours, theirs) in ours.iter().zip(theirs) {
         let recorded = ours.recorded(scenario.as_good_as.unwrap_or(scenario.name));
         if ours.grade < recorded.max(theirs.grade) {
-            let Cell { round, kind, library, grade, printed } = ours;
+            let Cell { round, kind, library, grade, printed, .. } = ours;
             problems.push(format!(
                 "round {round}, {kind}, {library}: {grade:?} ({printed:.70}); CoreDNS: {:?}, recorded: {recorded:?}",
                 theirs.grade
             ));
         }
     }
+    ensure!(problems.is_empty(), "{}", problems.join("\n"));
+    Ok(())
+}
+
+/// Fails unless each lookup found the same addresses in both. A client that takes a truncated
+/// answer has a random sample, so there the grade stands for them.
+pub fn ensure_same(with: &[Cell], without: &[Cell]) -> Result<()> {
+    let differs = |(a, b): &(&Cell, &Cell)| {
+        a.found != b.found && (a.grade, b.grade) != (Grade::Partial, Grade::Partial)
+    };
+    let problems = with.iter().zip(without).filter(differs).map(|(with, without)| {
+        let Cell { round, kind, library, printed, .. } = with;
+        format!(
+            "round {round}, {kind}, {library}: {printed:.70} with autopath, {:.70} without",
+            without.printed
+        )
+    });
+    let problems = Vec::from_iter(problems);
     ensure!(problems.is_empty(), "{}", problems.join("\n"));
     Ok(())
 }

@@ -1,8 +1,10 @@
 //! Lookups through real resolver libraries, on Portolan and on CoreDNS, while things go wrong.
 //!
 //! A cell is one library's lookup of one kind of name, in one round of one scenario. Portolan must
-//! do as well in every cell as the CoreDNS beside it does, and as CoreDNS 1.13.1 did.
+//! do as well in every cell as the CoreDNS beside it does, and as CoreDNS 1.13.1 did. With
+//! `autopath @kubernetes` it must give the same addresses as without.
 
+mod autopath;
 mod clients;
 mod faults;
 mod grades;
@@ -18,6 +20,7 @@ use anyhow::{Result, anyhow};
 
 use self::clients::Clients;
 use self::grades::Cell;
+use self::names::USUAL_POD;
 use self::rig::{Rig, Subject};
 use self::scenarios::{SCENARIOS, Scenario};
 use super::{Suite, Tests};
@@ -35,6 +38,7 @@ fn run(tests: &mut Tests) -> Result<()> {
     let plane = ControlPlane::start()?;
     plane.mount_service_account()?;
     names::create_services(&plane)?;
+    autopath::create_pods(&plane)?;
 
     let check = |scenario| check(scenario, &plane, &clients);
     let queue = Mutex::new(
@@ -64,6 +68,7 @@ fn run(tests: &mut Tests) -> Result<()> {
             result => result,
         });
     }
+    autopath::run(tests, &plane, &clients);
     load::run(tests);
     Ok(())
 }
@@ -76,23 +81,33 @@ fn one_at_a_time<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
+fn play(
+    subject: Subject,
+    scenario: &Scenario,
+    plane: &ControlPlane,
+    clients: &Clients,
+) -> Result<(Vec<Cell>, Rig)> {
+    let mut rig = one_at_a_time(|| Rig::start(subject, scenario, plane.address))?;
+    let mut cells = Vec::new();
+    for (round, prepare) in (1..).zip(scenario.rounds) {
+        prepare(&mut rig)?;
+        cells.extend(clients.look_up(&rig, round)?);
+    }
+    Ok((cells, rig))
+}
+
 fn check(scenario: &Scenario, plane: &ControlPlane, clients: &Clients) -> Result<()> {
-    let play = |subject| -> Result<(Vec<Cell>, Rig)> {
-        let mut rig = one_at_a_time(|| Rig::start(subject, scenario, plane.address))?;
-        let mut cells = Vec::new();
-        for (round, prepare) in (1..).zip(scenario.rounds) {
-            prepare(&mut rig)?;
-            cells.extend(clients.look_up(&rig, round)?);
-        }
-        Ok((cells, rig))
-    };
-    let (ours, theirs) = thread::scope(|scope| {
+    let play = |subject| play(subject, scenario, plane, clients);
+    let (ours, searching, theirs) = thread::scope(|scope| {
         let theirs = scope.spawn(|| play(Subject::CoreDns));
-        (play(Subject::Portolan), theirs.join())
+        let searching = scope.spawn(|| play(Subject::OnNode { pod: USUAL_POD, autopath: true }));
+        (play(Subject::Portolan), searching.join(), theirs.join())
     });
     let (theirs, _) = theirs.map_err(|_| anyhow!("the run on CoreDNS panicked"))??;
     grades::save(scenario, &theirs)?;
     let (ours, rig) = ours?;
     grades::compare(scenario, &ours, &theirs)?;
+    let (searching, _) = searching.map_err(|_| anyhow!("the run with autopath panicked"))??;
+    grades::ensure_same(&searching, &ours)?;
     if scenario.holds_reserve { rig.ensure_reserve_unused() } else { Ok(()) }
 }

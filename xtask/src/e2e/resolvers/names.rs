@@ -13,6 +13,9 @@ use crate::cluster::objects::{endpoint, external_name, headless, namespace, serv
 pub const NODE_DOMAIN: &str = "node.example";
 pub const STUB_DOMAIN: &str = "corp.example";
 
+/// It has other addresses for the outside name, so that the order of a search shows.
+pub const SHADOW_DOMAIN: &str = "shadow.example";
+
 /// Too many addresses for 1,232 bytes.
 const LARGE: u8 = 100;
 
@@ -85,9 +88,26 @@ fn pods() -> impl Iterator<Item = IpAddr> {
     (1..=LARGE).map(|host| [10, 244, 1, host].into())
 }
 
-pub fn resolv_conf(server: IpAddr) -> String {
-    let search = format!("shop.svc.cluster.local svc.cluster.local cluster.local {NODE_DOMAIN}");
-    format!("search {search}\nnameserver {server}\noptions ndots:5\n")
+/// What a pod's spec says about its resolver.
+#[derive(Clone, Copy)]
+pub struct PodDns {
+    pub node: &'static str,
+    /// Its `dnsPolicy` is `ClusterFirst`, and otherwise `None`.
+    pub cluster_first: bool,
+    pub searches: &'static [&'static str],
+    pub ndots: u8,
+}
+
+pub const USUAL_POD: PodDns =
+    PodDns { node: "usual", cluster_first: true, searches: &[], ndots: 5 };
+
+impl PodDns {
+    /// As the kubelet writes it.
+    pub fn resolv_conf(&self, server: IpAddr) -> String {
+        let usual = ["shop.svc.cluster.local", "svc.cluster.local", "cluster.local", NODE_DOMAIN];
+        let search = [if self.cluster_first { &usual[..] } else { &[] }, self.searches].concat();
+        format!("search {}\nnameserver {server}\noptions ndots:{}\n", search.join(" "), self.ndots)
+    }
 }
 
 pub fn create_services(plane: &ControlPlane) -> Result<()> {
@@ -110,6 +130,7 @@ pub fn create_services(plane: &ControlPlane) -> Result<()> {
 pub fn public_zone(generation: u8, ttl: u32) -> String {
     let mut zone = format!("shop.*.example. {ttl} IN CNAME cdn.*.example.\n");
     zone += &format!("cdn.*.example. {ttl} IN CNAME edge.*.example.\n");
+    zone += &format!("www.*.example.{SHADOW_DOMAIN}. {ttl} IN A 198.51.100.1\n");
     for kind in KINDS {
         zone += &match kind.source {
             Source::Public(owner, _) => records(owner, ttl, kind.addresses(generation)),

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use super::names::{self, STUB_DOMAIN};
+use super::names::{self, NODE_DOMAIN, PodDns, STUB_DOMAIN, USUAL_POD};
 use super::scenarios::{Route, Scenario};
 use crate::cluster::relay::Relay;
 use crate::e2e::forwarding::unbound::{TLS_NAME, Unbound};
@@ -21,11 +21,18 @@ const PAST_ANY_SHORT_TTL: Duration = Duration::from_secs(6);
 #[derive(Clone, Copy)]
 pub enum Subject {
     Portolan,
+    /// Portolan, on the node of this pod.
+    OnNode {
+        pod: PodDns,
+        autopath: bool,
+    },
     CoreDns,
 }
 
 pub struct Rig {
     pub server: Server,
+    /// The pod that the clients stand for.
+    pub pod: PodDns,
     /// Which addresses are right at present.
     pub generation: u8,
     pub public: Upstream,
@@ -71,21 +78,32 @@ impl Rig {
         let [high, low] = sandbox::port().to_be_bytes();
         let ip = Ipv4Addr::new(127, 53, high, low);
         let forward = format!("forward . {upstreams} {{\nmax_concurrent 1000\n{options}\n}}");
-        let corefile = corefile(ip, &forward, scenario.directives, stub.address);
+        let (pod, directives) = match subject {
+            Subject::OnNode { pod, autopath: true } => (pod, "autopath @kubernetes"),
+            Subject::OnNode { pod, .. } => (pod, scenario.directives),
+            Subject::Portolan | Subject::CoreDns => (USUAL_POD, scenario.directives),
+        };
+        let corefile = corefile(ip, &forward, directives, stub.address);
         let relay = Relay::start(sandbox::address(), apiserver)?;
-        let launch = match subject {
+        let mut launch = match subject {
             Subject::CoreDns => Launch::coredns(),
-            Subject::Portolan if scenario.keeps_snapshot => {
+            _ if scenario.keeps_snapshot => {
                 Launch::portolan().arg("--state-dir").arg(sandbox::scratch("state")?)
             }
-            Subject::Portolan => Launch::portolan(),
+            _ => Launch::portolan(),
         };
-        let launch = launch.corefile(&corefile).file("pod.conf", &names::resolv_conf(ip.into()));
+        if let Subject::OnNode { .. } = subject {
+            let mount = "mount --bind node.conf /etc/resolv.conf && exec \"$@\"";
+            launch = (launch.args(["--node-name", pod.node]))
+                .file("node.conf", &format!("search {NODE_DOMAIN}\n"))
+                .under(&["unshare", "--mount", "sh", "-c", mount, "sh"]);
+        }
+        let launch = launch.corefile(&corefile).file("pod.conf", &pod.resolv_conf(ip.into()));
         let server = launch.through(&relay).at((ip, 53).into()).start()?;
         server.eventually("web.shop.svc.cluster.local A", "A 10.96.1.1")?;
         server.eventually("10-244-1-1.pods.shop.svc.cluster.local A", "A 10.244.1.1")?;
         let _between = (coredns, unbound);
-        Ok(Self { server, generation: 0, public, stub, reserve, relay, corefile, _between })
+        Ok(Self { server, pod, generation: 0, public, stub, reserve, relay, corefile, _between })
     }
 
     /// Gives the upstreams of both the root and the stub domain this behaviour.

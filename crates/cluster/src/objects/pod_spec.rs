@@ -1,0 +1,93 @@
+//! The fields of a pod's spec that decide its resolv.conf, and what the kubelet makes of them.
+
+use portolan_records::Search;
+use prost::Message;
+
+use super::{List, fields};
+
+/// The default and the maximum of `ndots`, from resolv.conf(5).
+const DEFAULT_NDOTS: u8 = 1;
+const MAX_NDOTS: u8 = 15;
+
+/// Kubernetes allows a pod this many search domains.
+const MAX_DOMAINS: usize = 32;
+
+/// Holds the fields of a pod's spec that concern DNS.
+#[derive(Clone, PartialEq, Message)]
+pub struct PodSpec {
+    /// With no policy, Kubernetes uses `ClusterFirst`.
+    #[prost(string, optional, tag = "6")]
+    pub dns_policy: Option<String>,
+    /// A pod on the node's network uses the node's resolver, unless its policy says otherwise.
+    #[prost(bool, optional, tag = "11")]
+    pub host_network: Option<bool>,
+    /// The kubelet adds this to what the policy gives.
+    #[prost(message, optional, tag = "26")]
+    pub dns_config: Option<DnsConfig>,
+}
+
+/// Holds a pod's own additions to its resolv.conf.
+#[derive(Clone, PartialEq, Message)]
+pub struct DnsConfig {
+    /// These addresses follow those of the policy.
+    #[prost(string, repeated, tag = "1")]
+    pub nameservers: Vec<String>,
+    /// These search domains follow those of the policy.
+    #[prost(string, repeated, tag = "2")]
+    pub searches: Vec<String>,
+    /// These replace the policy's options of the same name.
+    #[prost(message, repeated, tag = "3")]
+    pub options: Vec<DnsOption>,
+}
+
+/// Holds one resolver option.
+#[derive(Clone, PartialEq, Message)]
+pub struct DnsOption {
+    /// The name is such as `ndots`.
+    #[prost(string, optional, tag = "1")]
+    pub name: Option<String>,
+    /// An option that is only a flag has no value.
+    #[prost(string, optional, tag = "2")]
+    pub value: Option<String>,
+}
+
+fields!(PodSpec, "a Pod's spec", {
+    "dnsPolicy" => dns_policy,
+    "hostNetwork" => host_network,
+    "dnsConfig" => dns_config,
+});
+fields!(DnsConfig, "a Pod's dnsConfig", {
+    "nameservers" => nameservers as List<_>,
+    "searches" => searches as List<_>,
+    "options" => options as List<_>,
+});
+fields!(DnsOption, "an option, such as `{name: ndots}`", { "name" => name, "value" => value });
+
+impl PodSpec {
+    /// `None` if the pod takes its node's options, or has a setting that resolver libraries read
+    /// in different ways.
+    pub(super) fn search(&self) -> Option<Search> {
+        let cluster_first = match self.dns_policy.as_deref().unwrap_or_default() {
+            "" | "ClusterFirst" if self.host_network != Some(true) => true,
+            "ClusterFirstWithHostNet" => true,
+            "None" => false,
+            _ => return None,
+        };
+        let none = DnsConfig::default();
+        let config = self.dns_config.as_ref().unwrap_or(&none);
+        let mut ndots = if cluster_first { Search::default().ndots } else { DEFAULT_NDOTS };
+        for option in &config.options {
+            match option.name() {
+                "ndots" => ndots = option.value().parse::<u8>().ok()?.min(MAX_NDOTS),
+                // The kubelet copies any text, such as the name `ndots:2`.
+                name if name.contains("ndots") || option.value().contains("ndots") => return None,
+                _ => {}
+            }
+        }
+        if config.searches.len() > MAX_DOMAINS {
+            return None;
+        }
+        let domains = config.searches.iter().map(|text| text.parse().ok().filter(|_| text != "."));
+        Some(Search::new(cluster_first, ndots, &domains.collect::<Option<Vec<_>>>()?))
+    }
+}
