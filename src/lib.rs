@@ -6,9 +6,11 @@ mod admin;
 mod certificate;
 pub mod cli;
 mod connections;
+mod node_cache;
 mod observe;
 mod output;
 mod overrides;
+mod placement;
 mod server;
 
 use portolan_engine::lock;

@@ -14,13 +14,12 @@ use anyhow::Result;
 use arc_swap::ArcSwap;
 use tokio::task::AbortHandle;
 
-use self::page::Page;
 use self::private::Private;
 use self::site::Site;
 use crate::addresses;
 use crate::connections::{self, Connections};
 
-pub use page::{Layout, Subject, layout};
+pub use page::{Layout, Page, Subject, layout};
 pub use peer::Access;
 pub use private::{FLUSH_PATH, Flushed, JSON};
 

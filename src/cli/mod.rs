@@ -6,6 +6,7 @@ mod explain;
 mod flush;
 mod inspect;
 mod mounted;
+mod node;
 mod objects;
 mod own_node;
 mod present;
@@ -84,5 +85,6 @@ fn double_dash(argument: OsString) -> OsString {
         return argument;
     };
     let name = flag.split_once('=').map_or(flag, |(name, _)| name);
-    if GO_FLAGS.contains(&name) { format!("--{flag}").into() } else { argument }
+    let is_go_flag = GO_FLAGS.contains(&name) || node::GO_FLAGS.contains(&name);
+    if is_go_flag { format!("--{flag}").into() } else { argument }
 }

@@ -13,10 +13,12 @@ use super::DNS_PORT;
 pub struct NodeFlags {
     /// Watch only the pods of this node, which the server runs on
     #[arg(long, value_name = "NAME", value_parser = node_name, conflicts_with = "manifests")]
+    #[arg(help_heading = "On a node")]
     node_name: Option<String>,
 
     /// Ask the replicas at IP[:PORT] about other nodes' pods, for `pods verified`
     #[arg(long, value_name = "ADDRESS", value_parser = central_address, requires = "node_name")]
+    #[arg(help_heading = "On a node")]
     central: Vec<SocketAddr>,
 }
 

@@ -14,10 +14,12 @@ use tracing::{error, info};
 
 use crate::admin::Access;
 
+use super::node::Node;
 use super::own_node::NodeFlags;
 use super::present::Format;
 use super::settings::Settings;
 use super::{DNS_PORT, present};
+use crate::node_cache::NodeCache;
 use crate::observe::top;
 use crate::output;
 use crate::overrides::Overrides;
@@ -81,6 +83,9 @@ pub struct Serve {
     /// List the Corefile directives that are supported
     #[arg(long)]
     plugins: bool,
+
+    #[command(flatten)]
+    node: Node,
 }
 
 fn listen_address(text: &str) -> Result<(IpAddr, Option<u16>), &'static str> {
@@ -127,9 +132,14 @@ impl Serve {
         let most = Forward::MAX_UPSTREAMS;
         ensure!(self.settings.upstream.len() <= most, "give --upstream at most {most} times");
         let mut origin = self.settings.origin();
-        let (corefile, config) = match self.corefile() {
+        let port = self.port.unwrap_or(DNS_PORT);
+        let placement = self.node.placement()?;
+        let cache = self.node.cache(self.settings.conf.as_deref(), port)?;
+        let made = cache.as_ref().map(|cache| cache.template.corefile.clone());
+        let mut node_cache = cache.map(NodeCache::set_up).transpose()?;
+        let (corefile, config) = match made.or_else(|| self.corefile()) {
             Some(path) => {
-                let (corefile, config) = Corefile::load(path, self.port.unwrap_or(DNS_PORT))?;
+                let (corefile, config) = Corefile::load(path, port)?;
                 (Some(corefile), config)
             }
             None => {
@@ -143,8 +153,9 @@ impl Serve {
         let workers = self.workers.map(usize::from);
         let pidfile = self.pidfile;
         let top = self.top.0.map(|address| (address, self.top_access));
-        let options = Options { config, corefile, overrides, workers, pidfile, top };
+        let options = Options { config, corefile, overrides, placement, workers, pidfile, top };
         server::run(options, |status| {
+            node_cache.iter_mut().for_each(NodeCache::keep_up);
             zone.into_iter().for_each(|zone| suggest_query(status, &zone))
         })
     }

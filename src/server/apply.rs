@@ -11,15 +11,13 @@ use anyhow::{Result, bail};
 use arc_swap::ArcSwap;
 use futures_util::future::join_all;
 use portolan_corefile::config::Config;
-use tokio::runtime::Handle;
 use tokio::task::spawn_blocking;
 use tracing::warn;
 
-use super::Status;
 use super::listener::Shell;
 use super::plan::{Plan, Planner};
+use super::{Status, takeover};
 use crate::admin::{Access, Endpoints, Opened, Port};
-use crate::overrides::Overrides;
 
 /// How long a reload waits for a cluster whose settings changed. The old one serves meanwhile.
 const RESYNC_TIMEOUT: Duration = Duration::from_secs(60);
@@ -43,11 +41,11 @@ pub struct Pending {
 }
 
 impl Server {
-    pub fn new(overrides: Overrides, default_workers: usize, runtime: Handle) -> Self {
+    pub fn new(planner: Planner) -> Self {
         let status = Arc::new(ArcSwap::<Status>::default());
         Self {
-            shell: Shell::new(runtime.clone()),
-            planner: Planner { overrides, default_workers, runtime },
+            shell: Shell::new(planner.runtime.clone()),
+            planner,
             endpoints: Endpoints::new(status.clone()),
             status,
         }
@@ -102,6 +100,12 @@ impl Server {
             );
         };
         self.endpoints.open_top(address, access).inspect_err(explain).ok()
+    }
+
+    /// Takes the placement's addresses on this node, whenever the server is fit to.
+    pub fn take_over(&self) {
+        let Planner { placement, runtime, .. } = self.planner.clone();
+        takeover::start(placement, self.status.clone(), runtime);
     }
 
     pub fn stop_being_ready(&self) {

@@ -14,6 +14,7 @@ use tokio::sync::watch;
 
 use super::drain::{Busy, Drain};
 use super::heap::Trimmer;
+use super::pulse::Pulse;
 use super::udp_errors::ReceiveFault;
 use super::{tcp, udp};
 use crate::certificate::Certificate;
@@ -116,7 +117,13 @@ pub struct Listener {
     /// As configured. The port may be 0.
     pub(super) wanted: SocketAddr,
     pub(super) shared: Arc<Shared>,
-    workers: Vec<(Arc<Socket>, thread::JoinHandle<()>)>,
+    workers: Vec<Worker>,
+}
+
+struct Worker {
+    socket: Arc<Socket>,
+    thread: thread::JoinHandle<()>,
+    pulse: Arc<Pulse>,
 }
 
 impl Listener {
@@ -132,8 +139,9 @@ impl Listener {
         let mut listener = Self { wanted, shared, workers: Vec::new() };
         for address in udp_addresses(address, workers) {
             let socket = Arc::new(Socket::bind(address)?);
-            let thread = udp::spawn(socket.clone(), listener.shared.clone())?;
-            listener.workers.push((socket, thread));
+            let pulse = Arc::<Pulse>::default();
+            let thread = udp::spawn(socket.clone(), listener.shared.clone(), pulse.clone())?;
+            listener.workers.push(Worker { socket, thread, pulse });
         }
         Ok(listener)
     }
@@ -148,7 +156,7 @@ impl Listener {
 
     /// Queries that the kernel dropped because a worker's buffer was full.
     pub fn receive_drops(&self) -> u64 {
-        self.workers.iter().map(|(socket, _)| u64::from(socket.drops().unwrap_or(0))).sum()
+        self.workers.iter().map(|worker| u64::from(worker.socket.drops().unwrap_or(0))).sum()
     }
 
     pub(super) fn has_workers(&self, workers: usize) -> bool {
@@ -156,7 +164,12 @@ impl Listener {
     }
 
     pub(super) fn is_alive(&self) -> bool {
-        self.workers.iter().all(|(_, thread)| !thread.is_finished())
+        self.workers.iter().all(|worker| !worker.thread.is_finished())
+    }
+
+    /// Whether a worker has been in one batch since the last call.
+    pub(super) fn has_stuck_worker(&self) -> bool {
+        self.workers.iter().any(|worker| worker.pulse.is_stuck())
     }
 
     pub(super) fn serve(&self, service: Service) {
@@ -168,7 +181,7 @@ impl Listener {
     pub(super) fn retire(&self, successors: &[Arc<Shared>]) {
         if !self.shared.is_retired() {
             self.shared.successors.send_replace(Some(successors.to_vec()));
-            self.workers.iter().for_each(|(socket, _)| socket.retire());
+            self.workers.iter().for_each(|worker| worker.socket.retire());
         }
     }
 }
@@ -220,7 +233,7 @@ mod tests {
         assert_eq!((status.health(), status.readiness()), (Ok(()), Ok(())));
 
         let listener = Arc::get_mut(&mut status.sockets.listeners[0]).unwrap();
-        listener.workers[1].1 = thread::spawn(|| {});
+        listener.workers[1].thread = thread::spawn(|| {});
         let began = Instant::now();
         while status.health().is_ok() && began.elapsed() < Duration::from_secs(60) {
             thread::sleep(Duration::from_millis(5));

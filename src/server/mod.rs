@@ -10,11 +10,13 @@ mod drain;
 mod heap;
 mod listener;
 mod plan;
+mod pulse;
 mod reload;
 mod scrape;
 mod sockets;
 mod status;
 mod stream;
+mod takeover;
 mod tcp;
 mod udp;
 mod udp_errors;
@@ -32,9 +34,11 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tracing::info;
 
 use self::apply::Server;
+use self::plan::Planner;
 use self::reload::Reloader;
 use crate::admin::Access;
 use crate::overrides::Overrides;
+use crate::placement::Placement;
 
 pub use listener::Listener;
 pub use reload::Corefile;
@@ -52,6 +56,7 @@ pub struct Options {
     /// Where `config` came from, unless from flags.
     pub corefile: Option<Corefile>,
     pub overrides: Overrides,
+    pub placement: Placement,
     pub workers: Option<usize>,
     pub pidfile: Option<PathBuf>,
     /// The private port, and who may use it.
@@ -60,7 +65,7 @@ pub struct Options {
 
 /// Serves until a signal says to stop. `started` is called once the listeners are up.
 pub fn run(options: Options, started: impl FnOnce(&Status)) -> Result<()> {
-    let Options { config, corefile, overrides, workers, pidfile, top } = options;
+    let Options { config, corefile, overrides, placement, workers, pidfile, top } = options;
     heap::prepare();
     if top.is_some() {
         crate::observe::top::enable();
@@ -76,7 +81,8 @@ pub fn run(options: Options, started: impl FnOnce(&Status)) -> Result<()> {
         .thread_name("async")
         .enable_all()
         .build()?;
-    let server = Server::new(overrides, workers, data.handle().clone());
+    let runtime = data.handle().clone();
+    let server = Server::new(Planner { overrides, placement, default_workers: workers, runtime });
     let result = control.block_on(serve(server, config, corefile, pidfile.as_ref(), top, started));
     data.shutdown_background();
     control.shutdown_background();
@@ -98,6 +104,7 @@ async fn serve(
     let _ignored = (signal(SignalKind::hangup())?, signal(SignalKind::user_defined2())?);
     let _pidfile = pidfile.map(PidFile::write).transpose()?;
 
+    server.take_over();
     let mut _top_port = None;
     let life = async {
         let reloader = Reloader::start(&mut server, config, corefile, reload).await?;
@@ -121,10 +128,13 @@ async fn serve(
 
 async fn shut_down(server: Server, lameduck: Duration, mut interrupt: Signal) {
     server.stop_being_ready();
-    if !lameduck.is_zero() {
-        info!("plugin/health: Going into lameduck mode for {}", format_duration(lameduck));
-        _ = tokio::time::timeout(lameduck, interrupt.recv()).await;
-    }
+    let linger = async {
+        if !lameduck.is_zero() {
+            info!("plugin/health: Going into lameduck mode for {}", format_duration(lameduck));
+            _ = tokio::time::timeout(lameduck, interrupt.recv()).await;
+        }
+    };
+    tokio::join!(linger, takeover::lapse());
     info!("Shutting down");
     _ = tokio::time::timeout(DRAIN_TIMEOUT, server.drain()).await;
 }

@@ -16,6 +16,7 @@ use crate::admin;
 use crate::certificate::Certificate;
 use crate::observe::Pipelines;
 use crate::overrides::Overrides;
+use crate::placement::Placement;
 
 /// One running cluster for each distinct set of settings.
 pub type Clusters = Vec<(Settings, Arc<Cluster>)>;
@@ -24,6 +25,7 @@ pub type Clusters = Vec<(Settings, Arc<Cluster>)>;
 #[derive(Clone)]
 pub struct Planner {
     pub overrides: Overrides,
+    pub placement: Placement,
     pub default_workers: usize,
     pub runtime: Handle,
 }
@@ -47,7 +49,8 @@ pub struct Binding {
 
 impl Planner {
     /// Keeps the unchanged parts of `old`, and those `running` clusters that are still wanted.
-    pub fn plan(&self, config: Config, old: &Blocks, running: &Clusters) -> Result<Plan> {
+    pub fn plan(&self, mut config: Config, old: &Blocks, running: &Clusters) -> Result<Plan> {
+        self.placement.adapt(&mut config);
         let mut clusters = Clusters::new();
         let blocks = Blocks::new(&config, old, &self.runtime, |directive| {
             let settings = self.overrides.settings(directive);
@@ -73,14 +76,14 @@ impl Planner {
             Ok(cluster)
         })?;
         let bindings = self.bindings(&config, &blocks)?;
-        let admin = admin::layout(&config)?;
+        let admin = self.placement.layout(|| admin::layout(&config))?;
         Ok(Plan { config, blocks: Arc::new(blocks), clusters, bindings, admin })
     }
 
     fn bindings(&self, config: &Config, blocks: &Blocks) -> Result<Vec<Binding>> {
         let pipelines = Pipelines::new(blocks, &self.runtime);
         let mut bindings = Vec::new();
-        for (address, keys) in keys_by_address(config)? {
+        for (address, keys) in keys_by_address(config, &self.placement)? {
             let blocks = || keys.iter().map(|&(index, _)| &config.blocks[index]);
             let certificate =
                 certificate(config, &keys).with_context(|| format!("on {address}"))?;
@@ -92,7 +95,8 @@ impl Planner {
                 ),
             };
             let timeouts = blocks().map(|b| b.timeouts).rfind(|t| *t != Timeouts::default());
-            let label = label(scheme, address, blocks().all(|block| block.binds.is_empty()));
+            let asked_at = self.placement.asked_at(address);
+            let label = label(scheme, asked_at, blocks().all(|block| block.binds.is_empty()));
             let pipeline = pipelines.make(&label, |index, key| keys.contains(&(index, key)));
             let service = Service { pipeline, timeouts: timeouts.unwrap_or_default(), certificate };
             bindings.push(Binding { address, workers, service });
@@ -102,13 +106,16 @@ impl Planner {
 }
 
 /// Each key comes with the index of its block.
-fn keys_by_address(config: &Config) -> Result<BTreeMap<SocketAddr, Vec<(usize, &Key)>>> {
+fn keys_by_address<'a>(
+    config: &'a Config,
+    placement: &Placement,
+) -> Result<BTreeMap<SocketAddr, Vec<(usize, &'a Key)>>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for (index, block) in config.blocks.iter().enumerate() {
         for mut address in addresses::bound(&block.binds)? {
             for key in &block.keys {
                 address.set_port(key.port);
-                groups.entry(address).or_default().push((index, key));
+                groups.entry(placement.socket_for(address)).or_default().push((index, key));
             }
         }
     }

@@ -5,8 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use arc_swap::ArcSwap;
 use portolan_cluster::Cluster;
 
-use super::{Status, reload, udp_errors};
+use super::{Status, reload, takeover, udp_errors};
 use crate::admin::Subject;
+use crate::node_cache::SetupError;
 use crate::observe::metrics::{self, Exposition};
 use crate::observe::selection::{Clients, Names};
 use crate::observe::top;
@@ -17,7 +18,11 @@ impl Subject for ArcSwap<Status> {
     }
 
     fn readiness(&self) -> Result<(), String> {
-        self.load().readiness()
+        self.load().readiness()?;
+        match takeover::is_serving() {
+            Some(false) => Err("the node's queries do not come here; the log says why".into()),
+            _ => Ok(()),
+        }
     }
 
     fn metrics(&self) -> String {
@@ -26,6 +31,7 @@ impl Subject for ArcSwap<Status> {
         let mut out = metrics::export(&status.blocks, &pipelines, &clusters(&status));
         listeners(&mut out, &status);
         reloads(&mut out, &status);
+        node(&mut out);
         out.to_string()
     }
 
@@ -64,5 +70,16 @@ fn reloads(out: &mut Exposition, status: &Status) {
         let metric =
             ("coredns_reload_version_info", "Always 1, with the Corefile's hash as a label.");
         out.gauge(metric, &[("hash", "sha512"), ("value", digest)], 1.0);
+    }
+}
+
+fn node(out: &mut Exposition) {
+    if let Some(serving) = takeover::is_serving() {
+        let metric = ("portolan_node_serving", "1 while the node's queries come to this server.");
+        out.gauge(metric, &[], f64::from(serving));
+    }
+    for (kind, total) in SetupError::totals() {
+        let metric = ("coredns_nodecache_setup_errors_total", "Failures to set up the node.");
+        out.counter(metric, &[("errortype", kind)], total as f64);
     }
 }

@@ -13,6 +13,7 @@ use portolan_engine::{Batch, Client, Transport, Waiting, Worker};
 use portolan_udp::{Datagram, Inbox, Outbox, ReturnPath, SendFailures, Socket};
 
 use super::listener::Shared;
+use super::pulse::Pulse;
 use super::udp_errors::{RECEIVE, SEND};
 use crate::observe::Observers;
 
@@ -23,10 +24,14 @@ const MAX_QUERY: usize = 4096;
 /// After this many failed receives in a row, the fault is not a moment's shortage of memory.
 const PERSISTENT_FAILURES: u64 = 10;
 
-pub fn spawn(socket: Arc<Socket>, shared: Arc<Shared>) -> io::Result<JoinHandle<()>> {
+pub fn spawn(
+    socket: Arc<Socket>,
+    shared: Arc<Shared>,
+    pulse: Arc<Pulse>,
+) -> io::Result<JoinHandle<()>> {
     let busy = shared.shell.begin_work();
     thread::Builder::new().name("udp".into()).spawn(move || {
-        let mut worker = UdpWorker::new();
+        let mut worker = UdpWorker { pulse, ..UdpWorker::new() };
         while worker.serve_batch(&socket, &shared).is_continue() {}
         drop(busy);
     })
@@ -39,6 +44,7 @@ struct UdpWorker {
     worker: Worker<Observers>,
     waiting: Vec<(ReturnPath, Waiting<Observers>)>,
     failed_in_a_row: u64,
+    pulse: Arc<Pulse>,
 }
 
 impl UdpWorker {
@@ -49,12 +55,13 @@ impl UdpWorker {
             worker: Worker::default(),
             waiting: Vec::new(),
             failed_in_a_row: 0,
+            pulse: Arc::default(),
         }
     }
 
     /// Waits for datagrams and answers them. It breaks once the listener has retired and has none.
     fn serve_batch(&mut self, socket: &Arc<Socket>, shared: &Shared) -> ControlFlow<()> {
-        let Self { inbox, outbox, worker, waiting, failed_in_a_row } = self;
+        let Self { inbox, outbox, worker, waiting, failed_in_a_row, pulse } = self;
         match inbox.receive(socket) {
             Ok(_) => *failed_in_a_row = 0,
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
@@ -66,6 +73,7 @@ impl UdpWorker {
         if inbox.datagrams().next().is_none() && shared.is_retired() {
             return ControlFlow::Break(());
         }
+        pulse.begin_batch();
         let service = shared.service.load();
         let mut batch = Batch::new(&service.pipeline, worker, Instant::now());
         for Datagram { path, bytes } in inbox.datagrams() {
@@ -84,6 +92,7 @@ impl UdpWorker {
         for (path, query) in waiting.drain(..) {
             answer_later(socket.clone(), path, query, shared);
         }
+        pulse.end_batch();
         ControlFlow::Continue(())
     }
 }

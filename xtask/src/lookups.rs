@@ -23,7 +23,8 @@ pub enum Client {
 
 impl Client {
     pub fn udp(server: SocketAddr) -> Result<Self> {
-        let socket = UdpSocket::bind((server.ip(), 0))?;
+        let any = if server.is_ipv4() { "0.0.0.0:0" } else { "[::]:0" };
+        let socket = UdpSocket::bind(any)?;
         socket.connect(server)?;
         socket.set_read_timeout(Some(TIMEOUT))?;
         Ok(Self::Udp(socket))

@@ -10,6 +10,7 @@ mod e2e;
 mod http;
 mod image;
 mod lookups;
+mod network;
 mod process;
 mod rig;
 mod sandbox;

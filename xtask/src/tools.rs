@@ -26,6 +26,9 @@ pub const GO: Tool = Tool::conda("go", "go-nocgo=1.26.3");
 const GOFMT: Tool = Tool { program: "gofmt", ..GO };
 const CLANG_FORMAT: Tool = Tool::debian("clang-format-14", "clang-format-14");
 pub const MUSL: Tool = Tool::system("musl-gcc", "musl-tools");
+pub const NFT: Tool = Tool::system("nft", "nftables");
+pub const IPTABLES: Tool = Tool::system("iptables", "iptables");
+pub const CONNTRACK: Tool = Tool::system("conntrack", "conntrack");
 pub const CARES: Tool = Tool::system("/usr/include/ares.h", "libc-ares-dev");
 
 /// A program, and the package that has it.

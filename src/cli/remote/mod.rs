@@ -33,6 +33,11 @@ pub struct Remote {
     #[arg(short = 'l', long, requires = "cluster", help_heading = "A whole cluster")]
     selector: Option<String>,
 
+    /// Use only the servers that run on this node
+    #[arg(long, value_name = "NAME", requires = "cluster", help_heading = "A whole cluster")]
+    #[arg(value_parser = object_name)]
+    node: Option<String>,
+
     /// The kubeconfig to use [default: the usual one, or the pod's service account]
     #[arg(long, value_name = "FILE", help_heading = "A whole cluster")]
     kubeconfig: Option<PathBuf>,
@@ -75,7 +80,8 @@ impl Remote {
         let servers = match client.clone().filter(|_| self.cluster) {
             Some(client) => {
                 let (namespace, selector) = (self.server_namespace.clone(), self.selector.clone());
-                Servers::Cluster(Box::new(Replicas::new(client, namespace, selector)))
+                let replicas = Replicas::new(client, namespace, selector, self.node.clone());
+                Servers::Cluster(Box::new(replicas))
             }
             None => Servers::Local(address.map_or_else(peer::address_beside, Ok)?),
         };

@@ -20,13 +20,19 @@ pub struct Replicas {
     client: kube::Client,
     namespace: Option<String>,
     selector: Option<String>,
+    node: Option<String>,
     /// The uids of DNS pods that turned out to run some other server.
     others: HashSet<String>,
 }
 
 impl Replicas {
-    pub fn new(client: kube::Client, namespace: Option<String>, selector: Option<String>) -> Self {
-        Self { client, namespace, selector, others: HashSet::new() }
+    pub fn new(
+        client: kube::Client,
+        namespace: Option<String>,
+        selector: Option<String>,
+        node: Option<String>,
+    ) -> Self {
+        Self { client, namespace, selector, node, others: HashSet::new() }
     }
 
     pub async fn ask<T>(&mut self, ask: impl AsyncFn(&Peer) -> Result<T>) -> Result<Answers<T>> {
@@ -68,8 +74,10 @@ impl Replicas {
     }
 
     async fn find(&self) -> Result<Vec<Pod>> {
+        let on_node = self.node.as_ref().map(|node| format!(",spec.nodeName={node}"));
+        let fields = format!("status.phase=Running{}", on_node.unwrap_or_default());
         let running = async |namespace, labels: &str| {
-            let wanted = ListParams::default().labels(labels).fields("status.phase=Running");
+            let wanted = ListParams::default().labels(labels).fields(&fields);
             pods::list(&self.client, namespace, wanted).await
         };
         let namespace = self.namespace.as_deref();

@@ -8,6 +8,7 @@ mod forwarding;
 mod harness;
 mod inspect;
 mod node;
+mod packets;
 mod prometheus;
 mod records;
 mod resolvers;
@@ -33,6 +34,7 @@ const SUITES: &[Suite] = &[
     api::SUITE,
     inspect::SUITE,
     verify::SUITE,
+    packets::SUITE,
     chart::SUITE,
     node::CONTEXTS,
     node::WALK_THROUGH,

@@ -1,0 +1,159 @@
+//! Tables, chains and sets of nftables. The numbers are those of `linux/netfilter/nf_tables.h`.
+
+mod rule;
+
+use std::io;
+use std::time::Duration;
+
+pub use self::rule::{Key, Rule};
+use crate::family::Family;
+use crate::netlink::{
+    ACK, APPEND, Attributes, CREATE, DUMP, EXCLUSIVE, Request, Socket, attribute,
+};
+
+const SUBSYSTEM: u16 = libc::NFNL_SUBSYS_NFTABLES as u16;
+
+/// The table belongs to the socket that made it. No one else may change or flush it, and the
+/// kernel removes it when that socket closes.
+const OWNER: u32 = 2;
+
+/// Rules add the set's elements, and each expires.
+const TIMEOUT_AND_DYNAMIC: u32 = 0x10 | 0x20;
+
+/// An expired element already counts as absent, so sweeping seldom only saves wake-ups.
+const SWEEP_MILLISECONDS: u32 = 10_000;
+
+/// Where a base chain sees packets.
+#[derive(Clone, Copy)]
+pub enum Hook {
+    Prerouting,
+    Input,
+    Output,
+    /// As `Output`, and a packet whose addresses change is routed again.
+    Reroute,
+}
+
+pub fn open() -> io::Result<Socket> {
+    Socket::open(Some(rustix::net::netlink::NETFILTER))
+}
+
+/// Changes to one table, which take effect together or not at all.
+pub struct Batch<'a> {
+    family: Family,
+    table: &'a str,
+    changes: Vec<(i32, u16, Attributes)>,
+}
+
+impl<'a> Batch<'a> {
+    pub fn new(family: Family, table: &'a str) -> Self {
+        Self { family, table, changes: Vec::new() }
+    }
+
+    pub fn add_owned_table(&mut self) {
+        let table = self.in_table().number(2, OWNER);
+        self.changes.push((libc::NFT_MSG_NEWTABLE, CREATE | EXCLUSIVE, table));
+    }
+
+    /// Adds a chain that only other rules lead to.
+    pub fn add_chain(&mut self, name: &str) {
+        self.changes.push((libc::NFT_MSG_NEWCHAIN, CREATE, self.in_table().text(3, name)));
+    }
+
+    /// Of the chains on a hook, the one with the lowest priority runs first.
+    pub fn add_base_chain(&mut self, name: &str, hook: Hook, priority: i32) {
+        let (number, kind) = match hook {
+            Hook::Prerouting => (libc::NF_INET_PRE_ROUTING, "filter"),
+            Hook::Input => (libc::NF_INET_LOCAL_IN, "filter"),
+            Hook::Output => (libc::NF_INET_LOCAL_OUT, "filter"),
+            Hook::Reroute => (libc::NF_INET_LOCAL_OUT, "route"),
+        };
+        let hook = Attributes::default().number(1, number as u32).number(2, priority as u32);
+        let chain = self.in_table().text(3, name).nest(4, hook).text(7, kind);
+        self.changes.push((libc::NFT_MSG_NEWCHAIN, CREATE, chain));
+    }
+
+    /// A rule that adds to a full set does not match.
+    pub fn add_set(&mut self, name: &str, key: Key, timeout: Duration, most: u32) {
+        let (kind, size) = key.type_and_size(self.family);
+        let set = self.in_table().text(2, name).number(3, TIMEOUT_AND_DYNAMIC);
+        let set = set.number(4, kind).number(5, size);
+        let set = set.nest(9, Attributes::default().number(1, most));
+        let set = set.number(10, self.changes.len() as u32);
+        let set = set.bytes(11, &(timeout.as_millis() as u64).to_be_bytes());
+        self.changes.push((libc::NFT_MSG_NEWSET, CREATE, set.number(12, SWEEP_MILLISECONDS)));
+    }
+
+    pub fn append(&mut self, chain: &str, rule: Rule) {
+        self.add_rule(chain, rule, APPEND);
+    }
+
+    pub fn prepend(&mut self, chain: &str, rule: Rule) {
+        self.add_rule(chain, rule, 0);
+    }
+
+    pub fn delete(&mut self, chain: &str, rule: &Handle) {
+        let rule = self.in_table().text(2, chain).bytes(3, &rule.0);
+        self.changes.push((libc::NFT_MSG_DELRULE, 0, rule));
+    }
+
+    pub fn commit(self, socket: &Socket) -> io::Result<()> {
+        let Some(last) = self.changes.len().checked_sub(1) else { return Ok(()) };
+        let [high, low] = SUBSYSTEM.to_be_bytes();
+        let bound = [0, 0, high, low];
+        let mut request = Request::default();
+        request.push(libc::NFNL_MSG_BATCH_BEGIN as u16, 0, &bound, Attributes::default());
+        for (index, (kind, flags, attributes)) in self.changes.into_iter().enumerate() {
+            // Errors come in any case, and before this one acknowledgement.
+            let flags = if index == last { flags | ACK } else { flags };
+            request.push(message(kind), flags, &header(self.family), attributes);
+        }
+        request.push(libc::NFNL_MSG_BATCH_END as u16, 0, &bound, Attributes::default());
+        socket.ask(&request, |_| ())
+    }
+
+    fn add_rule(&mut self, chain: &str, rule: Rule, place: u16) {
+        let rule = self.in_table().text(2, chain).nest(4, rule.into_expressions());
+        self.changes.push((libc::NFT_MSG_NEWRULE, CREATE | place, rule));
+    }
+
+    fn in_table(&self) -> Attributes {
+        Attributes::default().text(1, self.table)
+    }
+}
+
+/// What the kernel calls one of its rules.
+pub struct Handle(Vec<u8>);
+
+/// Lists the rules of a chain that `is_wanted` picks by their bytes. `None` means no such chain.
+pub fn list(
+    family: Family,
+    table: &str,
+    chain: &str,
+    is_wanted: impl Fn(&[u8]) -> bool,
+) -> io::Result<Option<Vec<Handle>>> {
+    let socket = open()?;
+    let in_table = || Attributes::default().text(1, table);
+    let mut request = Request::default();
+    request.push(message(libc::NFT_MSG_GETCHAIN), ACK, &header(family), in_table().text(3, chain));
+    match socket.ask(&request, |_| ()) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        result => result?,
+    }
+    let mut request = Request::default();
+    request.push(message(libc::NFT_MSG_GETRULE), DUMP, &header(family), in_table().text(2, chain));
+    let mut rules = Vec::new();
+    socket.ask(&request, |body| {
+        let bytes = body.get(header(family).len()..).unwrap_or_default();
+        let handle = attribute(bytes, 3).filter(|_| is_wanted(bytes));
+        rules.extend(handle.map(|handle| Handle(handle.into())));
+    })?;
+    Ok(Some(rules))
+}
+
+fn message(kind: i32) -> u16 {
+    SUBSYSTEM << 8 | kind as u16
+}
+
+fn header(family: Family) -> [u8; 4] {
+    [family.number(), 0, 0, 0]
+}

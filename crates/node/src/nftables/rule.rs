@@ -1,0 +1,236 @@
+//! One nftables rule: a row of tests and actions, which ends at the first test that fails.
+
+use std::net::{IpAddr, SocketAddr};
+
+use crate::family::{End, Family, Protocol, octets};
+use crate::netlink::Attributes;
+
+/// The first of the 32-bit registers. A longer value runs on into those after it.
+const REGISTER: u32 = libc::NFT_REG32_00 as u32;
+
+const NETWORK: u32 = libc::NFT_PAYLOAD_NETWORK_HEADER as u32;
+const TRANSPORT: u32 = libc::NFT_PAYLOAD_TRANSPORT_HEADER as u32;
+
+const LOOPBACK_INDEX: u32 = 1;
+const UNTRACKED_STATE: u32 = 1 << 6;
+
+const TCP_FLAGS_OFFSET: u32 = 13;
+const SYN: u8 = 0x02;
+const ACK: u8 = 0x10;
+
+/// What a set's elements are.
+#[derive(Clone, Copy)]
+pub enum Key {
+    DestinationPort,
+    SourceAddress,
+    SourceAddressAndPort,
+}
+
+impl Key {
+    /// The kernel only keeps the type, which `nft` needs in order to print the set.
+    pub(super) fn type_and_size(self, family: Family) -> (u32, u32) {
+        let address = family.choose(7, 8);
+        let port = 13;
+        match self {
+            Self::DestinationPort => (port, 2),
+            Self::SourceAddress => (address, family.address_size()),
+            Self::SourceAddressAndPort => (address << 6 | port, family.address_size() + 4),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Rule {
+    family: Family,
+    expressions: Attributes,
+}
+
+impl Rule {
+    pub fn new(family: Family) -> Self {
+        Self { family, expressions: Attributes::default() }
+    }
+
+    pub fn address_is(self, end: End, address: IpAddr) -> Self {
+        self.load_address(end).equals(&octets(address))
+    }
+
+    /// Test the protocol first: not every one has ports.
+    pub fn port_is(self, end: End, port: u16) -> Self {
+        self.load_port(end, REGISTER).equals(&port.to_be_bytes())
+    }
+
+    pub fn protocol_is(self, protocol: Protocol) -> Self {
+        self.load_meta(libc::NFT_META_L4PROTO).equals(&[protocol as u8])
+    }
+
+    pub fn end_is(self, end: End, protocol: Protocol, address: SocketAddr) -> Self {
+        self.address_is(end, address.ip()).protocol_is(protocol).port_is(end, address.port())
+    }
+
+    pub fn came_by_loopback(self) -> Self {
+        self.load_meta(libc::NFT_META_IIF).equals(&LOOPBACK_INDEX.to_ne_bytes())
+    }
+
+    pub fn untracked(self) -> Self {
+        let state = fields().number(1, REGISTER).number(2, libc::NFT_CT_STATE as u32);
+        self.push("ct", state).mask(&UNTRACKED_STATE.to_ne_bytes()).compare(false, &[0; 4])
+    }
+
+    /// Whether a TCP segment is the first of its connection.
+    pub fn opens_connection(self, wanted: bool) -> Self {
+        let flags = self.protocol_is(Protocol::Tcp).load(TRANSPORT, TCP_FLAGS_OFFSET, 1, REGISTER);
+        flags.mask(&[SYN | ACK]).compare(wanted, &[SYN])
+    }
+
+    pub fn member(self, key: Key, set: &str, wanted: bool) -> Self {
+        let lookup = fields().text(1, set).number(2, REGISTER).number(5, u32::from(!wanted));
+        self.load_key(key).push("lookup", lookup)
+    }
+
+    /// Adds the packet's key to a set, or starts its timeout again.
+    pub fn refresh(self, key: Key, set: &str) -> Self {
+        self.load_key(key).change_set(set, 1)
+    }
+
+    /// As [`Self::refresh`], with a port that the packet does not have.
+    pub fn refresh_port(self, port: u16, set: &str) -> Self {
+        self.load_constant(&port.to_be_bytes()).change_set(set, 1)
+    }
+
+    /// Adds the packet's key to a set. One that is there keeps its timeout.
+    pub fn add(self, key: Key, set: &str) -> Self {
+        self.load_key(key).change_set(set, 0)
+    }
+
+    pub fn delete(self, key: Key, set: &str) -> Self {
+        self.load_key(key).change_set(set, 2)
+    }
+
+    pub fn notrack(self) -> Self {
+        self.push("notrack", fields())
+    }
+
+    /// Overwrites one end of this packet alone, and corrects its checksums.
+    pub fn rewrite(self, end: End, to: SocketAddr) -> Self {
+        let ip_checksum = self.family.choose(Some(10), None);
+        let offset = address_offset(self.family, end);
+        let rule = self.store(NETWORK, offset, &octets(to.ip()), ip_checksum);
+        rule.store(TRANSPORT, port_offset(end), &to.port().to_be_bytes(), None)
+    }
+
+    /// The comment as iptables keeps it, which is a match that always passes.
+    pub fn iptables_comment(self, comment: &[u8]) -> Self {
+        self.push("match", fields().text(1, "comment").number(2, 0).bytes(3, comment))
+    }
+
+    pub fn counter(self) -> Self {
+        self.push("counter", fields())
+    }
+
+    /// Ends this chain's say. The hook's later chains still have theirs.
+    pub fn accept(self) -> Self {
+        self.verdict(fields().number(1, libc::NF_ACCEPT as u32))
+    }
+
+    pub fn drop(self) -> Self {
+        self.verdict(fields().number(1, libc::NF_DROP as u32))
+    }
+
+    pub fn goto(self, chain: &str) -> Self {
+        self.verdict(fields().number(1, libc::NFT_GOTO as u32).text(2, chain))
+    }
+
+    pub(super) fn into_expressions(self) -> Attributes {
+        self.expressions
+    }
+
+    fn verdict(self, verdict: Attributes) -> Self {
+        let register = fields().number(1, libc::NFT_REG_VERDICT as u32);
+        self.push("immediate", register.nest(2, fields().nest(2, verdict)))
+    }
+
+    fn change_set(self, set: &str, operation: u32) -> Self {
+        self.push("dynset", fields().text(1, set).number(3, operation).number(4, REGISTER))
+    }
+
+    fn load_key(self, key: Key) -> Self {
+        let after_address = REGISTER + self.family.address_size() / 4;
+        match key {
+            Key::DestinationPort => self.load_port(End::Destination, REGISTER),
+            Key::SourceAddress => self.load_address(End::Source),
+            Key::SourceAddressAndPort => {
+                self.load_address(End::Source).load_port(End::Source, after_address)
+            }
+        }
+    }
+
+    fn load_address(self, end: End) -> Self {
+        let family = self.family;
+        self.load(NETWORK, address_offset(family, end), family.address_size(), REGISTER)
+    }
+
+    fn load_port(self, end: End, register: u32) -> Self {
+        self.load(TRANSPORT, port_offset(end), 2, register)
+    }
+
+    fn load(self, header: u32, offset: u32, size: u32, register: u32) -> Self {
+        self.push("payload", place(header, offset, size).number(1, register))
+    }
+
+    fn load_meta(self, key: i32) -> Self {
+        self.push("meta", fields().number(1, REGISTER).number(2, key as u32))
+    }
+
+    fn load_constant(self, constant: &[u8]) -> Self {
+        self.push("immediate", fields().number(1, REGISTER).nest(2, value(constant)))
+    }
+
+    fn store(self, header: u32, offset: u32, bytes: &[u8], checksum_at: Option<u32>) -> Self {
+        let store = place(header, offset, bytes.len() as u32).number(5, REGISTER);
+        let store = store.number(6, checksum_at.is_some().into());
+        // With this flag the kernel finds the UDP or TCP checksum, and leaves an absent one alone.
+        let store = store.number(7, checksum_at.unwrap_or(0)).number(8, 1);
+        self.load_constant(bytes).push("payload", store)
+    }
+
+    fn mask(self, mask: &[u8]) -> Self {
+        let registers = fields().number(1, REGISTER).number(2, REGISTER);
+        let and = registers.number(3, mask.len() as u32).nest(4, value(mask));
+        self.push("bitwise", and.nest(5, value(&vec![0; mask.len()])))
+    }
+
+    fn equals(self, constant: &[u8]) -> Self {
+        self.compare(true, constant)
+    }
+
+    fn compare(self, equal: bool, constant: &[u8]) -> Self {
+        let test = fields().number(1, REGISTER).number(2, u32::from(!equal));
+        self.push("cmp", test.nest(3, value(constant)))
+    }
+
+    fn push(self, name: &str, data: Attributes) -> Self {
+        let expression = fields().text(1, name).nest(2, data);
+        Self { expressions: self.expressions.nest(1, expression), ..self }
+    }
+}
+
+fn fields() -> Attributes {
+    Attributes::default()
+}
+
+fn value(constant: &[u8]) -> Attributes {
+    fields().bytes(1, constant)
+}
+
+fn place(header: u32, offset: u32, size: u32) -> Attributes {
+    fields().number(2, header).number(3, offset).number(4, size)
+}
+
+fn address_offset(family: Family, end: End) -> u32 {
+    let source = family.choose(12, 8);
+    if end == End::Source { source } else { source + family.address_size() }
+}
+
+fn port_offset(end: End) -> u32 {
+    if end == End::Source { 0 } else { 2 }
+}

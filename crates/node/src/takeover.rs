@@ -1,0 +1,190 @@
+//! Takes a Service's address on this node, for only as long as the server proves that it works.
+//!
+//! A query that the rules pass over goes its usual way, through kube-proxy to a central replica.
+//! So every failure ends in rules that do not match: the table goes with its process, the lease
+//! runs out unless it is renewed, and a client whose queries something drops is left alone.
+
+use std::io;
+use std::net::{IpAddr, SocketAddr, UdpSocket};
+use std::time::Duration;
+
+use crate::DNS_PORT;
+use crate::family::End::{self, Destination, Source};
+use crate::family::{Family, Protocol};
+use crate::netlink::Socket;
+use crate::nftables::{self, Batch, Hook, Key, Rule};
+
+/// For how long after a renewal the rules take new queries.
+pub const LEASE: Duration = Duration::from_millis(2500);
+
+const TABLE: &str = "portolan";
+
+/// Before conntrack (-200) and iptables' raw table (-300), and after defragmentation (-400).
+const FIRST: i32 = -310;
+
+/// After the usual filters (0 to 50), and before IPVS (98) could claim the Service's address.
+const AFTER_FILTERS: i32 = 90;
+
+/// A client is remembered for longer than resolvers wait before they try again, which is 5 s.
+const CLIENT_MEMORY: Duration = Duration::from_secs(10);
+
+/// How long a client whose query was dropped is left to the central replicas. Each new trial that
+/// fails costs it one query.
+const BYPASS: Duration = Duration::from_secs(600);
+
+/// Far above the listener's idle timeout. A connection that is silent for longer is reset.
+const CONNECTION_MEMORY: Duration = Duration::from_secs(60);
+
+/// Clients and connections beyond these go to the central replicas.
+const MAX_CLIENTS: u32 = 16_384;
+const MAX_CONNECTIONS: u32 = 65_535;
+
+/// An address that clients ask, and the socket that is to get their queries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Redirect {
+    /// Clients ask this, on port 53.
+    pub address: IpAddr,
+    /// Either that address and port, or a socket of the same family that serves no other address.
+    pub listener: SocketAddr,
+}
+
+impl Redirect {
+    fn service(&self) -> SocketAddr {
+        (self.address, DNS_PORT).into()
+    }
+
+    /// Has `rule` overwrite one end of a packet, unless the listener has the Service's own address.
+    fn rewrite(&self, rule: Rule, end: End, to: SocketAddr) -> Rule {
+        if self.is_direct() { rule } else { rule.rewrite(end, to) }
+    }
+
+    fn is_direct(&self) -> bool {
+        self.listener == self.service()
+    }
+}
+
+/// The rules, which last until this is dropped or the process ends.
+pub struct Takeover {
+    _owner: Socket,
+    /// One for each IP family, connected to itself.
+    heartbeats: Vec<UdpSocket>,
+}
+
+impl Takeover {
+    /// Installs the rules. They take no query before the first [`Self::renew`].
+    pub fn install(redirects: &[Redirect]) -> io::Result<Self> {
+        let owner = nftables::open()?;
+        let mut heartbeats = Vec::new();
+        for family in Family::BOTH {
+            let mut redirects = redirects.to_vec();
+            redirects.retain(|redirect| Family::of(redirect.address) == family);
+            let Some(first) = redirects.first() else { continue };
+            let heartbeat = UdpSocket::bind((first.listener.ip(), 0))?;
+            heartbeat.connect(heartbeat.local_addr()?)?;
+            heartbeat.set_nonblocking(true)?;
+            table(family, &redirects, heartbeat.local_addr()?).commit(&owner)?;
+            heartbeats.push(heartbeat);
+        }
+        Ok(Self { _owner: owner, heartbeats })
+    }
+
+    /// Has the rules take queries for the next [`LEASE`]. It does not block.
+    ///
+    /// A packet renews the lease, and not a transaction: each of those makes a running `nft` or
+    /// `iptables-restore` start again, and kube-proxy's can take seconds.
+    pub fn renew(&self) -> io::Result<()> {
+        self.heartbeats.iter().try_for_each(|heartbeat| match heartbeat.send(&[]) {
+            // The rule that renews the lease then drops the packet, which proves that it ran.
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Ok(()),
+            Err(error) => Err(error),
+            Ok(_) => Err(io::Error::other("the rules are gone")),
+        })
+    }
+}
+
+fn table(family: Family, redirects: &[Redirect], heartbeat: SocketAddr) -> Batch<'static> {
+    let rule = || Rule::new(family);
+    let mut table = Batch::new(family, TABLE);
+    table.add_owned_table();
+    table.add_set("lease", Key::DestinationPort, LEASE, 64);
+    table.add_set("arrived", Key::SourceAddress, CLIENT_MEMORY, MAX_CLIENTS);
+    // An idle client must leave `arrived` first, or its next query would seem to have been dropped.
+    let longer = CLIENT_MEMORY + Duration::from_secs(1);
+    table.add_set("delivered", Key::SourceAddress, longer, 2 * MAX_CLIENTS);
+    table.add_set("bypassed", Key::SourceAddress, BYPASS, MAX_CLIENTS);
+    table.add_set("connections", Key::SourceAddressAndPort, CONNECTION_MEMORY, MAX_CONNECTIONS);
+
+    table.add_base_chain("from-pods", Hook::Prerouting, FIRST);
+    table.add_base_chain("from-host", Hook::Reroute, FIRST);
+    table.add_base_chain("before-filters", Hook::Input, FIRST);
+    table.add_base_chain("after-filters", Hook::Input, AFTER_FILTERS);
+    table.add_base_chain("replies", Hook::Output, FIRST);
+
+    // The host's own queries come by twice, and `from-host` has decided.
+    table.append("from-pods", rule().came_by_loopback().accept());
+    let beat = rule().end_is(Source, Protocol::Udp, heartbeat);
+    let beat = beat.end_is(Destination, Protocol::Udp, heartbeat);
+    table.append("replies", beat.refresh_port(DNS_PORT, "lease").drop());
+
+    for (index, redirect) in redirects.iter().enumerate() {
+        let decide = format!("decide-{index}");
+        add_decision(&mut table, family, &decide, &format!("take-{index}"), redirect);
+        for protocol in Protocol::BOTH {
+            let query = rule().end_is(Destination, protocol, redirect.service());
+            table.append("from-pods", query.clone().goto(&decide));
+            table.append("from-host", query.goto(&decide));
+            add_delivery(&mut table, family, protocol, redirect);
+        }
+    }
+    table
+}
+
+/// Adds the chain that takes a packet for the Service's address, or leaves it to kube-proxy.
+fn add_decision(table: &mut Batch, family: Family, decide: &str, take: &str, redirect: &Redirect) {
+    let rule = || Rule::new(family);
+    table.add_chain(take);
+    table.append(take, redirect.rewrite(rule().notrack(), Destination, redirect.listener));
+    table.add_chain(decide);
+
+    // A connection stays with the server that it was opened with.
+    let connection = Key::SourceAddressAndPort;
+    let later_segment = || rule().opens_connection(false);
+    let ours = later_segment().member(connection, "connections", true);
+    table.append(decide, ours.refresh(connection, "connections").goto(take));
+    table.append(decide, later_segment().accept());
+    table.append(decide, rule().opens_connection(true).delete(connection, "connections"));
+
+    table.append(decide, rule().member(Key::DestinationPort, "lease", false).accept());
+
+    // A firewall or NetworkPolicy may allow the central replicas and not this node.
+    let client = Key::SourceAddress;
+    let undelivered = || rule().member(client, "delivered", false);
+    table.append(decide, undelivered().member(client, "arrived", true).add(client, "bypassed"));
+    table.append(decide, undelivered().member(client, "bypassed", true).accept());
+
+    let admit = |protocol| rule().protocol_is(protocol).refresh(client, "arrived");
+    table.append(decide, admit(Protocol::Udp).goto(take));
+    table.append(decide, admit(Protocol::Tcp).refresh(connection, "connections").goto(take));
+}
+
+/// Adds the way of a taken packet to the listener, and of the reply back.
+fn add_delivery(table: &mut Batch, family: Family, protocol: Protocol, redirect: &Redirect) {
+    let rule = || Rule::new(family);
+    let service = redirect.service();
+    if !redirect.is_direct() {
+        // The listener's address served to route the packet here. The filters get to see the
+        // address that the client asked, which is one that a policy can name.
+        let for_listener = || rule().end_is(Destination, protocol, redirect.listener);
+        let restore = for_listener().untracked().rewrite(Destination, service);
+        table.append("before-filters", restore.accept());
+        table.append("before-filters", for_listener().drop());
+    }
+    let passed = || rule().end_is(Destination, protocol, service).untracked();
+    let client = Key::SourceAddress;
+    table.append("after-filters", passed().refresh(client, "delivered").delete(client, "bypassed"));
+    if !redirect.is_direct() {
+        table.append("after-filters", passed().rewrite(Destination, redirect.listener));
+    }
+    let reply = rule().end_is(Source, protocol, redirect.listener).notrack();
+    table.append("replies", redirect.rewrite(reply, Source, service));
+}

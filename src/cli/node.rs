@@ -1,0 +1,198 @@
+//! The server's flags for a node: ours, and NodeLocal DNSCache's.
+
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use clap::builder::BoolishValueParser;
+use clap::{ArgAction, Args};
+use portolan_engine::addresses::with_port;
+
+use crate::node_cache::{Settings, Template};
+use crate::placement::{Placement, Taken};
+
+/// These take one dash as well as two.
+pub const GO_FLAGS: [&str; 13] = [
+    "localip",
+    "setupinterface",
+    "setupiptables",
+    "interfacename",
+    "syncinterval",
+    "metrics-listen-address",
+    "basecorefile",
+    "corefile",
+    "kubednscm",
+    "upstreamsvc",
+    "health-port",
+    "skipteardown",
+    "reloadwithsignal",
+];
+
+#[derive(Args)]
+#[command(next_help_heading = "On a node")]
+pub struct Node {
+    /// Answer what this node and its pods send to the DNS Service: one address of each IP family
+    #[arg(long, value_name = "IP", value_delimiter = ',', requires_all = ["node_ip", "conf"])]
+    #[arg(conflicts_with = "localip")]
+    take_over: Vec<IpAddr>,
+
+    /// The node's own addresses, on a free port of which the server then listens
+    #[arg(long, value_name = "IP", value_delimiter = ',', requires = "take_over")]
+    node_ip: Vec<IpAddr>,
+
+    /// Serve /health, /ready and /metrics at IP:PORT or :PORT, and not where the Corefile says
+    #[arg(long, value_name = "ADDRESS", value_parser = http_address)]
+    http: Option<SocketAddr>,
+
+    #[command(flatten)]
+    cache: NodeCache,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "In NodeLocal DNSCache's place")]
+struct NodeCache {
+    /// The addresses to answer at on this node
+    #[arg(long, value_name = "IP", value_delimiter = ',', conflicts_with_all = ["listen", "zone", "pods", "upstream"])]
+    localip: Vec<Optional>,
+
+    /// Keep those addresses on a link
+    #[arg(long, value_name = "BOOL", default_value = "true")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(action = ArgAction::Set, value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    setupinterface: bool,
+
+    /// That link's name
+    #[arg(long, value_name = "NAME", default_value = "nodelocaldns")]
+    interfacename: String,
+
+    /// Keep their queries from kube-proxy and conntrack, and let them through iptables
+    #[arg(long, value_name = "BOOL", default_value = "true")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(action = ArgAction::Set, value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    setupiptables: bool,
+
+    /// Seconds between checks of the link and the iptables rules; `60ns` means 60 too
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = sync_interval)]
+    syncinterval: Duration,
+
+    /// Leave the link and the iptables rules at exit
+    #[arg(long, value_name = "BOOL", default_value = "false")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(action = ArgAction::Set, value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    skipteardown: bool,
+
+    /// The Corefile's template. If there is no such file, the Corefile is served as it is
+    #[arg(long, value_name = "FILE", default_value = "/etc/coredns/Corefile.base")]
+    basecorefile: PathBuf,
+
+    /// Where the Corefile is written, unless -conf says
+    #[arg(long, value_name = "FILE", default_value = "/etc/Corefile")]
+    corefile: PathBuf,
+
+    /// Where the kube-dns ConfigMap is mounted
+    #[arg(long, value_name = "DIR", default_value = "/etc/kube-dns")]
+    kubednscm: PathBuf,
+
+    /// The Service of the central replicas
+    #[arg(long, value_name = "NAME", default_value = "kube-dns")]
+    upstreamsvc: String,
+
+    /// Serve the metrics here too
+    #[arg(long, value_name = "ADDRESS", default_value = "0.0.0.0:9353", value_parser = http_address)]
+    metrics_listen_address: SocketAddr,
+
+    // Accepted for the manifests that pass them. The probe needs no rule of its own, and a new
+    // Corefile is always loaded at once.
+    #[arg(long, hide = true)]
+    health_port: Option<u16>,
+    #[arg(long, hide = true, num_args = 0..=1, require_equals = true)]
+    reloadwithsignal: Option<Option<String>>,
+}
+
+/// An address, or nothing where an installer has filled a placeholder with that.
+#[derive(Clone)]
+struct Optional(Option<IpAddr>);
+
+impl std::str::FromStr for Optional {
+    type Err = std::net::AddrParseError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        (!text.is_empty()).then(|| text.parse()).transpose().map(Self)
+    }
+}
+
+fn http_address(text: &str) -> Result<SocketAddr, &'static str> {
+    let on_any = |port: &str| Some((Ipv4Addr::UNSPECIFIED, port.parse().ok()?).into());
+    let address: Option<SocketAddr> = text.strip_prefix(':').map_or(text.parse().ok(), on_any);
+    let address =
+        address.ok_or("write an IP address and a port, such as 192.0.2.1:9653 or :9653")?;
+    Ok(with_port(address.ip(), address.port()))
+}
+
+/// NodeLocal DNSCache reads a duration, and takes its nanoseconds as seconds.
+fn sync_interval(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.trim_end_matches("ns").trim_end_matches('s').parse().ok();
+    let seconds = seconds.filter(|seconds| *seconds > 0).ok_or("write a number of seconds")?;
+    Ok(Duration::from_secs(seconds))
+}
+
+impl Node {
+    pub fn placement(&self) -> Result<Placement> {
+        let mut taken = Vec::<Taken>::new();
+        for &address in &self.take_over {
+            let is_alike = |other: IpAddr| other.is_ipv4() == address.is_ipv4();
+            ensure!(
+                !taken.iter().any(|other| is_alike(other.address)),
+                "give --take-over at most one address of each IP family"
+            );
+            // A node of one family can have no client of the other.
+            let through = self.node_ip.iter().copied().find(|&node| is_alike(node));
+            ensure!(
+                !through.is_some_and(|node| node.is_loopback() || node.is_unspecified()),
+                "give --node-ip an address at which pods reach the node"
+            );
+            taken.extend(through.map(|_| Taken { address, through }));
+        }
+        ensure!(
+            taken.is_empty() == self.take_over.is_empty(),
+            "give --node-ip an address of the same IP family as --take-over"
+        );
+        let local = self.cache.addresses();
+        let more_metrics = (!local.is_empty()).then_some(self.cache.metrics_listen_address);
+        let local = local.into_iter().filter(|_| self.cache.setupiptables);
+        taken.extend(local.map(|address| Taken { address, through: None }));
+        Ok(Placement { taken, http: self.http, more_metrics })
+    }
+
+    /// What `-localip` and its companions ask for, if it is given.
+    pub fn cache(&self, conf: Option<&Path>, port: u16) -> Result<Option<Settings>> {
+        let flags = &self.cache;
+        if flags.localip.is_empty() {
+            return Ok(None);
+        }
+        let addresses = flags.addresses();
+        addresses.first().context("give -localip an address")?;
+        Ok(Some(Settings {
+            addresses: addresses.clone(),
+            link: flags.setupinterface.then(|| flags.interfacename.clone()),
+            sets_rules: flags.setupiptables,
+            sync_interval: flags.syncinterval,
+            tears_down: !flags.skipteardown,
+            template: Template {
+                base: flags.basecorefile.clone(),
+                corefile: conf.unwrap_or(&flags.corefile).into(),
+                kube_dns: flags.kubednscm.clone(),
+                upstream_service: flags.upstreamsvc.clone(),
+                addresses,
+                port,
+            },
+        }))
+    }
+}
+
+impl NodeCache {
+    fn addresses(&self) -> Vec<IpAddr> {
+        self.localip.iter().filter_map(|address| address.0).collect()
+    }
+}

@@ -1,0 +1,95 @@
+//! Where the server listens when it runs on a node's own network. docs/node.md has the reasons.
+//!
+//! One Corefile serves the central replicas and the nodes. On a node its addresses would clash
+//! with the node's own, or be open to the node's neighbours, so they are moved.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+
+use portolan_corefile::config::{Bind, BindTarget, Config};
+use portolan_node::{DNS_PORT, Redirect};
+
+use crate::admin::{Layout, Page};
+
+/// By default, everything is where the configuration says.
+#[derive(Clone, Debug, Default)]
+pub struct Placement {
+    /// The Service addresses to take over.
+    pub taken: Vec<Taken>,
+    /// Has every HTTP page, in place of the configuration's addresses.
+    pub http: Option<SocketAddr>,
+    /// Has the metrics too.
+    pub more_metrics: Option<SocketAddr>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Taken {
+    pub address: IpAddr,
+    /// The node's address, on a free port of which the server listens for it. Without one, the
+    /// configuration itself listens on `address`.
+    pub through: Option<IpAddr>,
+}
+
+impl Placement {
+    /// Binds each block that other machines could reach to the addresses that it is now asked at.
+    /// Those are then what it gives as its own, as in `ns.dns.cluster.local`.
+    pub fn adapt(&self, config: &mut Config) {
+        let moved = self.taken.iter().filter(|taken| taken.through.is_some());
+        let targets: Vec<_> = moved.map(|taken| BindTarget::Address(taken.address)).collect();
+        let is_private = |target: &BindTarget| match target {
+            BindTarget::Address(address) => address.is_loopback(),
+            BindTarget::Interface(name) => name == "lo",
+        };
+        for block in config.blocks.iter_mut().filter(|_| !targets.is_empty()) {
+            let mut written = block.binds.iter().flat_map(|bind| &bind.targets);
+            if block.binds.is_empty() || !written.all(is_private) {
+                block.binds = vec![Bind { targets: targets.clone(), except: Vec::new() }];
+            }
+        }
+    }
+
+    /// The socket for an address of an adapted configuration. Only port 53 is taken over, so any
+    /// other serves the node alone.
+    pub fn socket_for(&self, address: SocketAddr) -> SocketAddr {
+        let taken = self.taken.iter().find(|taken| taken.address == address.ip());
+        match taken.and_then(|taken| taken.through) {
+            None => address,
+            Some(node) if address.port() == DNS_PORT => (node, 0).into(),
+            Some(IpAddr::V4(_)) => (Ipv4Addr::LOCALHOST, address.port()).into(),
+            Some(IpAddr::V6(_)) => (Ipv6Addr::LOCALHOST, address.port()).into(),
+        }
+    }
+
+    /// The address that clients ask in order to reach `socket`.
+    pub fn asked_at(&self, socket: SocketAddr) -> SocketAddr {
+        let mut services = self.taken.iter().map(|taken| (taken.address, DNS_PORT).into());
+        services.find(|&service| self.socket_for(service) == socket).unwrap_or(socket)
+    }
+
+    /// The taken addresses that have a listener. Each of those is given as wanted and as bound.
+    pub fn redirects(&self, listeners: &[(SocketAddr, SocketAddr)]) -> Vec<Redirect> {
+        let redirect = |&Taken { address, through }| {
+            let service = (address, DNS_PORT).into();
+            let listener = listeners.iter().find_map(|&(wanted, bound)| {
+                let is_wildcard = wanted.ip().is_unspecified() && wanted.port() == DNS_PORT;
+                let exact = (wanted == self.socket_for(service)).then_some(bound);
+                exact.or((is_wildcard && through.is_none()).then_some(service))
+            })?;
+            Some(Redirect { address, listener })
+        };
+        self.taken.iter().filter_map(redirect).collect()
+    }
+
+    pub fn layout(
+        &self,
+        written: impl FnOnce() -> anyhow::Result<Layout>,
+    ) -> anyhow::Result<Layout> {
+        let mut layout = match self.http {
+            Some(address) => [(address, vec![Page::Health, Page::Ready, Page::Metrics])].into(),
+            None => written()?,
+        };
+        if let Some(address) = self.more_metrics {
+            layout.entry(address).or_default().push(Page::Metrics);
+        }
+        Ok(layout)
+    }
+}

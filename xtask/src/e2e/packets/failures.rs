@@ -1,0 +1,136 @@
+//! Whatever befalls the node's server, queries go on to the central replica.
+
+use std::net::UdpSocket;
+use std::thread::sleep;
+use std::time::Duration;
+
+use anyhow::ensure;
+
+use super::stage::{CENTRAL, HTTP, NODE, SERVICES, Stage, nft, who};
+use crate::e2e::Tests;
+use crate::lookups::Client;
+use crate::process::Signal;
+use crate::{http, sandbox, server, wait};
+
+/// A cluster whose API server is not there.
+const KUBECONFIG: &str = "
+clusters: [{name: c, cluster: {server: 'http://127.0.0.1:1'}}]
+contexts: [{name: c, context: {cluster: c}}]
+current-context: c";
+
+pub fn run(tests: &mut Tests, stage: &Stage) {
+    tests.test("starts and stops lose no query", || {
+        stage.without_loss(|| {
+            for _ in 0..2 {
+                let mut node = stage.start_node()?;
+                stage.eventually(NODE)?;
+                ensure!(node.process.terminate()?.success());
+            }
+            Ok(())
+        })
+    });
+
+    tests.test("a connection stays with the server that it was opened with", || {
+        let mut earlier = stage.pod.inside(|| Client::tcp(SERVICES[0]))?;
+        let node = stage.node().with_example_cluster().spawn()?;
+        // Each round keeps the connections from their idle timeout.
+        let mut later = wait::until("the takeover", || {
+            let mut later = stage.pod.inside(|| Client::tcp(SERVICES[0]))?;
+            ensure!(who(&mut earlier)? == CENTRAL && who(&mut later)? == NODE);
+            Ok(later)
+        })?;
+        ensure!(who(&mut earlier)? == CENTRAL);
+        node.process.freeze()?;
+        sleep(Duration::from_secs(3));
+        stage.all_get(CENTRAL)?;
+        node.process.thaw()?;
+        ensure!(who(&mut later)? == NODE);
+        Ok(())
+    });
+
+    tests.test("after kill -9 the next query is answered, from the same port too", || {
+        let before = stage.node_state()?;
+        let mut node = stage.start_node()?;
+        let mut client = stage.pod.inside(|| Client::udp(SERVICES[0]))?;
+        let mut gets = |expected: &str| {
+            ensure!(who(&mut client)? == expected);
+            Ok(())
+        };
+        wait::until("the takeover", || gets(NODE))?;
+        node.process.kill()?;
+        gets(CENTRAL).and(stage.all_get(CENTRAL))?;
+        ensure!(stage.node_state()? == before, "{}", stage.node_state()?);
+        node.process.restart()?;
+        wait::until("the takeover", || gets(NODE))
+    });
+
+    tests.test("a stopped process gets no query after 3 s, and has them back when it runs", || {
+        let node = stage.start_node()?;
+        node.process.freeze()?;
+        // The kernel ends the lease, however busy the machine is.
+        sleep(Duration::from_secs(3));
+        stage.all_get(CENTRAL)?;
+        node.process.thaw()?;
+        stage.eventually(NODE)
+    });
+
+    tests.test("a server that is not synced takes nothing, and is not ready", || {
+        let kubeconfig = sandbox::scratch("absent")?.join("kubeconfig");
+        sandbox::write(&kubeconfig, KUBECONFIG)?;
+        let node = stage.node().arg("--kubeconfig").arg(kubeconfig).spawn()?;
+        node.process.wait_for_log("Listening on")?;
+        wait::throughout(Duration::from_secs(3), "the central replica", || stage.all_get(CENTRAL))?;
+        ensure!(http::get(HTTP, "/ready")?.status == 503);
+        ensure!(server::metric(HTTP, "portolan_node_serving", &[])? == 0.0);
+        Ok(())
+    });
+
+    tests.test("without NET_ADMIN it names the cure, and is not ready", || {
+        let launch = stage.node().under(&["setpriv", "--bounding-set=-net_admin"]);
+        let node = launch.with_example_cluster().spawn()?;
+        node.process.wait_for_log("NET_ADMIN capability")?;
+        ensure!(http::get(HTTP, "/ready")?.status == 503);
+        stage.all_get(CENTRAL)
+    });
+
+    tests.test("the rules outlast a flush and a reload", || {
+        let node = stage.start_node()?;
+        nft("flush ruleset")?;
+        stage.proxy()?;
+        ensure!(nft("delete table ip portolan").is_err(), "only their owner may remove them");
+        stage.without_loss(|| {
+            node.process.signal(Signal::USR1)?;
+            node.process.wait_for_log("Reloading complete")?;
+            stage.eventually(NODE)
+        })
+    });
+
+    tests.test("a firewall sees the Service's address, and a client that it stops goes central", || {
+        let _node = stage.start_node()?;
+        let [pod, _] = stage.pod.addresses;
+        let firewall = |rules: &str| {
+            let chain = format!("type filter hook input priority 0; {rules}; ip saddr {pod} drop");
+            nft(&format!("table ip firewall; delete table ip firewall; table ip firewall {{ chain input {{ {chain}; }}; }}"))
+        };
+        let pod_gets = |expected: &str| {
+            ensure!(who(&mut Client::udp(SERVICES[0])?)? == expected);
+            Ok(())
+        };
+        firewall("ip daddr 10.96.0.10 udp dport 53 accept")?;
+        let outcome = stage.pod.inside(|| wait::until("the takeover", || pod_gets(NODE)));
+        firewall("counter")?;
+        let outcome = outcome.and(stage.pod.inside(|| {
+            // The pod's last delivered query must be forgotten first, and those until then are lost.
+            let socket = UdpSocket::bind("0.0.0.0:0")?;
+            socket.set_read_timeout(Some(Duration::from_millis(500)))?;
+            wait::until("a reply", || {
+                socket.send_to(&[0, 1, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0], SERVICES[0])?;
+                Ok(socket.recv(&mut [0; 512])?)
+            })?;
+            wait::throughout(Duration::from_secs(1), "the way round", || pod_gets(CENTRAL))
+        }));
+        nft("delete table ip firewall")?;
+        outcome?;
+        wait::until("other clients to stay", || stage.all_get_at(&SERVICES[1..], NODE))
+    });
+}

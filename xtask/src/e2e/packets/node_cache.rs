@@ -1,0 +1,222 @@
+//! NodeLocal DNSCache's flags, template, link and iptables rules, with the real iptables.
+
+use std::net::{IpAddr, SocketAddr};
+use std::process::Command;
+use std::thread::sleep;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use super::stage::{CENTRAL, NODE, SERVICES, Stage};
+use crate::e2e::Tests;
+use crate::network::ip;
+use crate::process::output;
+use crate::server::{self, Launch, Server};
+use crate::upstream::Upstream;
+use crate::volume::Volume;
+use crate::{dig, http, sandbox, tools, wait};
+
+const TEMPLATE: &str = "
+cluster.local:53 {
+    bind __PILLAR__LOCAL__DNS__ __PILLAR__DNS__SERVER__
+    forward . __PILLAR__CLUSTER__DNS__ {
+        force_tcp
+    }
+    health __PILLAR__LOCAL__DNS__:8080
+}
+.:53 {
+    bind __PILLAR__LOCAL__DNS__ __PILLAR__DNS__SERVER__
+    hosts {
+        192.0.2.2 who.test
+        fallthrough
+    }
+    forward . __PILLAR__UPSTREAM__SERVERS__
+}";
+
+const LOCAL: [&str; 2] = ["169.254.20.10", "fd00:20::a"];
+
+pub fn run(tests: &mut Tests, stage: &Stage) {
+    for (family, program) in ["iptables", "ip6tables"].into_iter().enumerate() {
+        for back_end in ["nft", "legacy"] {
+            let iptables = Iptables(format!("{program}-{back_end}"));
+            tests.test(
+                &format!("it and NodeLocal take over from each other with {}", iptables.0),
+                || {
+                    let outcome = trade_places(stage, family, &iptables);
+                    iptables.clear().and(outcome)
+                },
+            );
+        }
+    }
+
+    tests.test("NodeLocal's template follows the kube-dns ConfigMap", || {
+        let corp = Upstream::start("wiki.corp.example. 1 IN A 192.0.2.99")?;
+        let kube_dns = Volume::new()?;
+        let mut node = start(stage, 0, &[&format!("-kubednscm={}", kube_dns.path("").display())])?;
+        dig::expect(SERVICES[0], "central.cluster.local", "A 192.0.2.4")?;
+        ensure!(http::get(local(0, 8080), "/health")?.status == 200);
+
+        kube_dns
+            .publish(&[("stubDomains", &format!(r#"{{"corp.example": ["{}"]}}"#, corp.address))])?;
+        node.process.wait_for_log("Reloading complete")?;
+        stage.pod.inside(|| dig::expect(local(0, 53), "wiki.corp.example", "A 192.0.2.99"))?;
+
+        let errors = |kind: &str| {
+            let label = format!("errortype=\"{kind}\"");
+            server::metric(local(0, 9353), "coredns_nodecache_setup_errors_total", &[&label])
+        };
+        ensure!(errors("configmap")? == 0.0 && errors("iptables")? == 0.0);
+        kube_dns.publish(&[("stubDomains", "corp.example: [192.0.2.53]")])?;
+        node.process.wait_for_log("The Corefile stays as it is")?;
+        ensure!(errors("configmap")? == 1.0);
+        dig::expect(local(0, 53), "wiki.corp.example", "A 192.0.2.99")?;
+        node.process.terminate().map(drop)
+    });
+
+    tests.test("in NodeLocal's place it fails open, and restarts lose no query", || {
+        stage.without_loss(|| {
+            let mut node = start(stage, 0, &[])?;
+            ensure!(node.process.terminate()?.success());
+            Ok(())
+        })?;
+        let mut node = start(stage, 0, &["-skipteardown=true"])?;
+        node.process.freeze()?;
+        sleep(Duration::from_secs(3));
+        pod_gets(stage, 0, CENTRAL)?;
+        node.process.thaw()?;
+        ensure!(node.process.terminate()?.success());
+        pod_gets(stage, 0, CENTRAL)?;
+        ip("link delete nodelocaldns")
+    });
+}
+
+fn trade_places(stage: &Stage, family: usize, iptables: &Iptables) -> Result<()> {
+    let addresses = [local(family, 53).ip(), SERVICES[family].ip()];
+    // A firewall of the node's own, whose jumps must survive our edits.
+    for rule in [
+        "-N own",
+        "-A own -p tcp --dport 22 -j ACCEPT",
+        "-A own -p udp --dport 53 -j DROP",
+        "-A own -p tcp --dport 53 -j DROP",
+        "-A INPUT -p udp --dport 123 --set-counters 7 700",
+        "-A INPUT -j own",
+        "-A OUTPUT -p tcp --dport 22 -j own",
+        "-t raw -N own",
+        "-t raw -A own -p udp --dport 4789 -j NOTRACK",
+        "-t raw -A OUTPUT -j own",
+    ] {
+        iptables.run(rule, None)?;
+    }
+    let own_rules = iptables.rules()?;
+    let count = || iptables.run("-v -S INPUT", None).map(|rules| rules.contains("-c 7 700"));
+    let was_counted = count()?;
+
+    // What NodeLocal leaves when it is killed.
+    ip("link add nodelocaldns type bridge")?;
+    for address in addresses {
+        ip(&format!("address add {address} dev nodelocaldns {}", ["", "nodad"][family]))?;
+        iptables.each_notrack("-I", address)?;
+        iptables.each_accept("-I", address)?;
+    }
+    let mut node = start(stage, family, &[])?;
+    ensure!(!iptables.rules()?.contains("skip conntrack"), "{}", iptables.rules()?);
+
+    // Whatever else removes is put back, as NodeLocal would have written it.
+    ip("link delete nodelocaldns")?;
+    addresses.iter().try_for_each(|&address| iptables.each_accept("-D", address))?;
+    wait::until("the link and the rules", || {
+        addresses.iter().try_for_each(|&address| iptables.each_accept("-C", address))?;
+        ensure!(stage.node_state()?.contains(LOCAL[family]));
+        Ok(())
+    })?;
+    let servers = [local(family, 53), SERVICES[family]];
+    wait::until("the takeover", || stage.all_get_at(&servers, NODE))?;
+
+    // NodeLocal can remove what we leave when we are killed.
+    node.process.kill()?;
+    pod_gets(stage, family, CENTRAL)?;
+    addresses.iter().try_for_each(|&address| iptables.each_accept("-D", address))?;
+    ensure!(iptables.rules()? == own_rules, "{}", iptables.rules()?);
+
+    let mut node = start(stage, family, &[])?;
+    ensure!(node.process.terminate()?.success());
+    ensure!(iptables.rules()? == own_rules, "{}", iptables.rules()?);
+    ensure!(count()? == was_counted, "a count was lost");
+    ensure!(!stage.node_state()?.contains("nodelocaldns"));
+    Ok(())
+}
+
+fn start(stage: &Stage, family: usize, flags: &[&str]) -> Result<Server> {
+    let addresses = format!("{},{}", LOCAL[family], SERVICES[family].ip());
+    let node = Launch::portolan()
+        .file("Corefile.base", TEMPLATE)
+        .args(["-localip", &addresses, "-upstreamsvc", "kube-dns-upstream", "-syncinterval", "1ns"])
+        .args(["-basecorefile", "Corefile.base", "-health-port", "8080", "-conf"])
+        .arg(sandbox::scratch("etc")?.join("Corefile"))
+        .args(flags)
+        .env("KUBE_DNS_UPSTREAM_SERVICE_HOST", stage.central.addresses[family].to_string())
+        .at(SERVICES[family])
+        .spawn()?;
+    node.process.wait_for_log("Answering for")?;
+    wait::until("the takeover", || pod_gets(stage, family, NODE))?;
+    Ok(node)
+}
+
+fn pod_gets(stage: &Stage, family: usize, expected: &str) -> Result<()> {
+    let expected = format!("A {expected}");
+    let ask = |question| dig::expect(SERVICES[family], question, &expected).map(drop);
+    stage.pod.inside(|| ask("who.test").and(ask("who.test +tcp")))
+}
+
+fn local(family: usize, port: u16) -> SocketAddr {
+    SocketAddr::new(LOCAL[family].parse().expect("it is an address"), port)
+}
+
+/// One of the programs, such as `ip6tables-legacy`.
+struct Iptables(String);
+
+impl Iptables {
+    fn run(&self, words: &str, comment: Option<&str>) -> Result<String> {
+        let mut command = Command::new(&self.0);
+        command.env("PATH", tools::search_path()).arg("-w").args(words.split_whitespace());
+        output(command.args(comment.iter().flat_map(|text| ["-m", "comment", "--comment", text])))
+    }
+
+    fn rules(&self) -> Result<String> {
+        Ok(self.run("-S", None)? + &self.run("-t raw -S", None)?)
+    }
+
+    fn clear(&self) -> Result<()> {
+        ["-F", "-X", "-t raw -F", "-t raw -X"]
+            .iter()
+            .try_for_each(|words| self.run(words, None).map(drop))
+    }
+
+    fn each_notrack(&self, verb: &str, address: IpAddr) -> Result<()> {
+        let places = [("PREROUTING", 'd'), ("OUTPUT", 's'), ("OUTPUT", 'd')];
+        self.each(&format!("-t raw {verb}"), &places, address, "NOTRACK", "skip conntrack")
+    }
+
+    fn each_accept(&self, verb: &str, address: IpAddr) -> Result<()> {
+        self.each(verb, &[("INPUT", 'd'), ("OUTPUT", 's')], address, "ACCEPT", "allow DNS traffic")
+    }
+
+    fn each(
+        &self,
+        verb: &str,
+        places: &[(&str, char)],
+        address: IpAddr,
+        target: &str,
+        purpose: &str,
+    ) -> Result<()> {
+        for (chain, end) in places {
+            for protocol in ["tcp", "udp"] {
+                let rule = format!(
+                    "{verb} {chain} -p {protocol} -{end} {address} --{end}port 53 -j {target}"
+                );
+                self.run(&rule, Some(&format!("NodeLocal DNS Cache: {purpose}")))?;
+            }
+        }
+        Ok(())
+    }
+}
