@@ -103,7 +103,7 @@ fn broken_structure_is_one_problem_at_its_cause() {
         ("{\n}", "1: `{` must follow a zone"),
         (". {\n}\nforward . 192.0.2.1", "3: `forward` is outside any server block"),
         ("errors", "1: `errors` is outside any server block"),
-        ("quic://.:853", "1: `tls://.:853` is not a zone: Portolan serves only `dns://`"),
+        ("quic://.:853", "1: `quic://.:853` is not a zone: Portolan serves only `dns://`"),
         (":53", "1: `:53` is not a zone: the root zone is written `.`"),
         (".:65536", "1: `.:65536` is not a zone: a port is"),
         ("10.0.0.0/33", "1: `10.0.0.0/33` is not a zone: its prefix length"),
