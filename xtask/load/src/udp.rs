@@ -104,7 +104,7 @@ pub fn lookup(
     name: &str,
     timeout: Duration,
 ) -> io::Result<(Rcode, Vec<IpAddr>)> {
-    let socket = UdpSocket::bind((Ipv4Addr::LOCALHOST, 0))?;
+    let socket = UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0))?;
     socket.set_read_timeout(Some(timeout))?;
     socket.connect(server)?;
     socket.send(&query(name, Type::A))?;

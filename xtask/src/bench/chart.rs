@@ -2,24 +2,23 @@
 
 use super::results::{Results, number};
 use super::servers::{Contender, Kind};
-use super::targets::{ANSWERS, CACHED, MEMORY, P99};
+use super::targets::{NEW_SERVICE, OUTSIDE};
 
 const WIDTH: u32 = 720;
 const MARGIN: u32 = 16;
 const LINE: u32 = 22;
-const BARS_START: u32 = 170;
-const LONGEST_BAR: f64 = 460.0;
+const BARS_START: u32 = 190;
+const LONGEST_BAR: f64 = 440.0;
 
 pub fn draw(results: &Results, contenders: &[Contender]) -> String {
     let (mut shapes, mut y) = (String::new(), 0);
-    for (measure, better) in [(ANSWERS, "more"), (CACHED, "more"), (P99, "less"), (MEMORY, "less")]
-    {
+    for measure in [OUTSIDE.idle[0], OUTSIDE.idle[1], OUTSIDE.busy[2], NEW_SERVICE] {
         let bars = contenders.iter().filter_map(|who| Some((who, results.median(measure, who)?)));
         let Some(longest) = bars.clone().map(|(_, value)| value).reduce(f64::max) else { continue };
         y += LINE + MARGIN;
         shapes += &format!(
             "<text x='{MARGIN}' y='{y}'><tspan font-weight='bold'>{}, {}</tspan> \
-             ({better} is better)</text>\n",
+             (less is better)</text>\n",
             measure.title, measure.unit,
         );
         for (who, value) in bars {

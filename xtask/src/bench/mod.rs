@@ -1,9 +1,14 @@
 //! Measures Portolan beside its peers. docs/performance.md gives the method.
 
 mod api_cost;
+mod bound;
 mod chart;
 mod estimate;
+mod getaddrinfo;
 mod lifecycle;
+mod node_servers;
+mod node_state;
+mod nodes;
 mod options;
 mod profile;
 mod rates;
@@ -27,7 +32,8 @@ use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
 use crate::rig::{self, Rig, markdown};
 use crate::{sandbox, tools, workspace};
-use options::Row;
+use nodes::Nodes;
+use options::{Group, Row};
 use results::Results;
 use servers::{Contender, Kind, Listen};
 
@@ -41,6 +47,8 @@ struct Bench {
     /// Of the cluster answers.
     profile: RefCell<Option<String>>,
     sections: Vec<api_cost::Section>,
+    /// Present while the rows of [`Group::Lookups`] run.
+    nodes: Option<Nodes>,
 }
 
 #[derive(Clone, Copy)]
@@ -54,7 +62,11 @@ pub fn run(options: &Options) -> Result<()> {
     if let Some(address) = options.echo {
         return Ok(portolan_load::responder::echo(address)?);
     }
+    options.check_write()?;
     let cores = Cores::choose()?;
+    if options.wants_any(Group::Lookups) {
+        tools::require(&[tools::NFT, tools::CONNTRACK])?;
+    }
     tools::require(&Rig::TOOLS)?;
     if options.perf {
         tools::require(&[profile::PERF])?;
@@ -71,26 +83,50 @@ pub fn run(options: &Options) -> Result<()> {
     run_on(cores.generator)?;
     let (rig, mix) = (Rig::start(cluster)?, Mix::cluster(&cluster));
     let (options, results, profile) = (options.clone(), RefCell::default(), RefCell::default());
-    let mut bench =
-        Bench { options, rig, cores, contenders, mix, results, profile, sections: Vec::new() };
+    let mut bench = Bench {
+        options,
+        rig,
+        cores,
+        contenders,
+        mix,
+        results,
+        profile,
+        sections: Vec::new(),
+        nodes: None,
+    };
 
     let start = Instant::now();
-    for &row in Row::value_variants() {
-        if bench.options.wants(row) {
-            eprintln!("{row:?} (at {:.0?})", start.elapsed());
-            bench.measure(row).with_context(|| format!("in the row {row:?}"))?;
+    for &group in Group::value_variants() {
+        if bench.options.wants_any(group) {
+            bench.nodes = (group == Group::Lookups).then(|| bench.start_nodes()).transpose()?;
+            bench.measure_wanted(group.rows(), start)?;
+            bench.report(group)?;
         }
     }
-    bench.report_api_cost()?;
-    if Row::value_variants().iter().any(|&row| bench.options.wants(row) && !row.is_api_cost()) {
-        bench.report()?;
-    }
-    Ok(())
+    bench.nodes = None;
+    let api_rows = Row::value_variants().iter().copied().filter(|row| row.is_api_cost());
+    bench.measure_wanted(&Vec::from_iter(api_rows), start)?;
+    bench.report_api_cost()
 }
 
 impl Bench {
+    fn measure_wanted(&mut self, rows: &[Row], start: Instant) -> Result<()> {
+        for &row in rows {
+            if self.options.wants(row) {
+                eprintln!("{row:?} (at {:.0?})", start.elapsed());
+                self.measure(row).with_context(|| format!("in the row {row:?}"))?;
+            }
+        }
+        Ok(())
+    }
+
     fn measure(&mut self, row: Row) -> Result<()> {
+        let nodes = self.nodes.as_ref().context("the nodes have not been started");
         match row {
+            Row::IdleNode => self.idle_node(nodes?),
+            Row::BusyNode => self.busy_node(nodes?),
+            Row::NewService => self.new_service(nodes?),
+            Row::NodeMemory => self.node_memory(nodes?),
             Row::Answers => self.answers(),
             Row::Cached => self.cached(),
             Row::Misses => self.misses(),
@@ -129,32 +165,47 @@ impl Bench {
         Ok(())
     }
 
-    fn report(&self) -> Result<()> {
-        let results = self.results.borrow();
-        let text = format!("{}\n\n{}", self.caption()?, results.markdown(&self.contenders));
-        let chart = chart::draw(&results, &self.contenders);
+    /// Prints the group's tables, and empties the results for the next.
+    fn report(&self, group: Group) -> Result<()> {
+        let (results, name) = (self.results.take(), group.name());
+        let setups = self.nodes.iter().flat_map(|nodes| &nodes.all).map(|node| node.who.clone());
+        let setups = Vec::from_iter(setups);
+        let tables = match group {
+            Group::Lookups => results.markdown(&results.lookup_ratios(&setups), &setups),
+            _ => results.markdown(&results.ratios(&self.contenders), &self.contenders),
+        };
+        let mut text = format!("{}\n\n{tables}", self.caption(group)?);
         println!("\n{text}");
-        let logs = sandbox::logs()?;
-        fs::write(logs.join("results.md"), &text)?;
-        fs::write(logs.join("chart.svg"), &chart)?;
-        eprintln!("The tables, the chart and the servers' logs are in {}", logs.display());
+        let (logs, page) = (sandbox::logs()?, workspace::root().join("docs/performance.md"));
+        fs::write(logs.join(format!("{name}.md")), &text)?;
+        eprintln!("The tables and the servers' logs are in {}", logs.display());
+        if group == Group::Lookups {
+            let path = if self.options.write {
+                page.with_extension("svg")
+            } else {
+                logs.join("chart.svg")
+            };
+            fs::write(path, chart::draw(&results, &setups))?;
+            text.insert_str(
+                0,
+                "![The main figures of the tables below, as bars](performance.svg)\n\n",
+            );
+        }
         if self.options.write {
-            let page = workspace::root().join("docs/performance.md");
-            fs::write(page.with_extension("svg"), chart)?;
-            let image = "![The main figures of the tables below, as bars](performance.svg)";
-            markdown::replace_section(&page, "results", &format!("{image}\n\n{text}"))?;
-            if let Some(profile) = &*self.profile.borrow() {
-                markdown::replace_section(&page, "profile", profile)?;
+            markdown::replace_section(&page, &name, &text)?;
+            if let Some(profile) = self.profile.take() {
+                markdown::replace_section(&page, "profile", &profile)?;
             }
         }
         Ok(())
     }
 
-    fn caption(&self) -> Result<String> {
+    fn caption(&self, group: Group) -> Result<String> {
         let mut versions = Vec::new();
         for who in &self.contenders {
             let flag = match who.kind {
                 Kind::CoreDns => "-version",
+                _ if group != Group::Rates => continue,
                 Kind::Knot | Kind::Unbound => "-V",
                 Kind::Nsd => "-v",
                 Kind::Portolan | Kind::CoreDnsUncached | Kind::Echo => continue,
@@ -162,12 +213,15 @@ impl Bench {
             versions.push(format!(", {} {}", who.label, rig::version(&who.program, flag)?));
         }
         let Options { rounds, round_ms, listen, .. } = self.options;
+        let address = match listen {
+            Listen::Address if group != Group::Lookups => ", with every server on 127.0.0.1",
+            _ => "",
+        };
         Ok(format!(
-            "{}.\nPortolan {}{}.\nRounds: {rounds} of {round_ms} ms, with every server on {}.",
+            "{}.\nPortolan {}{}.\nRounds: {rounds} of {round_ms} ms{address}.",
             self.rig.describe()?,
             env!("CARGO_PKG_VERSION"),
             versions.concat(),
-            if listen == Listen::Wildcard { "the wildcard address" } else { "127.0.0.1" },
         ))
     }
 }

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use portolan_load::cluster::Cluster;
 
@@ -16,6 +16,7 @@ use crate::{image, process, sandbox, tools, workspace};
 #[command(after_help = "\
 Examples:
   cargo xtask bench --perf --write
+  cargo xtask bench --group lookups --write
   cargo xtask bench --rows answers --servers portolan,echo --rounds 3 --perf
   cargo xtask bench --rows api-cut,api-restart,api-fleet --servers portolan,coredns --tenths 5
   cargo xtask bench --rows answers,tcp --servers portolan --portolan before --portolan after")]
@@ -23,6 +24,9 @@ pub struct Options {
     /// What to measure [default: all but the api-* rows]
     #[arg(long, value_delimiter = ',')]
     pub rows: Vec<Row>,
+    /// Measure every row of these groups, each of which has its own tables
+    #[arg(long, value_delimiter = ',')]
+    group: Vec<Group>,
     /// Whom to measure [default: all]
     #[arg(long, value_delimiter = ',')]
     servers: Vec<Choice>,
@@ -68,7 +72,41 @@ pub struct Options {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Group {
+    /// What a pod's lookup costs, in each way to run DNS
+    Lookups,
+    /// One server under load
+    Rates,
+    /// Starting, following the cluster and memory
+    Costs,
+}
+
+impl Group {
+    /// Its name on the command line, and its section's in docs/performance.md.
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+
+    pub fn rows(self) -> &'static [Row] {
+        use Row::*;
+        match self {
+            Self::Lookups => &[IdleNode, BusyNode, NewService, NodeMemory],
+            Self::Rates => &[Answers, Cached, Misses, Tcp, Latency, Pods, Churn, Workers],
+            Self::Costs => &[Idle, Sync, Writes, Memory, Scale],
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Row {
+    /// A pod's getaddrinfo on an idle node: CPU, packets, conntrack entries, p50 and p99
+    IdleNode,
+    /// The same on a node whose core is busy
+    BusyNode,
+    /// From a Service's creation until a pod that was denied its name gets it
+    NewService,
+    /// The peak of the server on the node
+    NodeMemory,
     /// Cluster answers over UDP
     Answers,
     /// Outside names from the cache
@@ -127,7 +165,23 @@ enum Choice {
 
 impl Options {
     pub fn wants(&self, row: Row) -> bool {
-        (self.rows.is_empty() && !row.is_api_cost()) || self.rows.contains(&row)
+        (self.rows.is_empty() && self.group.is_empty() && !row.is_api_cost())
+            || self.rows.contains(&row)
+            || self.group.iter().any(|group| group.rows().contains(&row))
+    }
+
+    pub fn wants_any(&self, group: Group) -> bool {
+        group.rows().iter().any(|&row| self.wants(row))
+    }
+
+    /// Part of a group must not replace the whole group's tables.
+    pub fn check_write(&self) -> Result<()> {
+        for &group in Group::value_variants().iter().filter(|_| self.write) {
+            let is_whole = group.rows().iter().all(|&row| self.wants(row));
+            let name = group.name();
+            ensure!(is_whole || !self.wants_any(group), "--write needs all of --group {name}");
+        }
+        Ok(())
     }
 
     pub fn cluster(&self) -> Cluster {
@@ -149,7 +203,11 @@ impl Options {
                 find(path)?,
             );
         }
-        let chosen = |choice: &&Choice| self.servers.is_empty() || self.servers.contains(choice);
+        let has_peers = self.wants_any(Group::Rates) || self.wants_any(Group::Costs);
+        let chosen = |choice: &&Choice| match self.servers[..] {
+            [] => has_peers || matches!(choice, Choice::Portolan | Choice::Coredns),
+            _ => self.servers.contains(choice),
+        };
         for choice in Choice::value_variants().iter().filter(chosen) {
             match choice {
                 Choice::Portolan | Choice::Image if !self.portolan.is_empty() => {}

@@ -2,8 +2,10 @@
 
 use indicatif::HumanCount;
 
+use super::bound::{Bound, decimals};
+use super::node_servers::Setup;
 use super::servers::{Contender, Kind};
-use super::targets::{Against, Bound, Measure, TARGETS};
+use super::targets::{Against, LOOKUP_TARGETS, Measure, TARGETS};
 use crate::rig::markdown;
 
 /// Below this share of its core, something other than the server held the rate down.
@@ -47,16 +49,20 @@ impl Results {
         median(self.of(measure, who).map(|sample| sample.value))
     }
 
-    pub fn markdown(&self, contenders: &[Contender]) -> String {
-        let notes = self.notes();
-        format!(
-            "{}\n{}\nEach ratio is the median of the rounds' own ratios. Each figure is a median, ± half \
-             the range of its rounds.\nIn brackets is how much of its core the server used; † marks under {:.0}%, where the server was not the \
-             limit.\n\n{notes}",
-            self.ratios(contenders),
-            self.figures(contenders),
-            FULL_CORE * 100.0,
-        )
+    /// The targets, the figures and the notes.
+    pub fn markdown(&self, targets: &str, contenders: &[Contender]) -> String {
+        let mut legend =
+            "Each ratio is the median of the rounds' own ratios. Each figure is a median, \
+            with half the range of its rounds after ±,\nor their whole range if that is wide."
+                .to_owned();
+        if self.samples.iter().any(|(.., sample)| sample.core.is_some()) {
+            legend += &format!(
+                " In brackets is how much of its core the server used. † marks under {:.0}%, where \
+                 the server was not the limit.",
+                FULL_CORE * 100.0
+            );
+        }
+        format!("{targets}\n{}\n{legend}\n\n{}", self.figures(contenders), self.notes())
     }
 
     pub fn notes(&self) -> String {
@@ -68,7 +74,30 @@ impl Results {
         matching.map(|&(_, _, sample)| sample)
     }
 
-    fn ratios(&self, contenders: &[Contender]) -> String {
+    fn ratio(&self, ours: (Measure, &Contender), base: (Measure, &Contender)) -> Option<f64> {
+        let rounds = self.of(ours.0, ours.1).zip(self.of(base.0, base.1));
+        median(rounds.map(|(ours, base)| ours.value / base.value))
+    }
+
+    /// `setups` has a contender for each set-up that was measured.
+    pub fn lookup_ratios(&self, setups: &[Contender]) -> String {
+        let find = |setup: Setup| setups.iter().find(|who| who.label == setup.label());
+        let row = |&(measure, ours, base, bound): &(Measure, Setup, Option<Setup>, Bound)| {
+            let who = find(ours)?;
+            let (divisor, result) = match base {
+                Some(base) => {
+                    (base.label().to_owned(), self.ratio((measure, who), (measure, find(base)?))?)
+                }
+                None => (format!("1 {}", measure.unit), self.median(measure, who)?),
+            };
+            let names = [measure.title, ours.label(), &divisor].map(String::from);
+            Some([&names[..], &[bound.to_string(), bound.judge(result)]].concat())
+        };
+        let header = ["Measure", "Of", "Divided by", "Target", "Result"];
+        markdown::table(header, LOOKUP_TARGETS.iter().filter_map(row))
+    }
+
+    pub fn ratios(&self, contenders: &[Contender]) -> String {
         let ours: Vec<_> = contenders.iter().filter(|who| who.kind == Kind::Portolan).collect();
         let row = |&(measure, against, bound): &(Measure, Against, Bound)| {
             let (name, peer) = match against {
@@ -80,20 +109,10 @@ impl Results {
                 }
                 Against::Itself(other) => (format!("Its own \"{}\"", other.title), None),
             };
-            let target = match bound {
-                Bound::AtLeast(least) => format!("≥ {least:.2}"),
-                Bound::AtMost(most) => format!("≤ {most:.2}"),
-            };
-            let mut cells = vec![measure.title.to_owned(), name, target];
+            let mut cells = vec![measure.title.to_owned(), name, bound.to_string()];
             for who in &ours {
                 let other = if let Against::Itself(other) = against { other } else { measure };
-                let rounds = self.of(measure, who).zip(self.of(other, peer.unwrap_or(who)));
-                let ratio = median(rounds.map(|(ours, base)| ours.value / base.value))?;
-                cells.push(match bound {
-                    Bound::AtLeast(least) if ratio >= least => format!("{ratio:.2}"),
-                    Bound::AtMost(most) if ratio <= most => format!("{ratio:.2}"),
-                    _ => format!("{ratio:.2} **missed**"),
-                });
+                cells.push(bound.judge(self.ratio((measure, who), (other, peer.unwrap_or(who)))?));
             }
             (!ours.is_empty()).then_some(cells)
         };
@@ -111,6 +130,9 @@ impl Results {
                 measures.push(*measure);
             }
         }
+        let has_figures =
+            |who: &&Contender| self.samples.iter().any(|sample| sample.1 == who.label);
+        let contenders = Vec::from_iter(contenders.iter().filter(has_figures));
         let row = |measure: Measure| {
             let cells = contenders.iter().map(|who| self.cell(measure, who).unwrap_or_default());
             [format!("{}, {}", measure.title, measure.unit)].into_iter().chain(cells).collect()
@@ -122,10 +144,12 @@ impl Results {
     fn cell(&self, measure: Measure, who: &Contender) -> Option<String> {
         let values = self.of(measure, who).map(|sample| sample.value);
         let middle = median(values.clone())?;
-        let range = values.clone().reduce(f64::max)? - values.reduce(f64::min)?;
+        let (least, most) = (values.clone().reduce(f64::min)?, values.reduce(f64::max)?);
         let mut cell = number(middle);
-        if range > 0.0 {
-            cell += &format!(" ±{:.0}%", range / middle * 50.0);
+        match (most - least) / middle * 50.0 {
+            50.0.. => cell += &format!(", {} to {}", number(least), number(most)),
+            percent @ 1.0.. => cell += &format!(" ±{percent:.0}%"),
+            _ => {}
         }
         if let Some(core) = median(self.of(measure, who).filter_map(|sample| sample.core)) {
             let mark = if core < FULL_CORE { " †" } else { "" };
@@ -145,8 +169,7 @@ pub fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
 /// Three significant digits.
 pub fn number(value: f64) -> String {
     match value {
-        ..10.0 => format!("{value:.2}"),
-        ..100.0 => format!("{value:.1}"),
+        ..100.0 => format!("{value:.*}", decimals(value)),
         _ => {
             let step = 10f64.powi(value.log10() as i32 - 2);
             HumanCount(((value / step).round() * step) as u64).to_string()
@@ -170,9 +193,9 @@ mod tests {
                 results.add(ANSWERS, who, Sample { value, core: Some(0.5) });
             }
         }
-        let text = results.markdown(&contenders);
+        let text = results.markdown(&results.ratios(&contenders), &contenders);
         let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
-        assert!(text.contains("| Cluster answers | NSD | ≥ 1.10 | 1.05 **missed** |"), "{text}");
-        assert!(text.contains("| 1,050 ±95% (50% †) | 500 (50% †) |"), "{text}");
+        assert!(text.contains("| Cluster answers | NSD | ≥ 1.1 | 1.05 **missed** |"), "{text}");
+        assert!(text.contains("| 1,050, 10.0 to 2,000 (50% †) | 500 (50% †) |"), "{text}");
     }
 }

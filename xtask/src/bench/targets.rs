@@ -1,8 +1,9 @@
 //! What is measured, and what Portolan must reach.
 
+use super::bound::Bound::{self, AtLeast, AtMost, OneIn};
+use super::node_servers::Setup;
 use super::servers::Kind::{self, CoreDns, CoreDnsUncached, Echo, Knot, Nsd, Unbound};
 use Against::{Itself, Peers};
-use Bound::{AtLeast, AtMost};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Measure {
@@ -43,6 +44,53 @@ pub const FEED_SYNC: [Measure; 2] =
 pub const FEED_CHANGE: [Measure; 2] =
     [measure("Feed: CPU for a change", "µs"), measure("Tenfold feed: CPU for a change", "µs")];
 
+/// What is measured of a pod's lookups of one name.
+#[derive(Clone, Copy)]
+pub struct LookupMeasures {
+    pub packets: Measure,
+    pub packets_off_node: Measure,
+    pub conntrack: Measure,
+    /// The servers' CPU, p50 and p99.
+    pub idle: [Measure; 3],
+    pub busy: [Measure; 3],
+}
+
+macro_rules! lookup_measures {
+    ($name:literal) => {
+        LookupMeasures {
+            packets: measure(concat!($name, ": the pod's packets"), "per lookup"),
+            packets_off_node: measure(concat!($name, ": packets off the node"), "per lookup"),
+            conntrack: measure(concat!($name, ": conntrack entries"), "per lookup"),
+            idle: lookup_measures!(times $name, ""),
+            busy: lookup_measures!(times $name, ", busy node"),
+        }
+    };
+    (times $name:literal, $node:literal) => {
+        [
+            measure(concat!($name, $node, ": servers' CPU"), "µs per lookup"),
+            measure(concat!($name, $node, ": p50"), "µs"),
+            measure(concat!($name, $node, ": p99"), "µs"),
+        ]
+    };
+}
+
+pub const OUTSIDE: LookupMeasures = lookup_measures!("Outside name");
+pub const OTHER_SERVICE: LookupMeasures = lookup_measures!("Service");
+pub const NEW_SERVICE: Measure = measure("New Service, after a denial", "ms");
+pub const NODE_MEMORY: Measure = measure("Peak memory on the node", "MB");
+
+/// Each is a set-up's figure, divided by that of another if one is named.
+pub const LOOKUP_TARGETS: &[(Measure, Setup, Option<Setup>, Bound)] = &[
+    (OUTSIDE.idle[0], Setup::OnNode, Some(Setup::CoreDns), OneIn(25.0)),
+    (OUTSIDE.idle[1], Setup::OnNode, Some(Setup::CoreDns), OneIn(6.0)),
+    (OUTSIDE.busy[2], Setup::OnNode, Some(Setup::NodeLocal), OneIn(3.0)),
+    (OTHER_SERVICE.busy[2], Setup::OnNode, Some(Setup::NodeLocal), OneIn(3.0)),
+    // This means "no difference", with room for noise.
+    (NEW_SERVICE, Setup::OnNode, Some(Setup::Central), AtMost(1.1)),
+    (NODE_MEMORY, Setup::OnNode, None, AtMost(25.0)),
+    (NODE_MEMORY, Setup::PlainCache, Some(Setup::NodeLocal), AtMost(1.0)),
+];
+
 #[derive(Clone, Copy)]
 pub enum Against {
     /// The highest figure among these.
@@ -50,22 +98,14 @@ pub enum Against {
     Itself(Measure),
 }
 
-#[derive(Clone, Copy)]
-pub enum Bound {
-    AtLeast(f64),
-    AtMost(f64),
-}
-
 pub const TARGETS: &[(Measure, Against, Bound)] = &[
-    (ANSWERS, Peers(&[CoreDns, CoreDnsUncached]), AtLeast(12.0)),
     (ANSWERS, Peers(&[Knot, Nsd]), AtLeast(1.1)),
     (ANSWERS, Peers(&[Echo]), AtLeast(0.85)),
-    (CACHED, Peers(&[CoreDns]), AtLeast(9.0)),
     (CACHED, Peers(&[Unbound]), AtLeast(1.2)),
-    (MISSES, Peers(&[CoreDns]), AtLeast(1.5)),
+    (MISSES, Peers(&[CoreDns]), AtLeast(4.0)),
     (TCP, Peers(&[CoreDns]), AtLeast(8.0)),
-    (P99, Peers(&[CoreDns]), AtMost(1.0 / 3.0)),
-    (MEMORY, Peers(&[CoreDnsUncached]), AtMost(0.1)),
+    (P99, Peers(&[CoreDns]), OneIn(3.0)),
+    (MEMORY, Peers(&[CoreDnsUncached]), OneIn(10.0)),
     (SYNC, Peers(&[CoreDns]), AtMost(1.0)),
     (SYNC_API, Peers(&[CoreDns]), AtMost(1.0)),
     (WRITE_TRIO, Peers(&[CoreDnsUncached]), AtMost(1.0)),

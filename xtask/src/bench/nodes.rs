@@ -1,0 +1,134 @@
+//! A node with one pod for each way to run DNS, and the central servers that they share.
+//!
+//! Each is a network namespace. The sandbox routes between the nodes and the central servers, and
+//! has the upstream and the control plane.
+
+use std::net::Ipv4Addr;
+
+use anyhow::Result;
+use portolan_load::responder::Upstream;
+use serde_json::json;
+
+use super::Bench;
+use super::node_servers::{KUBE_DNS, NODE_NAME, Setup, UPSTREAM, kubeadm, nft, start_local, text};
+use super::servers::{Contender, Kind};
+use crate::cluster::objects::{pod, with};
+use crate::cluster::relay::Relay;
+use crate::network::{PodNetwork, ip};
+use crate::rig::Rig;
+use crate::rig::dns::wait_synced;
+use crate::sandbox;
+use crate::server::{Launch, Server};
+
+/// The most that a kubelet runs by default.
+const PODS_ON_NODE: u8 = 110;
+
+pub struct Node {
+    pub setup: Setup,
+    pub who: Contender,
+    pub host: PodNetwork,
+    pub pod: PodNetwork,
+    /// The DNS server on the node, if it has one.
+    pub local: Option<Server>,
+    /// That server, and the central one.
+    pub pids: Vec<u32>,
+    _api: Relay,
+}
+
+pub struct Nodes {
+    pub all: Vec<Node>,
+    _central: Vec<(Server, Relay)>,
+    pub upstream: Upstream,
+}
+
+impl Bench {
+    pub fn start_nodes(&self) -> Result<Nodes> {
+        sandbox::own_address(UPSTREAM.into())?;
+        let upstream = Upstream::start((UPSTREAM, 53).into())?;
+        let (mut all, mut _central) = (Vec::new(), Vec::new());
+        for (kind, name, subnet) in
+            [(Kind::Portolan, "portolan", 1), (Kind::CoreDnsUncached, "coredns", 2)]
+        {
+            let Some(who) = self.chosen(&[kind]).into_iter().next() else { continue };
+            let (rig, core) = (&self.rig, self.cores.generator);
+            let network = PodNetwork::new(name, subnet)?;
+            let (server, relay) = network.inside(|| start_central(rig, &who, &network, core))?;
+            for setup in Setup::ALL.into_iter().filter(|setup| setup.kind() == kind) {
+                let mut node = self.start_node(setup, &who, &network.addresses[0].to_string())?;
+                node.pids.push(server.process.id());
+                all.push(node);
+            }
+            _central.push((server, relay));
+        }
+        Ok(Nodes { all, _central, upstream })
+    }
+
+    fn start_node(&self, setup: Setup, program: &Contender, central: &str) -> Result<Node> {
+        let ([host_name, pod_name], number) = (setup.network_names(), setup as u8);
+        let host = PodNetwork::new(host_name, 10 + number)?;
+        let pod = host.inside(|| PodNetwork::new(pod_name, 20 + number))?;
+        ip(&format!("route add {} via {}", pod.addresses[0], host.addresses[0]))?;
+        if setup == Setup::OnNode {
+            self.create_pods(&pod)?;
+        }
+        let (rig, core) = (&self.rig, self.cores.server);
+        let (local, _api) = host.inside(|| {
+            // What kube-proxy does for the kube-dns Service.
+            nft(&format!(
+                "table ip proxy {{
+                    chain services {{
+                        type nat hook prerouting priority dstnat
+                        ip daddr {} th dport 53 meta l4proto {{ tcp, udp }} dnat to {central}
+                    }}
+                }}",
+                KUBE_DNS.ip()
+            ))?;
+            let relay = relay_api(rig, &host)?;
+            let launch = launch(rig, program, core, &relay)?;
+            Ok((start_local(setup, launch, &host, central)?, relay))
+        })?;
+        let who = Contender { label: setup.label().to_owned(), ..program.clone() };
+        let pids = local.iter().map(|server| server.process.id()).collect();
+        Ok(Node { setup, who, host, pod, local, pids, _api })
+    }
+
+    /// The pod that asks, and its neighbours.
+    fn create_pods(&self, asking: &PodNetwork) -> Result<()> {
+        let neighbours = (1..PODS_ON_NODE).map(|host| format!("10.244.200.{host}"));
+        for (number, address) in neighbours.chain([asking.addresses[0].to_string()]).enumerate() {
+            let name = format!("{}/client-{number}", self.client_namespace());
+            let object = with(pod(&name, &[&address]), json!({"spec": {"nodeName": NODE_NAME}}));
+            self.rig.plane.api.create_with_status(&object)?;
+        }
+        Ok(())
+    }
+
+    pub fn client_namespace(&self) -> String {
+        self.rig.cluster.namespace(1)
+    }
+}
+
+fn start_central(
+    rig: &Rig,
+    who: &Contender,
+    network: &PodNetwork,
+    core: usize,
+) -> Result<(Server, Relay)> {
+    let (relay, corefile) = (relay_api(rig, network)?, kubeadm(who.kind));
+    let launch = launch(rig, who, core, &relay)?;
+    let mut server = launch.corefile(&text(&corefile)).spawn()?;
+    wait_synced(&mut server, Some(corefile.ready), &rig.cluster)?;
+    Ok((server, relay))
+}
+
+/// The API server's certificate is for loopback, so each network has a relay there.
+fn relay_api(rig: &Rig, network: &PodNetwork) -> Result<Relay> {
+    Relay::start(sandbox::address(), (network.gateways[0], rig.plane.address.port()).into())
+}
+
+fn launch(rig: &Rig, who: &Contender, core: usize, relay: &Relay) -> Result<Launch> {
+    let launch = Launch::binary(&format!("{:?}", who.kind).to_lowercase(), &who.program);
+    let launch = launch.args(&who.flag).at((Ipv4Addr::LOCALHOST, 53).into());
+    let launch = launch.under(&["taskset", "--cpu-list", &core.to_string()]);
+    Ok(launch.in_pod(&rig.plane)?.through(relay))
+}
