@@ -26,7 +26,6 @@ const SEND_BUFFER: usize = 16 * 1024;
 
 pub struct Certificate {
     settings: ServerTls,
-    only_tls13: bool,
     state: Mutex<State>,
 }
 
@@ -45,11 +44,11 @@ struct Files {
 }
 
 impl Certificate {
-    pub fn open(settings: &ServerTls, only_tls13: bool) -> Result<Arc<Self>> {
+    pub fn open(settings: &ServerTls) -> Result<Arc<Self>> {
         let files = Files::read(settings)?;
-        let config = files.config(settings, only_tls13)?;
+        let config = files.config(settings)?;
         let state = State { config, files: Ok(files), read_at: Instant::now() }.into();
-        Ok(Arc::new(Self { settings: settings.clone(), only_tls13, state }))
+        Ok(Arc::new(Self { settings: settings.clone(), state }))
     }
 
     /// Does the handshake. The caller limits its time.
@@ -66,7 +65,7 @@ impl Certificate {
             let files = Files::read(&self.settings).map_err(|error| format!("{error:#}"));
             if files != state.files {
                 let read = files.as_ref().map_err(|error| anyhow!("{error}"));
-                match read.and_then(|files| files.config(&self.settings, self.only_tls13)) {
+                match read.and_then(|files| files.config(&self.settings)) {
                     Ok(config) => {
                         tracing::info!("tls: now serving {}", self.settings.pair.cert.display());
                         state.config = config;
@@ -92,7 +91,7 @@ impl Files {
         })
     }
 
-    fn config(&self, settings: &ServerTls, only_tls13: bool) -> Result<Arc<ServerConfig>> {
+    fn config(&self, settings: &ServerTls) -> Result<Arc<ServerConfig>> {
         let authorities = self.authorities.as_deref();
         let clients = match settings.client_auth {
             ClientAuth::None => Clients::All,
@@ -101,7 +100,7 @@ impl Files {
             ClientAuth::Verify => Clients::Verified { authorities, is_optional: false },
         };
         let (cert, key) = (settings.pair.cert.display(), settings.pair.key.display());
-        let config = server_config(&self.chain, &self.key, &clients, only_tls13);
+        let config = server_config(&self.chain, &self.key, &clients, settings.only_tls13);
         config.map(Arc::new).map_err(|why| anyhow!("cannot serve TLS with {cert} and {key}: {why}"))
     }
 }

@@ -13,6 +13,7 @@ use portolan_engine::Limit;
 use portolan_upstream::ClientCounts;
 use rustix::io::Errno;
 use socket2::{Domain, Socket, Type};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Notify;
 
@@ -27,6 +28,11 @@ const SOCKET_BUFFER: usize = 64 * 1024;
 
 /// The pause after a failed `accept`, in which an evicted connection can release its descriptor.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(5);
+
+/// A connection of any kind, so that the code which uses it is compiled once.
+pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<S: AsyncRead + AsyncWrite + Send + Unpin> Duplex for S {}
 
 /// Binds with `SO_REUSEPORT`. `[::]` takes IPv4 too.
 pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {

@@ -8,7 +8,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use portolan_corefile::config::{Bind, BindTarget, Config};
 use portolan_node::{DNS_PORT, Redirect};
 
-use crate::admin::{Layout, Page};
+use crate::admin::{Content, Layout, Page};
 
 /// By default, everything is where the configuration says.
 #[derive(Clone, Debug, Default)]
@@ -84,11 +84,18 @@ impl Placement {
         written: impl FnOnce() -> anyhow::Result<Layout>,
     ) -> anyhow::Result<Layout> {
         let mut layout = match self.http {
-            Some(address) => [(address, vec![Page::Health, Page::Ready, Page::Metrics])].into(),
+            Some(address) => [(
+                address,
+                Content {
+                    pages: vec![Page::Health, Page::Ready, Page::Metrics],
+                    certificate: None,
+                },
+            )]
+            .into(),
             None => written()?,
         };
         if let Some(address) = self.more_metrics {
-            layout.entry(address).or_default().push(Page::Metrics);
+            layout.entry(address).or_default().pages.push(Page::Metrics);
         }
         Ok(layout)
     }

@@ -12,7 +12,7 @@ use portolan_engine::{Batch, Blocks, Client, Observer, Pipeline, Transport};
 use portolan_fuzz::{cluster, name, sow, upstream_replies};
 use portolan_records::{Keep, Store};
 use portolan_upstream::{Request, Resolver};
-use portolan_wire::{Answer, Class, Edns, Query, Reply, Type};
+use portolan_wire::{Answer, Class, Edns, Options, Query, Reply, Type};
 use tokio::runtime::Runtime;
 
 struct Server {
@@ -81,6 +81,9 @@ fn seeds() -> Vec<Vec<u8>> {
         let mut query = Query::new(1, name.as_name(), qtype);
         query.edns = Some(Edns { udp_size: 1232, version: 0, dnssec_ok: false });
         query.question.class = if text == "version.bind" { Class::CH } else { Class::IN };
+        if text.starts_with("10-") {
+            query.options = Options(b"\0\x08\0\x07\0\x01\x18\0\xc0\0\x02\0\x03\0\0\xff\xee\0\x01a");
+        }
         query.write(&mut input);
         input
     };
@@ -101,6 +104,9 @@ fn seeds() -> Vec<Vec<u8>> {
         ("a.blocked.example", Type::TXT),
         ("ip-7.ingress.example", Type::A),
         ("gateway.example.echo.example", Type::A),
+        ("10-0-0-1.12.lan.example", Type::A),
+        ("a.pin._zone.loki-headless.logging.svc.plain.local", Type::SRV),
+        ("app.localhost", Type::AAAA),
         ("version.bind", Type::TXT),
     ];
     let mut seeds: Vec<_> = local.map(|(text, qtype)| seed(&[], text, qtype)).into();

@@ -19,7 +19,7 @@ use self::site::Site;
 use crate::addresses;
 use crate::connections::{self, Connections};
 
-pub use page::{Layout, Page, Subject, layout};
+pub use page::{Content, Layout, Page, Subject, layout};
 pub use peer::Access;
 pub use private::{FLUSH_PATH, Flushed, JSON};
 
@@ -39,7 +39,7 @@ pub struct Endpoints {
 /// One listening HTTP socket, which closes when it is dropped.
 pub struct Port {
     address: SocketAddr,
-    pages: Arc<ArcSwap<Vec<Page>>>,
+    content: Arc<ArcSwap<Content>>,
     acceptor: AbortHandle,
 }
 
@@ -50,7 +50,7 @@ impl Drop for Port {
 }
 
 /// The ports of a configuration that is not yet in service, and the pages that each will have.
-pub type Opened = Vec<(Arc<Port>, Vec<Page>)>;
+pub type Opened = Vec<(Arc<Port>, Content)>;
 
 impl Endpoints {
     pub fn new(subject: Arc<dyn Subject>) -> Self {
@@ -59,11 +59,11 @@ impl Endpoints {
 
     /// New ports serve at once, so that probes are answered during the first sync.
     /// Those in service are kept, as are those that a superseded configuration has `opened`.
-    pub fn open(&self, layout: Layout, opened: &[(Arc<Port>, Vec<Page>)]) -> Result<Opened> {
-        let open = |(address, pages): (SocketAddr, Vec<Page>)| {
+    pub fn open(&self, layout: Layout, opened: &[(Arc<Port>, Content)]) -> Result<Opened> {
+        let open = |(address, content): (SocketAddr, Content)| {
             let mut ports = self.ports.iter().chain(opened.iter().map(|(port, _)| port));
             let kept = ports.find(|port| port.address == address).cloned();
-            Ok((kept.map_or_else(|| self.bind(address, pages.clone()), Ok)?, pages))
+            Ok((kept.map_or_else(|| self.bind(address, content.clone()), Ok)?, content))
         };
         layout.into_iter().map(open).collect()
     }
@@ -71,22 +71,23 @@ impl Endpoints {
     /// Puts these ports into service, and closes the others.
     pub fn commit(&mut self, opened: Opened) {
         self.ports.clear();
-        for (port, pages) in opened {
-            port.pages.store(Arc::new(pages));
+        for (port, content) in opened {
+            port.content.store(Arc::new(content));
             self.ports.push(port);
         }
     }
 
-    fn bind(&self, address: SocketAddr, pages: Vec<Page>) -> Result<Arc<Port>> {
+    fn bind(&self, address: SocketAddr, content: Content) -> Result<Arc<Port>> {
         let socket =
             connections::listen(address).map_err(|error| addresses::explain(address, error))?;
-        let paths: Vec<_> = pages.iter().map(|page| page.path()).collect();
-        tracing::info!("Serving {} on http://{}", paths.join(" "), socket.local_addr()?);
-        let pages = Arc::new(ArcSwap::from_pointee(pages));
-        let site = Site { pages: pages.clone(), subject: self.subject.clone() };
+        let paths: Vec<_> = content.pages.iter().map(|page| page.path()).collect();
+        let scheme = if content.certificate.is_some() { "https" } else { "http" };
+        tracing::info!("Serving {} on {scheme}://{}", paths.join(" "), socket.local_addr()?);
+        let content = Arc::new(ArcSwap::from_pointee(content));
+        let site = Site { content: content.clone(), subject: self.subject.clone() };
         let serve = move |stream, slot| site.clone().serve(stream, slot);
         let acceptor = tokio::spawn(site::accept(socket, self.connections.clone(), serve));
-        Ok(Arc::new(Port { address, pages, acceptor: acceptor.abort_handle() }))
+        Ok(Arc::new(Port { address, content, acceptor: acceptor.abort_handle() }))
     }
 
     /// Opens the private port.
@@ -97,6 +98,6 @@ impl Endpoints {
         let serve = move |stream, slot| private.clone().serve(stream, slot);
         let connections = Connections::new(MAX_TOP_CONNECTIONS, None);
         let acceptor = tokio::spawn(site::accept(socket, connections, serve)).abort_handle();
-        Ok(Port { address, pages: Arc::default(), acceptor })
+        Ok(Port { address, content: Arc::default(), acceptor })
     }
 }

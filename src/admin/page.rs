@@ -2,17 +2,29 @@
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
+use std::path::Path;
+use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use http::StatusCode;
 use portolan_corefile::config::Config;
+use portolan_corefile::{parse_web_config, read_text};
 
 use crate::addresses;
+use crate::certificate::{Certificate, MAX_FILE};
 use crate::observe::selection::{Clients, Names};
 use crate::observe::top;
 
 /// The pages that a configuration wants on each address.
-pub type Layout = BTreeMap<SocketAddr, Vec<Page>>;
+pub type Layout = BTreeMap<SocketAddr, Content>;
+
+/// What one address serves.
+#[derive(Clone, Default)]
+pub struct Content {
+    pub pages: Vec<Page>,
+    /// Present if the address takes only TLS.
+    pub certificate: Option<Arc<Certificate>>,
+}
 
 /// The server that the pages are about, as it is at the moment of each request.
 pub trait Subject: Send + Sync {
@@ -66,9 +78,32 @@ pub fn layout(config: &Config) -> Result<Layout> {
         let ready = block.ready.iter().map(|ready| (&ready.address, Page::Ready));
         let metrics = block.prometheus.iter().map(|metrics| (&metrics.address, Page::Metrics));
         for (address, page) in health.chain(ready).chain(metrics) {
-            let pages = ports.entry(addresses::http(address)?).or_default();
+            let pages = &mut ports.entry(addresses::http(address)?).or_default().pages;
             pages.extend((!pages.contains(&page)).then_some(page));
         }
     }
+    let mut files = BTreeMap::new();
+    for metrics in config.blocks.iter().filter_map(|block| block.prometheus.as_ref()) {
+        let Some(file) = &metrics.tls else { continue };
+        let address = addresses::http(&metrics.address)?;
+        let content = ports.entry(address).or_default();
+        let first = *files.entry(address).or_insert(file);
+        ensure!(
+            first == file,
+            "`prometheus` has two different `tls` files for {address}; keep one"
+        );
+        ensure!(
+            content.pages == [Page::Metrics],
+            "`prometheus` has `tls` on {address}, so `health` and `ready` need another address"
+        );
+        let context = || format!("`prometheus` cannot use {}", file.display());
+        content.certificate = Some(certificate(file).with_context(context)?);
+    }
     Ok(ports)
+}
+
+fn certificate(web_config: &Path) -> Result<Arc<Certificate>> {
+    let folder = web_config.parent().unwrap_or(Path::new(""));
+    let settings = parse_web_config(&read_text(web_config, MAX_FILE)?, folder);
+    Certificate::open(&settings.map_err(anyhow::Error::msg)?)
 }

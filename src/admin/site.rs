@@ -12,8 +12,8 @@ use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use tokio::net::{TcpListener, TcpStream};
 
-use super::page::{Page, Subject};
-use crate::connections::{Connections, Slot};
+use super::page::{Content, Page, Subject};
+use crate::connections::{Connections, Duplex, Slot};
 
 /// A connection carries one request, and ends after this however far it has come.
 pub(super) const LIFETIME: Duration = Duration::from_secs(10);
@@ -23,7 +23,7 @@ const MAX_REQUEST: usize = 16 * 1024;
 
 #[derive(Clone)]
 pub(super) struct Site {
-    pub pages: Arc<ArcSwap<Vec<Page>>>,
+    pub content: Arc<ArcSwap<Content>>,
     pub subject: Arc<dyn Subject>,
 }
 
@@ -54,7 +54,14 @@ impl Site {
             slot.touch(Instant::now());
             std::future::ready(Ok::<_, Infallible>(self.respond(request.uri().path())))
         });
-        let connection = protocol().serve_connection(TokioIo::new(stream), service);
+        let certificate = self.content.load().certificate.clone();
+        let connection = async {
+            let stream: Box<dyn Duplex> = match certificate {
+                Some(certificate) => certificate.accept(stream).await?,
+                None => Box::new(stream),
+            };
+            protocol().serve_connection(TokioIo::new(stream), service).await.ok()
+        };
         tokio::select! {
             _ = tokio::time::timeout(LIFETIME, connection) => {}
             () = slot.evicted() => {}
@@ -62,7 +69,7 @@ impl Site {
     }
 
     fn respond(&self, path: &str) -> Response<String> {
-        let page = self.pages.load().iter().copied().find(|page| page.path() == path);
+        let page = self.content.load().pages.iter().copied().find(|page| page.path() == path);
         let (code, body) = match page {
             Some(page) => page.render(&*self.subject),
             None => (StatusCode::NOT_FOUND, "404 page not found\n".to_owned()),

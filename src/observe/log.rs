@@ -21,12 +21,20 @@ pub fn write(block: &Block, outcome: &Outcome<'_>, answered: &Answered<'_>) {
         if rule.format != [LogPart::Json] {
             line.push_str("[INFO] ");
         }
-        _ = rule
-            .format
-            .iter()
-            .try_for_each(|part| write_part(&mut line, part, block, outcome, answered));
+        _ = format(&mut line, &rule.format, block, outcome, answered);
         output::line(line);
     }
+}
+
+/// Appends `parts` to `line`, with their values for this query.
+pub fn format(
+    line: &mut String,
+    parts: &[LogPart],
+    block: &Block,
+    outcome: &Outcome<'_>,
+    answered: &Answered<'_>,
+) -> fmt::Result {
+    parts.iter().try_for_each(|part| write_part(line, part, block, outcome, answered))
 }
 
 fn is_logged(classes: LogClasses, answer: &Answer) -> bool {

@@ -1,5 +1,6 @@
-//! The consumers of outcomes: the metrics, `top`, `tail`, and the `log` and `errors` directives.
+//! The consumers of outcomes: the metrics, `top`, `tail`, and `log`, `errors` and `dnstap`.
 
+mod dnstap;
 mod errors;
 mod log;
 pub mod metrics;
@@ -16,6 +17,7 @@ use portolan_corefile::config::Key;
 use portolan_engine::{Block, Blocks, Ending, Observer, Outcome, Route, Worker};
 use tokio::runtime::Handle;
 
+use self::dnstap::Tap;
 use self::errors::Errors;
 use self::metrics::{Scope, Tally};
 use self::top::Sampler;
@@ -27,6 +29,7 @@ pub type Pipeline = portolan_engine::Pipeline<Observers>;
 pub struct Observers {
     tally: Tally,
     sampler: Sampler,
+    dnstap: dnstap::Buffers,
 }
 
 /// What the observers need for one zone of one listener.
@@ -36,6 +39,7 @@ pub struct Context {
     /// `None` unless the block has `prometheus`.
     scope: Option<Arc<Scope>>,
     errors: Option<Arc<Errors>>,
+    taps: Arc<[Tap]>,
 }
 
 impl Observer for Observers {
@@ -55,6 +59,9 @@ impl Observer for Observers {
     fn observe(&mut self, context: &Context, outcome: &Outcome<'_>) {
         self.tally.count(context.scope.as_deref(), outcome);
         tail::observe(outcome);
+        if let Some(block) = &context.block {
+            context.taps.iter().for_each(|tap| tap.observe(block, outcome, &mut self.dnstap));
+        }
         let Ending::Answered(answered) = &outcome.ending else { return };
         self.sampler.count(outcome, answered);
         if let Some(block) = &context.block {
@@ -78,6 +85,8 @@ pub struct Pipelines<'a> {
     blocks: &'a Blocks,
     /// For each block. Its listeners share it, so that `consolidate` counts over all of them.
     errors: Vec<Option<Arc<Errors>>>,
+    /// For each block too.
+    taps: Vec<Arc<[Tap]>>,
 }
 
 impl<'a> Pipelines<'a> {
@@ -85,7 +94,14 @@ impl<'a> Pipelines<'a> {
         let errors = |block: &Arc<Block>| {
             Some(Arc::new(Errors::new(block.config.errors.as_ref()?, runtime)))
         };
-        Self { blocks, errors: blocks.iter().map(errors).collect() }
+        let taps = |block: &Arc<Block>| {
+            block.config.dnstap.iter().map(|tap| Tap::new(tap, runtime)).collect()
+        };
+        Self {
+            blocks,
+            errors: blocks.iter().map(errors).collect(),
+            taps: blocks.iter().map(taps).collect(),
+        }
     }
 
     /// The pipeline of the keys that `listens` picks. `server` is its label in metrics.
@@ -103,10 +119,11 @@ impl<'a> Pipelines<'a> {
                     .as_ref()
                     .map(|_| Scope::named(server, &zone.to_string(), block.config.view_name())),
                 errors: self.errors[*place].clone(),
+                taps: self.taps[*place].clone(),
             },
             None => {
                 let scope = is_counted.then(|| Scope::named(server, "dropped", ""));
-                Context { block: None, scope, errors: None }
+                Context { block: None, scope, errors: None, taps: Arc::default() }
             }
         })
     }

@@ -131,7 +131,7 @@ fn certificate(config: &Config, keys: &[(usize, &Key)]) -> Result<Option<Arc<Cer
     let mut written = keys.iter().filter_map(|&(index, _)| config.blocks[index].tls.as_ref());
     let settings = written.next().context("there is no certificate; add `tls CERT KEY`")?;
     ensure!(written.all(|other| other == settings), "the blocks must have the same `tls`");
-    Certificate::open(settings, false).map(Some)
+    Certificate::open(settings).map(Some)
 }
 
 /// The `server` label, as CoreDNS writes it.

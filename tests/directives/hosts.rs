@@ -115,3 +115,33 @@ fn a_file_that_cannot_be_used_is_refused_with_its_cause() {
         assert!(format!("{error:#}").contains(cause), "{error:#}");
     }
 }
+
+#[test]
+fn several_directives_add_up() {
+    Server::with(
+        "hosts /dev/null {
+            192.0.2.1 both.test platform.test *.apps.test
+            fallthrough
+        }
+        hosts /dev/null {
+            192.0.2.1 both.test
+            192.0.2.2 both.test own.apps.test
+            ttl 60
+        }
+        hosts /dev/null closed.test {
+            192.0.2.3 a.closed.test elsewhere.test
+        }
+        kubernetes cluster.local elsewhere.test closed.test",
+    )
+    .expect(
+        "both.test A => NOERROR aa; both.test. 60 IN A 192.0.2.1; both.test. 60 IN A 192.0.2.2
+        platform.test A => NOERROR aa; platform.test. 3600 IN A 192.0.2.1
+        own.apps.test A => NOERROR aa; own.apps.test. 60 IN A 192.0.2.2
+        other.apps.test A => NOERROR aa; other.apps.test. 3600 IN A 192.0.2.1
+        1.2.0.192.in-addr.arpa PTR => NOERROR aa; 1.2.0.192.in-addr.arpa. 3600 IN PTR both.test.; 1.2.0.192.in-addr.arpa. 3600 IN PTR platform.test.
+        a.closed.test A => NOERROR aa; a.closed.test. 3600 IN A 192.0.2.3
+        b.closed.test A => SERVFAIL ede=0
+        elsewhere.test A => NOERROR aa;; elsewhere.test. 5 IN SOA...
+        web.apps.<svc> A => NOERROR aa; web.apps.<svc> 5 IN A 10.96.0.7",
+    );
+}

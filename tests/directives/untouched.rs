@@ -9,6 +9,18 @@ fn a_cluster_query_passes_every_step_with_no_allocation() {
     let server = Server::with(
         r#"dns64
         any
+        local
+        minimal
+        nsid
+        header {
+            response set ra
+        }
+        rewrite continue edns0 subnet set 24 56
+        rewrite continue cname a.test b.test
+        rewrite continue class CH IN
+        hosts /dev/null {
+            192.0.2.2 node-2
+        }
         chaos
         loadbalance
         rewrite name login.test web.apps.svc.cluster.local

@@ -56,3 +56,34 @@ fn mistakes_in_the_command_are_named() {
     assert!(refusal("records logging", None).contains("for a namespace use -n"));
     assert!(refusal("records", Some(". {\n any\n}")).contains("no `kubernetes` directive"));
 }
+
+#[test]
+fn zonal_names_are_listed_and_explained() {
+    let zonal = corefile("zonal", "");
+    let run = |command: &str, corefile| {
+        text(&format!("{command} --manifests tests/directives/zonal.yaml"), Some(corefile))
+    };
+    assert!(
+        run("records", &zonal)
+            .contains("eu-1a.pin._zone.db.apps.svc.cluster.local. 5 IN A 10.244.1.1")
+    );
+    let plain = corefile("", "");
+    for (name, corefile, expected) in [
+        ("eu-1a.pin._zone.db", &zonal, "In the topology zone eu-1a"),
+        ("eu-1c.pin._zone.db", &zonal, "rack.two.example"),
+        ("eu-1c.prefer._zone.db", &zonal, "gives all of its endpoints"),
+        ("eu-1a.pin._zone.web", &zonal, "is not headless"),
+        ("eu-1a.pin._zone.db", &plain, "Write `zonal`"),
+    ] {
+        let shown = run(&format!("explain {name}.apps.$S -o json"), corefile);
+        assert!(shown.contains(expected), "{shown}");
+    }
+}
+
+#[test]
+fn local_and_whoami_are_named_as_sources() {
+    for (name, directive) in [("app.localhost", "local"), ("a.test", "whoami")] {
+        let shown = text(&format!("explain {name} -o json"), Some(&corefile("", directive)));
+        assert!(shown.contains(&format!("`{directive}` answers for {name}")), "{shown}");
+    }
+}

@@ -97,3 +97,16 @@ fn a_query_whose_connection_is_reset_is_still_logged() {
     drop(connection);
     server.await_log("A IN slow.example.org. tcp", 1);
 }
+
+#[test]
+fn cancel_lets_the_attempt_under_way_finish_and_starts_no_other() {
+    let upstream = Upstream::start();
+    let forward = |timeout| {
+        format!("forward . {} {{\nread_timeout {timeout}\nmax_fails 0\n}}", upstream.address)
+    };
+    let server = Server::with_directives(&format!("cancel 1ms\n{}", forward("4s")));
+    assert_eq!(server.ask("slow.example.org", Type::A).summary(), "NOERROR 192.0.2.1");
+    server.reload(&format!("cancel 1ms\n{}", forward("300ms")));
+    assert_eq!(server.ask("silent.example.org", Type::A).summary(), "SERVFAIL");
+    assert!(upstream.times_asked("silent.example.org.") <= 1);
+}

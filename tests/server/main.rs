@@ -7,6 +7,7 @@ mod completions;
 mod flush;
 mod forwarding;
 mod hosts;
+mod https;
 mod identity;
 mod lifecycle;
 mod limits;

@@ -3,7 +3,7 @@
 use std::net::UdpSocket;
 use std::sync::{Arc, Mutex};
 
-use portolan_wire::{Answer, Options, Query, Rcode, Section, Subnet, Type};
+use portolan_wire::{Answer, Options, Query, Rcode, Section, Type};
 
 use crate::support::{Response, Server, query, udp};
 
@@ -36,7 +36,7 @@ impl Mirror {
 
     fn answer(query: &Query<'_>) -> Answer {
         let (name, mut answer) = (query.question.name, Answer::default());
-        if let Some(subnet) = query.options.get(Options::SUBNET).and_then(Subnet::parse) {
+        if let Some(subnet) = query.options.subnet() {
             match name.labels().next().unwrap() {
                 b"refused" => answer.rcode = Rcode::REFUSED,
                 b"formerr" => answer.rcode = Rcode::FORMERR,
@@ -95,5 +95,60 @@ fn a_refused_subnet_is_left_out() {
     for name in ["refused.test", "formerr.test"] {
         let reply = ask(&server, name, &[(Options::SUBNET, &[0, 1, 8, 0, 10])]);
         assert_eq!((&*reply.summary(), reply.answer.subnet_scope), ("NOERROR \"\"", 0));
+    }
+}
+
+#[test]
+fn rewrite_sets_the_options_that_go_upstream() {
+    let upstream = Mirror::start();
+    let server = Server::with_directives(&upstream.forward);
+    let theirs: &[(u16, &[u8])] = &[(Options::SUBNET, &[0, 1, 8, 0, 10]), (0xffee, b"c")];
+    let their_subnet = "8=[0, 1, 8, 0, 10]";
+    for (rule, without, with) in [
+        ("subnet set 12 56", "8=[0, 1, 12, 0, 127, 0]", "8=[0, 1, 12, 0, 127, 0]"),
+        ("subnet replace 8 56 revert", "", "8=[0, 1, 8, 0, 127]"),
+        ("subnet append 8 56", "8=[0, 1, 8, 0, 127]", "THEIRS"),
+        ("subnet unset", "", ""),
+        ("nsid set", "3=[]", "THEIRS 3=[]"),
+        ("local set 0xffee 0x0102", "65518=[1, 2]", "THEIRS 65518=[1, 2]"),
+        ("local append 65518 a", "65518=[97]", "THEIRS 65518=[99] 65518=[97]"),
+        ("local replace 0xffee {qtype}", "", "THEIRS 65518=[0, 16]"),
+        ("local set 0xffee {client_ip}", "65518=[127, 0, 0, 1]", "THEIRS 65518=[127, 0, 0, 1]"),
+        ("local set 0xffee {qname}", "65518=[97, 46, 98, 46]", "THEIRS 65518=[97, 46, 98, 46]"),
+        ("local set 0xffee {kubernetes/client-namespace}", "", "THEIRS"),
+        ("local unset 0xffee", "", "THEIRS"),
+    ] {
+        server.reload(&format!("metadata\nrewrite edns0 {rule}\n{}", upstream.forward));
+        for (options, expected) in [(&[][..], without), (theirs, with)] {
+            let expected = expected.replace("THEIRS", their_subnet);
+            assert_eq!(ask(&server, "a.b", options).data(), [format!("\"{expected}\"")], "{rule}");
+        }
+    }
+}
+
+#[test]
+fn a_refused_subnet_takes_no_other_option_with_it() {
+    let rules = "rewrite continue edns0 subnet set 24 56\nrewrite edns0 local set 7 a";
+    let server = Server::with_directives(&format!("{rules}\n{}", Mirror::start().forward));
+    assert_eq!(ask(&server, "formerr.test", &[]).summary(), "NOERROR \"7=[97]\"");
+}
+
+#[test]
+fn nsid_is_told_only_to_those_who_ask() {
+    let server = Server::with_directives("nsid replica one");
+    let told = |options| ask(&server, "web", options).bytes.ends_with(b"\0\x03\0\x0breplica one");
+    assert_eq!((told(&[(Options::NSID, &[])]), told(&[])), (true, false));
+}
+
+#[test]
+fn header_changes_the_flags_of_both_sides() {
+    let rules = "header {\nquery clear rd\nresponse set aa ra\n}";
+    let server = Server::with_directives(&format!("{rules}\n{}", Mirror::start().forward));
+    for _ in 0..2 {
+        let reply = ask(&server, "a.test", &[]);
+        assert_eq!(
+            (&*reply.summary(), &reply.bytes[2..4]),
+            ("NOERROR \"no rd\"", &[0x84, 0x80][..])
+        );
     }
 }

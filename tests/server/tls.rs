@@ -142,3 +142,29 @@ fn a_port_that_changes_to_tls_ends_its_plain_connections() {
     assert!(plain.is_closed());
     assert!(is_answered(connect(server.address, &identity, None).0));
 }
+
+#[test]
+fn metrics_come_over_tls_to_clients_with_a_certificate() {
+    let secrets = Secrets::new();
+    let [identity, scraper] = ["server", "scraper"].map(|name| secrets.issue(name));
+    let web = "tls_server_config:\r\n  cert_file: server.crt\r\n  key_file: server.key\r\n  \
+               client_auth_type: RequireAndVerifyClientCert\r\n  client_ca_file: scraper.crt\r\n";
+    std::fs::write(secrets.path("web.yml"), web).unwrap();
+    let directive =
+        format!("prometheus 127.0.0.1:0 {{\ntls {}\n}}", secrets.path("web.yml").display());
+    let server = Server::with_directives(&directive);
+    let address = server.word_after("/metrics on https://").parse().unwrap();
+    fn is_served(mut stream: impl Read + Write) -> bool {
+        let mut text = Vec::new();
+        _ = stream.write_all(b"GET /metrics HTTP/1.1\r\nHost: a\r\n\r\n");
+        _ = stream.read_to_end(&mut text);
+        String::from_utf8_lossy(&text).contains("coredns_build_info")
+    }
+    assert!(is_served(connect(address, &identity, Some(&scraper)).0));
+    assert!(!is_served(connect(address, &identity, None).0));
+    assert!(!is_served(Tcp::to(address).0));
+
+    std::fs::write(secrets.path("web.yml"), format!("{web}basic_auth_users: {{a: b}}")).unwrap();
+    server.signal(rustix::process::Signal::USR1);
+    server.await_log("\"basic_auth_users\" is not supported", 1);
+}

@@ -14,6 +14,7 @@ use crate::process::output;
 pub const ETCD: Tool = Tool::debian("etcd", "etcd-server");
 pub const DIG: Tool = Tool::debian("dig", "bind9-dnsutils");
 pub const UNBOUND: Tool = Tool::debian("unbound", "unbound");
+pub const DNSTAP: Tool = Tool::debian("dnstap", "golang-github-dnstap-golang-dnstap-cli");
 pub const PROMETHEUS: Tool = Tool::debian("prometheus", "prometheus");
 pub const PROMTOOL: Tool = Tool::debian("promtool", "prometheus");
 const SHELLCHECK: Tool = Tool::debian("shellcheck", "shellcheck");

@@ -14,28 +14,37 @@ const ADVICE: &[(&str, &str, &str)] = &[
     ("", "alternate", "is not supported; write `next` or `failover` in a `forward` block"),
     ("", "file", "is not supported; write the records with `hosts` or `template`, or `forward` the zone to a server that has it"),
     ("", "root", "is not supported; delete it and write whole paths"),
-    ("", "whoami", "is not supported; a `template` can answer with `{{ .Remote }}`"),
+    ("", "azure", "is not supported; `forward` the zone to Azure's resolver"),
+    ("", "clouddns", "is not supported; `forward` the zone to Google Cloud's resolver"),
+    ("", "route53", "is not supported; `forward` the zone to the VPC's resolver"),
+    ("", "etcd", "is not supported; `forward` the zone to a CoreDNS that reads etcd"),
+    ("", "nomad", "is not supported; `forward` the zone to a CoreDNS that reads Nomad"),
+    ("", "dnssec", "is not supported; `forward` the zone to a server that signs it, such as Knot"),
+    ("", "sign", "is not supported; `forward` the zone to a server that signs it, such as Knot"),
+    ("", "tsig", "is not supported; keep clients out by address with `acl`, or with `client_auth` in `tls`"),
+    ("", "geoip", "is not supported; tell clients apart with `incidr` in a `view`"),
+    ("", "erratic", "is not supported; drop queries with `acl`, or fail them with `template`"),
+    ("", "grpc", "is not supported; `forward` to a `tls://` or `https://` upstream"),
+    ("", "grpc_server", "is not supported; serve a `tls://` key"),
+    ("", "https", "is not supported; serve a `tls://` key"),
+    ("", "https3", "is not supported; serve a `tls://` key"),
+    ("", "quic", "is not supported; serve a `tls://` key"),
+    ("", "proxyproto", "is not supported; keep clients' addresses with `externalTrafficPolicy: Local`"),
+    ("", "shed", "is not supported; delete it, or limit each client with `ratelimit`"),
+    ("", "on", "is not supported; run the command in an init container or a preStop hook"),
     ("kubernetes", "upstream", "was removed from CoreDNS; delete the line: aliases are followed through this server's own `forward`"),
     ("kubernetes", "resyncperiod", "was removed from CoreDNS; delete the line: the watch needs no resync"),
     ("kubernetes", "cidrs", "was removed from CoreDNS; list the reverse zones after `kubernetes`"),
     ("kubernetes", "transfer", "was removed from CoreDNS; delete the line: Portolan serves no zone transfers"),
     ("kubernetes", "multicluster", "is not supported; `forward` those zones to a server that has them"),
-    ("forward", "doh_method", "is not supported, nor is DNS over HTTPS; use a `tls://` upstream"),
     ("forward", "protocol", "belonged to `proxy`; write `force_tcp` or a `tls://` upstream"),
     ("forward", "fail_timeout", "belonged to `proxy`; write `health_check DURATION`"),
     ("forward", "spray", "belonged to `proxy`; delete the line: it is the default"),
     ("tls", "keylog", "is not supported; delete the line, and log the keys at the client"),
-    ("loadbalance", "reload", "is not supported: `loadbalance` has only `round_robin`"),
-    ("template", "var", NO_EXPRESSIONS),
-    ("template", "expr", NO_EXPRESSIONS),
 ];
 
-const NO_EXPRESSIONS: &str = "is not supported; select names with `match`, and use its groups";
-
 /// CoreDNS's other directives. They are not misspellings.
-const UNSUPPORTED: &str = "auto azure cancel clouddns dnssec dnstap erratic etcd geoip grpc \
-    grpc_server header https https3 local minimal nomad nsid on proxyproto quic route53 secondary \
-    shed sign trace transfer tsig";
+const UNSUPPORTED: &str = "auto secondary transfer";
 
 /// Why `word` is refused as an option of `parent`, or as a directive if `parent` is empty.
 pub(crate) fn unknown(parent: &str, word: &Word, known: &[&str]) -> String {

@@ -8,21 +8,27 @@ mod autopath;
 mod bind;
 mod bufsize;
 mod cache;
+mod cancel;
 mod chaos;
 mod debug;
 mod dns64;
+mod dnstap;
 mod errors;
 mod forward;
+mod header;
 mod health;
 mod hosts;
 mod import;
 mod k8s_external;
 mod kubernetes;
 mod loadbalance;
+mod local;
 mod log;
 mod loops;
 mod metadata;
+mod minimal;
 mod multisocket;
+mod nsid;
 mod pprof;
 mod prometheus;
 mod ratelimit;
@@ -32,7 +38,9 @@ mod rewrite;
 mod template;
 mod timeouts;
 mod tls;
+mod trace;
 mod view;
+mod whoami;
 
 mod table;
 
@@ -49,19 +57,24 @@ use crate::word::Word;
 directive_table! {
     Import("import", import, Setup, Adds);
     Metadata("metadata", metadata, Query, FirstWins) => metadata: Option<Metadata>;
+    Cancel("cancel", cancel, Query, LastWins) => cancel: Option<std::time::Duration>;
     Timeouts("timeouts", timeouts, Setup, LastWins) => timeouts: Timeouts;
     Multisocket("multisocket", multisocket, Setup, Refused) => multisocket: Option<usize>;
     Reload("reload", reload, Setup, FirstWins) => reload: Option<Reload>;
+    Nsid("nsid", nsid, Query, Refused) => nsid: Option<Nsid>;
     Bufsize("bufsize", bufsize, Query, FirstWins) => bufsize: Option<u16>;
     Bind("bind", bind, Setup, Adds) => binds: Vec<Bind>;
     Debug("debug", debug, Setup, Adds);
+    Trace("trace", trace, Setup, Adds);
     Ready("ready", ready, Setup, Refused) => ready: Option<Ready>;
     Health("health", health, Setup, LastWins) => health: Option<Health>;
     Pprof("pprof", pprof, Setup, Adds);
     Prometheus("prometheus", prometheus, Query, Refused) => prometheus: Option<Prometheus>;
     Errors("errors", errors, Query, Refused) => errors: Option<Errors>;
     Log("log", log, Query, Adds) => log: Vec<Log>;
+    Dnstap("dnstap", dnstap, Query, Adds) => dnstap: Vec<Dnstap>;
     Ratelimit("ratelimit", ratelimit, Query, Refused) => ratelimit: Option<Ratelimit>;
+    Local("local", local, Query, Adds) => local: Option<Local>;
     Dns64("dns64", dns64, Query, LastWins) => dns64: Option<Dns64>;
     Any("any", any, Query, Adds) => any: bool;
     Chaos("chaos", chaos, Query, FirstWins) => chaos: Option<Chaos>;
@@ -70,13 +83,16 @@ directive_table! {
     Autopath("autopath", autopath, Query, LastWins) => autopath: Option<Autopath>;
     Acl("acl", acl, Query, Adds) => acl: Vec<Acl>;
     Cache("cache", cache, Query, Refused) => cache: Option<Cache>;
+    Header("header", header, Query, FirstWins) => header: Option<Header>;
     Tls("tls", tls, Setup, Refused) => tls: Option<ServerTls>;
+    Minimal("minimal", minimal, Query, Refused) => minimal: bool;
     Template("template", template, Query, Adds) => template: Vec<Template>;
-    Hosts("hosts", hosts, Query, Refused) => hosts: Option<Hosts>;
+    Hosts("hosts", hosts, Query, Adds) => hosts: Vec<Hosts>;
     K8sExternal("k8s_external", k8s_external, Query, LastWins) => k8s_external: Option<K8sExternal>;
     Kubernetes("kubernetes", kubernetes, Query, Refused) => kubernetes: Option<Kubernetes>;
     Loop("loop", loops, Query, Refused) => detect_loops: bool;
     Forward("forward", forward, Query, Adds) => forward: Vec<Forward>;
+    Whoami("whoami", whoami, Query, Adds) => whoami: bool;
     View("view", view, Query, Refused) => view: Option<View>;
 }
 
@@ -124,6 +140,9 @@ pub(crate) fn read(nodes: &[Node], block: &mut Block, context: &mut Context<'_>)
         Line::read(node, context, |line| directive.reader()(target, line));
     }
 
+    for forward in &mut block.forward {
+        forward.cancel = block.cancel;
+    }
     if let (Some(word), None) = (seen.get(&Directive::K8sExternal), &block.kubernetes) {
         context.report.problem(word, "`k8s_external` needs a `kubernetes` directive in its block");
     }

@@ -2,20 +2,28 @@
 
 use std::collections::HashSet;
 
-use crate::config::{Block, Config, Identify, LogPart, MetaLabel, PodMode, Template};
+use crate::config::{
+    Block, Config, EdnsData, EdnsRule, Identify, LogPart, MetaLabel, PodMode, RewriteRule,
+};
 use crate::problems::Report;
 use crate::word::Word;
 
 /// Makes the block's `kubernetes` identify pods if a label needs that, and points out labels that
 /// can have no value. `word` is the block's first.
 pub(crate) fn note_needs(block: &mut Block, word: &Word, report: &mut Report) {
-    let logged = block.log.iter().flat_map(|log| &log.format).filter_map(|part| match part {
+    let formats =
+        block.log.iter().map(|log| &log.format).chain(block.dnstap.iter().map(|tap| &tap.extra));
+    let logged = formats.flatten().filter_map(|part| match part {
         LogPart::Meta(label) => Some(label),
         _ => None,
     });
-    let tested = block.view.iter().flat_map(|view| &view.conditions).flat_map(|one| one.labels());
-    let labels: Vec<_> =
-        logged.chain(tested).chain(block.template.iter().flat_map(Template::labels)).collect();
+    let sent = block.rewrite.iter().filter_map(|one| match &one.rule {
+        RewriteRule::Edns(EdnsRule { data: EdnsData::Meta(label), .. }) => Some(label),
+        _ => None,
+    });
+    let tested = block.view.iter().flat_map(|view| &view.labels);
+    let filled = block.template.iter().flat_map(|template| &template.labels);
+    let labels: Vec<_> = logged.chain(sent).chain(tested).chain(filled).collect();
     if block.metadata.is_none() {
         if !labels.is_empty() {
             report.notice(

@@ -17,13 +17,17 @@ mod problems;
 mod syntax;
 mod tls_ports;
 mod values;
+mod web_config;
+mod weights;
 mod word;
 
 use std::path::Path;
 
 pub use problems::{Problem, Problems};
 pub use syntax::{decode_text, read_text};
-pub use values::{Requirement, format_duration, parse_selector};
+pub use values::{Requirement, format_duration, parse_selector, parse_unsigned};
+pub use web_config::parse_web_config;
+pub use weights::Weights;
 
 use config::{Config, Directive};
 use problems::Report;

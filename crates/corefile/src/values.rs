@@ -48,6 +48,26 @@ pub(crate) fn parse_port(text: &str) -> Result<u16, String> {
     text.parse().map_err(|_| "a port is a number up to 65535".into())
 }
 
+/// Reads a whole number in `base`, from 2 to 36. As in Go, base 0 lets a prefix such as `0x` choose.
+pub fn parse_unsigned(text: &str, base: u32) -> Option<u64> {
+    let (digits, base) = match (base, text.as_bytes()) {
+        (0, [b'0', b'x' | b'X', ..]) => (&text[2..], 16),
+        (0, [b'0', b'o' | b'O', ..]) => (&text[2..], 8),
+        (0, [b'0', b'b' | b'B', ..]) => (&text[2..], 2),
+        (0, [b'0', ..]) => (text, 8),
+        (0, _) => (text, 10),
+        _ => (text, base),
+    };
+    let is_valid = (2..=36).contains(&base) && !digits.starts_with('+');
+    is_valid.then(|| u64::from_str_radix(digits, base).ok())?
+}
+
+/// Reads two hexadecimal digits for each byte.
+pub(crate) fn parse_hex(text: &str) -> Option<Vec<u8>> {
+    let byte = |at| parse_unsigned(text.get(at..at + 2)?, 16).map(|byte| byte as u8);
+    (0..text.len()).step_by(2).map(byte).collect()
+}
+
 /// An IPv4 address in IPv6's mapped form counts as IPv4.
 pub(crate) fn parse_address(text: &str) -> Result<IpAddr, String> {
     text.parse::<IpAddr>().map(|address| address.to_canonical()).map_err(|_| String::new())

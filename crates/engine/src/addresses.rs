@@ -26,6 +26,12 @@ pub fn bound(binds: &[Bind]) -> Result<Vec<SocketAddr>> {
     Ok(addresses)
 }
 
+/// This machine's name, which in a pod is the pod's.
+pub fn host_name() -> String {
+    let name = std::fs::read_to_string("/proc/sys/kernel/hostname");
+    name.as_deref().unwrap_or("localhost").trim().to_owned()
+}
+
 /// The addresses by which others know a block's server: loopback only if there is nothing else.
 pub fn own(binds: &[Bind]) -> Vec<IpAddr> {
     let mut addresses: Vec<_> = bound(binds).iter().flatten().map(SocketAddr::ip).collect();

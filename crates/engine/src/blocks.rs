@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use portolan_corefile::config::{self, Config, Key, Kubernetes, MetaLabel};
+use portolan_corefile::config::{self, Config, Key, Kubernetes, MetaLabel, RewriteRule};
 use portolan_upstream::{Cache, CacheBudget, LocalNames, Resolver, Resources, Sockets, Stats};
 use tokio::runtime::Handle;
 
@@ -15,7 +15,7 @@ use crate::lookup::Step;
 use crate::metadata::Labeller;
 use crate::source::SourceId;
 use crate::steps::Parts;
-use crate::{Answered, Gauge, Outcome, Source, chain};
+use crate::{Answered, Gauge, Outcome, Source, addresses, chain};
 
 /// A server block that is ready to answer.
 pub struct Block {
@@ -27,6 +27,8 @@ pub struct Block {
     pub resolver: Option<Arc<Resolver>>,
     pub(crate) rate_limit: Option<RateLimit>,
     pub(crate) labeller: Option<Arc<Labeller>>,
+    /// The identifier that its `nsid` gives.
+    pub(crate) nsid: Option<String>,
     pub(crate) steps: Vec<Box<dyn Step>>,
 }
 
@@ -54,7 +56,11 @@ impl Block {
 
     /// CoreDNS refuses other classes than IN unless one of these directives could answer them.
     pub(crate) fn takes_any_class(&self) -> bool {
-        self.config.chaos.is_some() || self.resolver.is_some() || !self.config.template.is_empty()
+        let config::Block { chaos, template, rewrite, .. } = &self.config;
+        chaos.is_some()
+            || self.resolver.is_some()
+            || !template.is_empty()
+            || rewrite.iter().any(|one| matches!(one.rule, RewriteRule::Class { .. }))
     }
 }
 
@@ -173,6 +179,7 @@ impl Blocks {
             cache: parts.cache,
             resolver: parts.resolver,
             rate_limit,
+            nsid: new.nsid.clone().map(|nsid| nsid.text.unwrap_or_else(addresses::host_name)),
             labeller: parts.labeller,
             steps,
         })

@@ -21,18 +21,22 @@ fn builder(directive: Directive) -> Option<fn(&Parts<'_>) -> Built> {
         K8sExternal => steps::k8s_external::build,
         Kubernetes => steps::kubernetes::build,
         Loadbalance => steps::loadbalance::build,
+        Local => steps::local::build,
+        Minimal => steps::minimal::build,
         Rewrite => steps::rewrite::build,
         Template => steps::template::build,
-        // These act on the reply's size, or on the upstreams.
-        Bufsize | Loop => return None,
+        Whoami => steps::whoami::build,
+        // These act on the reply as a whole, or on the upstreams.
+        Bufsize | Cancel | Header | Loop | Nsid => return None,
         // This comes ahead of every step, in `admission`.
         Ratelimit => return None,
         // These choose the block, and give labels to its other directives.
         Metadata | View => return None,
         // These are an observer's.
-        Errors | Log | Prometheus => return None,
+        Dnstap | Errors | Log | Prometheus => return None,
         // These shape the listeners and the process.
-        Bind | Debug | Health | Import | Multisocket | Pprof | Ready | Reload | Timeouts | Tls => {
+        Bind | Debug | Health | Import | Multisocket | Pprof | Ready | Reload | Timeouts | Tls
+        | Trace => {
             return None;
         }
     })

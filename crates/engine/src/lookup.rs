@@ -9,6 +9,7 @@ use portolan_corefile::config::Directive;
 use portolan_records::State;
 use portolan_wire::{Answer, ExtendedError, Mark, Name, NameBuf, Query, Question, Rcode};
 
+use crate::expression::Asker;
 use crate::fetches::{Fetches, PendingFetch};
 use crate::identity::{Identifier, PendingPod, Pods};
 use crate::source::{PinnedCluster, SourceId};
@@ -89,6 +90,8 @@ pub struct Lookup<'a> {
     pub client: &'a Client,
     /// The query's length in bytes.
     pub size: usize,
+    /// The port that was asked.
+    pub port: u16,
     /// The EDNS options that go upstream with a question that is forwarded now.
     pub options: &'a mut Vec<u8>,
     pub now: Instant,
@@ -143,6 +146,19 @@ impl<'a> Lookup<'a> {
         match identifier.wait_for(Pods(self.clusters), self.client.address.ip(), self.now) {
             Some(pod) if !self.fetches.is_out_of_time() => Err(Interrupt::Identify(Box::new(pod))),
             _ => Ok(()),
+        }
+    }
+
+    /// What an expression may read of the query.
+    pub fn asker(&self) -> Asker<'a> {
+        let Self { query, client, size, now, clusters, fetches, .. } = *self;
+        Asker {
+            query,
+            client,
+            size,
+            pods: Pods(clusters),
+            now,
+            may_wait: !fetches.is_out_of_time(),
         }
     }
 

@@ -1,32 +1,35 @@
 //! Which of a client's EDNS options go upstream, and which options its reply gets.
 
-use portolan_corefile::config::Block;
-use portolan_wire::{Options, Subnet};
+use portolan_corefile::config::RewriteRule;
+use portolan_wire::Options;
 
+use crate::Block;
 use crate::lookup::Lookup;
 
 /// Fills `lookup.options`. Cookies and padding concern one hop, and would defeat the cache.
-pub fn pass_on(_: &Block, lookup: &mut Lookup<'_>) {
-    if let Some(subnet) = client_subnet(lookup) {
+pub fn pass_on(block: &Block, lookup: &mut Lookup<'_>) {
+    if let Some(subnet) = lookup.query.options.subnet() {
         Options::push(lookup.options, Options::SUBNET, subnet.as_bytes());
     }
-}
-
-/// Notes that the query is forwarded, or answered from the cache, with `lookup.options`.
-pub fn note_forwarded(lookup: &mut Lookup<'_>) {
-    let sent = Options(lookup.options).get(Options::SUBNET).and_then(Subnet::parse);
-    lookup.notes.passed_subnet |= sent.is_some() && sent == client_subnet(lookup);
+    // A rule that names a code acts on the client's option with that code.
+    for (code, data) in lookup.query.options.iter().filter(|&(code, _)| code != Options::SUBNET) {
+        let mut rules = block.config.rewrite.iter();
+        if rules.any(|one| matches!(&one.rule, RewriteRule::Edns(rule) if rule.code == code)) {
+            Options::push(lookup.options, code, data);
+        }
+    }
 }
 
 /// Adds the options that the client's own ask for.
-pub fn reply(_: &Block, lookup: &mut Lookup<'_>) {
+pub fn reply(block: &Block, lookup: &mut Lookup<'_>) {
+    if let Some(nsid) = &block.nsid
+        && lookup.query.options.get(Options::NSID).is_some()
+    {
+        Options::push(&mut lookup.answer.options, Options::NSID, nsid.as_bytes());
+    }
     // Without the scope, a cache downstream would give the answer to everyone (RFC 7871, 7.3).
-    if let Some(subnet) = client_subnet(lookup).filter(|_| lookup.notes.passed_subnet) {
+    if let Some(subnet) = lookup.query.options.subnet().filter(|_| lookup.notes.passed_subnet) {
         let subnet = subnet.with_scope(lookup.answer.subnet_scope);
         Options::push(&mut lookup.answer.options, Options::SUBNET, subnet.as_bytes());
     }
-}
-
-fn client_subnet(lookup: &Lookup<'_>) -> Option<Subnet> {
-    Subnet::parse(lookup.query.options.get(Options::SUBNET)?)
 }

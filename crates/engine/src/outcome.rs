@@ -57,6 +57,8 @@ pub struct Answered<'a> {
     pub answer: &'a Answer,
     /// What was sent.
     pub written: Written,
+    /// Its bytes.
+    pub reply: &'a [u8],
     /// Where the reply came from.
     pub reason: Reason,
     /// Why a lookup failed, unless the Corefile asked for that.

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use portolan_corefile::config::Key;
 use portolan_wire::{Class, Name, NameBuf, Question, Rcode, Type};
 
+use crate::expression::Asker;
 use crate::identity::PendingPod;
 use crate::lookup::{Dispatch, Flow, Interrupt, Lookup, Next};
-use crate::view::{self, Asker};
-use crate::{Block, Blocks, Pods};
+use crate::{Block, Blocks, view};
 
 /// One zone of a listener, and the block that serves it.
 pub struct Route {
@@ -122,15 +122,7 @@ impl Router {
 
 impl Dispatch for Router {
     fn dispatch(&self, question: Question<'_>, lookup: &mut Lookup<'_>) -> Flow {
-        let Lookup { query, client, size, now, clusters, fetches, .. } = *lookup;
-        let asker = Asker {
-            query,
-            client,
-            size,
-            pods: Pods(clusters),
-            now,
-            may_wait: !fetches.is_out_of_time(),
-        };
+        let asker = lookup.asker();
         self.enter(self.find(question, asker).map_err(Interrupt::Identify)?, question, lookup)
     }
 }

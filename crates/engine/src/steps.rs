@@ -11,8 +11,11 @@ pub mod hosts;
 pub mod k8s_external;
 pub mod kubernetes;
 pub mod loadbalance;
+pub mod local;
+pub mod minimal;
 pub mod rewrite;
 pub mod template;
+pub mod whoami;
 
 use std::sync::Arc;
 

@@ -3,6 +3,7 @@
 //! self-signed certificate that is marked as a CA, as `openssl req -x509` makes it.
 #![warn(missing_docs)]
 
+mod any_issuer;
 mod server;
 
 use std::error::Error;
@@ -13,7 +14,7 @@ use rustls::client::{WebPkiServerVerifier, verify_server_name};
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use webpki::{EndEntityCert, KeyUsage};
 use yasna::{ASN1Result, Tag, parse_der};
 
@@ -28,6 +29,29 @@ const SERVER_USAGE: &[u8] = b"\x06\x08\x2b\x06\x01\x05\x05\x07\x03\x01";
 pub fn provider() -> Arc<CryptoProvider> {
     #[allow(deprecated, reason = "ring is the one provider here, shared with the API client")]
     Arc::new(rustls::crypto::ring::default_provider())
+}
+
+/// Makes the configuration of a client with no certificate. If it `verifies` the server's, it
+/// trusts the system's authorities.
+pub fn client_config(verifies: bool) -> Result<ClientConfig, Box<dyn Error + Send + Sync>> {
+    let provider = provider();
+    let verifier: Arc<dyn ServerCertVerifier> = if verifies {
+        Arc::new(Trust::new(
+            &usable(rustls_native_certs::load_native_certs().certs),
+            provider.clone(),
+        )?)
+    } else {
+        Arc::new(any_issuer::AnyIssuer(provider.signature_verification_algorithms))
+    };
+    let builder =
+        ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+    Ok(builder.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth())
+}
+
+/// Keeps those of `roots` that [`Trust::new`] takes. A system's bundle may hold a few others.
+pub fn usable(roots: Vec<CertificateDer<'_>>) -> Vec<Vec<u8>> {
+    let usable = roots.into_iter().filter(|root| RootCertStore::empty().add(root.clone()).is_ok());
+    usable.map(|root| root.to_vec()).collect()
 }
 
 /// Verifies a server's certificate against a set of roots.

@@ -40,6 +40,9 @@ pub enum Fault {
     /// The upstream closed a connection on which it had answered nothing.
     #[error("the connection closed before the reply")]
     Closed,
+    /// An `https://` upstream answered the request with this error.
+    #[error("HTTP status {0}")]
+    Status(u16),
     /// The reply does not parse.
     #[error("its reply was malformed")]
     Malformed,

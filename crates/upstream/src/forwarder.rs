@@ -4,6 +4,7 @@ use std::net::IpAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
 
 use portolan_corefile::config::{Forward, Policy};
 use portolan_wire::{Answer, Name, NameBuf, Rcode, Section};
@@ -69,13 +70,23 @@ impl Forwarder {
     }
 
     pub async fn resolve(&self, lookup: &LookupKey, began: Instant) -> Result<Won, Failure> {
-        let deadline = began + LOOKUP_TIMEOUT.max(self.config.read_timeout);
+        let deadline = began + self.timeout();
         let upstreams = self.pool.ready(deadline).await;
         let order = self.selector.order(&self.config, upstreams, &lookup.key)?;
         let (mut answer, from) =
             HedgedQuery::new(&self.config, &order).run(lookup, deadline).await?;
         chain::repair(&mut answer, lookup.key.name());
         Ok((answer, from))
+    }
+
+    /// As in CoreDNS, `cancel` does not cut short the attempt that is under way when it is due.
+    fn timeout(&self) -> Duration {
+        let Forward { read_timeout, cancel, .. } = *self.config;
+        let usual = LOOKUP_TIMEOUT.max(read_timeout);
+        cancel.filter(|&cancel| cancel < usual).map_or(usual, |cancel| {
+            let attempts = cancel.as_nanos().div_ceil(read_timeout.as_nanos().max(1));
+            usual.min(read_timeout.saturating_mul(attempts.try_into().unwrap_or(u32::MAX)))
+        })
     }
 
     /// Takes room for a lookup that `next` has passed on, and resolves it.

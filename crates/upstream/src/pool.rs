@@ -80,23 +80,32 @@ impl UpstreamPool {
         probe_zone: ProbeZone,
     ) -> Result<Self, Error> {
         let mut shared_tls = None;
-        let mut tls = |transport: &Transport, written: &str| {
-            let Transport::Tls { server_name } = transport else { return Ok(None) };
+        let mut tls = |transport: &Transport, written: &str, port: u16| {
+            let (Transport::Tls { server_name } | Transport::Https { server_name }) = transport
+            else {
+                return Ok(None);
+            };
             let settings =
                 shared_tls.take().map_or_else(|| resources.sockets.tls_config(&config.tls), Ok)?;
             let settings = Arc::clone(shared_tls.insert(settings));
-            TlsClient::new(settings, server_name.as_deref().unwrap_or(written)).map(Some)
+            let client = TlsClient::new(settings, server_name.as_deref().unwrap_or(written))?;
+            let is_https = matches!(transport, Transport::Https { .. });
+            Ok::<_, Error>(Some(if is_https {
+                client.with_https(port, config.doh_get)
+            } else {
+                client
+            }))
         };
         let (mut targets, mut files, mut names) = (Vec::new(), Vec::new(), Vec::new());
         for (target, upstream) in config.to.iter().enumerate() {
             targets.push(match upstream {
                 config::Upstream::Address { address, interface, transport } => Target {
                     addresses: vec![resolv_conf::scoped(*address, interface.as_deref())?],
-                    tls: tls(transport, &address.ip().to_string())?,
+                    tls: tls(transport, &address.ip().to_string(), address.port())?,
                 },
                 config::Upstream::Host { name, port, transport } => {
                     names.push(hosts::Host::new(target, name, *port, config, resources)?);
-                    Target { addresses: Vec::new(), tls: tls(transport, name)? }
+                    Target { addresses: Vec::new(), tls: tls(transport, name, *port)? }
                 }
                 config::Upstream::File(path) => {
                     let text = read_text(path, MAX_FILE)

@@ -78,7 +78,11 @@ impl Sockets {
                 self.connections.add(settings.clone(), ConnectionPool::new(settings))
             })
         });
-        Link { ports, connections, is_tls: endpoint.tls.is_some(), reuse: Default::default() }
+        let stream = endpoint
+            .tls
+            .as_ref()
+            .map_or("tcp", |tls| if tls.https.is_some() { "https" } else { "tcp-tls" });
+        Link { ports, connections, stream, reuse: Default::default() }
     }
 
     /// Reads the files each time, so that a directive that is built anew gets their current text.
@@ -122,7 +126,8 @@ pub(crate) struct Link {
     ports: Arc<PortPool>,
     /// For quiet clients, and for bulk queries, so that a flood fills only its own.
     connections: [Arc<ConnectionPool>; 2],
-    is_tls: bool,
+    /// The `proto` label of its connections.
+    stream: &'static str,
     /// For UDP, and for TCP or TLS.
     reuse: [ReuseCounter; 2],
 }
@@ -136,7 +141,7 @@ struct ReuseCounter {
 
 impl Link {
     pub fn reuse(&self) -> Vec<Reuse> {
-        let names = ["udp", if self.is_tls { "tcp-tls" } else { "tcp" }];
+        let names = ["udp", self.stream];
         let all = names.into_iter().zip(&self.reuse).map(|(proto, counter)| Reuse {
             proto,
             hits: counter.hits.load(Relaxed),

@@ -38,6 +38,11 @@ impl<'a> Options<'a> {
         self.iter().find(|option| option.0 == code).map(|option| option.1)
     }
 
+    /// Returns the client subnet, if there is a valid one.
+    pub fn subnet(self) -> Option<Subnet> {
+        Subnet::parse(self.get(Self::SUBNET)?)
+    }
+
     /// Appends an option to `out`, or returns false if that would exceed [`Self::MAX_LEN`].
     pub fn push(out: &mut Vec<u8>, code: u16, data: &[u8]) -> bool {
         let fits = out.len() + 4 + data.len() <= Self::MAX_LEN;

@@ -44,6 +44,8 @@ fn general(out: &mut Exposition) {
             ("portolan_held_back_total", "Queries and connections that a client lost to a limit.");
         out.counter(metric, &[("limit", limit.name())], limit.total() as f64);
     }
+    let metric = ("portolan_dnstap_dropped_total", "dnstap messages that no receiver got.");
+    out.counter(metric, &[], super::dnstap::dropped() as f64);
     let dropped = output::dropped_lines();
     out.counter(("portolan_log_lines_dropped_total", "Log lines dropped."), &[], dropped as f64);
 }

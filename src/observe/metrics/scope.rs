@@ -152,6 +152,7 @@ mod tests {
                 query,
                 answer,
                 written,
+                reply: &[],
                 reason,
                 cause,
                 cache,

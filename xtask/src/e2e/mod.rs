@@ -4,6 +4,7 @@ mod api;
 mod chart;
 mod contract;
 mod directives;
+mod dnstap;
 mod forwarding;
 mod harness;
 mod inspect;
@@ -30,6 +31,7 @@ const SUITES: &[Suite] = &[
     crate::corefiles::SUITE,
     directives::SUITE,
     forwarding::SUITE,
+    dnstap::SUITE,
     resolvers::SUITE,
     api::SUITE,
     inspect::SUITE,

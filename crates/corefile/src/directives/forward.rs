@@ -39,7 +39,7 @@ pub struct Forward {
     pub max_fails: u32,
     /// One query gets at most this many attempts. `None` and `Some(0)` are no limit.
     pub max_connect_attempts: Option<u32>,
-    /// These certificates are for the `tls://` upstreams.
+    /// These certificates are for the `tls://` and `https://` upstreams.
     pub tls: Tls,
     /// This decides the order in which upstreams are asked.
     pub policy: Policy,
@@ -59,6 +59,10 @@ pub struct Forward {
     pub source_address: Option<IpAddr>,
     /// These servers resolve an [`Upstream::Host`]. With none, the system's resolver does.
     pub resolver: Vec<SocketAddr>,
+    /// If this is true, `https://` upstreams are asked with GET, and otherwise with POST.
+    pub doh_get: bool,
+    /// This is the time that the block's `cancel` gives.
+    pub cancel: Option<Duration>,
 }
 
 impl Forward {
@@ -89,6 +93,8 @@ impl Forward {
             failover: Vec::new(),
             source_address: None,
             resolver: Vec::new(),
+            doh_get: false,
+            cancel: None,
         }
     }
 }
@@ -163,6 +169,9 @@ const OPTIONS: &Options<Draft> = &[
     }),
     ("tls", |d, line| d.forward.tls = tls(line)),
     ("tls_servername", |d, line| d.tls_servername = line.value("a server name", server_name)),
+    ("doh_method", |d, line| {
+        d.forward.doh_get = line.choice(&[("GET", true), ("POST", false)]).unwrap_or_default();
+    }),
     ("policy", |d, line| {
         let policies = [
             ("random", Policy::Random),
@@ -211,7 +220,7 @@ pub(super) fn read(block: &mut Block, line: &mut Line<'_, '_>) {
 
     for upstream in &mut draft.forward.to {
         if let Upstream::Address { transport, .. } | Upstream::Host { transport, .. } = upstream
-            && let Transport::Tls { server_name } = transport
+            && let Transport::Tls { server_name } | Transport::Https { server_name } = transport
             && let Some(shared) = &draft.tls_servername
             && server_name.replace(shared.clone()).is_some()
         {

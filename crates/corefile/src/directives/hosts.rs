@@ -68,5 +68,5 @@ pub(super) fn read(block: &mut Block, line: &mut Line<'_, '_>) {
     if hosts.fallthrough_unsupported && hosts.fallthrough.0.is_empty() {
         line.conflict("`fallthrough_unsupported` needs `fallthrough` too");
     }
-    block.hosts = Some(hosts);
+    block.hosts.push(hosts);
 }

@@ -1,5 +1,7 @@
 //! `prometheus` serves the metrics.
 
+use std::path::PathBuf;
+
 use super::Block;
 use crate::line::{Line, Options};
 use crate::values::{Host, HttpAddress};
@@ -9,20 +11,30 @@ use crate::values::{Host, HttpAddress};
 pub struct Prometheus {
     /// The metrics are served here.
     pub address: HttpAddress,
+    /// If this is set, they are served over TLS, as this file of web configuration says.
+    pub tls: Option<PathBuf>,
 }
 
 impl Default for Prometheus {
     fn default() -> Self {
-        Self { address: HttpAddress { host: Host::Name("localhost".into()), port: 9153 } }
+        Self {
+            address: HttpAddress { host: Host::Name("localhost".into()), port: 9153 },
+            tls: None,
+        }
     }
 }
 
-pub(super) fn read(block: &mut Block, line: &mut Line<'_, '_>) {
-    const OPTIONS: &Options<()> = &[("runtime_metrics", |(), line| {
+const OPTIONS: &Options<Prometheus> = &[
+    ("tls", |prometheus, line| prometheus.tls = Some(line.path())),
+    ("runtime_metrics", |_, line| {
         line.notice("`runtime_metrics` adds nothing, since Portolan has no Go runtime");
-    })];
-    block.prometheus = Some(
-        line.http_address().map_or_else(Prometheus::default, |address| Prometheus { address }),
-    );
-    line.options(&mut (), OPTIONS);
+    }),
+];
+
+pub(super) fn read(block: &mut Block, line: &mut Line<'_, '_>) {
+    let prometheus = block.prometheus.insert(Prometheus::default());
+    if let Some(address) = line.http_address() {
+        prometheus.address = address;
+    }
+    line.options(prometheus, OPTIONS);
 }

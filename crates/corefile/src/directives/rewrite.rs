@@ -1,102 +1,17 @@
 //! `rewrite` changes a query, or its answer.
 
+mod edns;
+mod rule;
+
 use std::ops::RangeInclusive;
 
-use portolan_wire::{NameBuf, Rcode, Type};
-
+pub use self::edns::{EdnsAction, EdnsData, EdnsRule};
+pub use self::rule::{AnswerRule, NameMatch, Replacement, ReplacementPart, Rewrite, RewriteRule};
 use super::Block;
 use crate::line::Line;
 use crate::syntax::Node;
 use crate::values::{MAX_TTL, Pattern};
 use crate::word::Word;
-
-/// The settings of one `rewrite` directive.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Rewrite {
-    /// If this is true, later rules are skipped once this one has matched.
-    pub stop: bool,
-    /// This says what is rewritten.
-    pub rule: RewriteRule,
-}
-
-/// What a `rewrite` changes.
-#[derive(Clone, Debug, PartialEq)]
-pub enum RewriteRule {
-    /// Changes the name that is asked for.
-    Name {
-        /// The rule applies where this matches.
-        from: NameMatch,
-        /// This takes its place.
-        to: Replacement,
-        /// If this is true, the reply gets the client's name back. It always is for an exact rule.
-        auto: bool,
-        /// These rules change names in the reply.
-        answers: Vec<AnswerRule>,
-    },
-    /// Changes the type that is asked for.
-    Type {
-        /// The rule applies where this matches.
-        from: Type,
-        /// This takes its place.
-        to: Type,
-    },
-    /// Keeps the reply's TTLs within a range.
-    Ttl {
-        /// The rule applies to queries whose name matches this.
-        name: NameMatch,
-        /// A TTL outside this range becomes its nearer end.
-        range: RangeInclusive<u32>,
-    },
-    /// Changes the reply's response code.
-    Rcode {
-        /// The rule applies to queries whose name matches this.
-        name: NameMatch,
-        /// The rule applies where this matches.
-        from: Rcode,
-        /// This takes its place.
-        to: Rcode,
-    },
-}
-
-/// Which names a rule applies to. All but `Exact` compare a name's text, in lower case and with its
-/// final dot.
-#[derive(Clone, Debug, PartialEq)]
-pub enum NameMatch {
-    /// The name is this one.
-    Exact(NameBuf),
-    /// The name starts with this text.
-    Prefix(String),
-    /// The name ends with this text.
-    Suffix(String),
-    /// The name contains this text.
-    Substring(String),
-    /// The name matches this pattern.
-    Regex(Pattern),
-}
-
-/// An `answer name` or `answer value` rule, which changes names in the reply.
-#[derive(Clone, Debug, PartialEq)]
-pub struct AnswerRule {
-    /// It rewrites the owners of records if this is true, and otherwise the names in their data.
-    pub owners: bool,
-    /// It applies to names that match this pattern.
-    pub from: Pattern,
-    /// This takes their place.
-    pub to: Replacement,
-}
-
-/// The text that replaces a match. It refers only to groups that its rule's pattern has.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Replacement(pub Vec<ReplacementPart>);
-
-/// A piece of a [`Replacement`].
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum ReplacementPart {
-    /// This text is written as it is.
-    Text(String),
-    /// This group of the match is written, as `{1}` asks.
-    Group(usize),
-}
 
 type Reader = fn(&mut Line<'_, '_>) -> Option<RewriteRule>;
 
@@ -117,23 +32,50 @@ fn flatten(nodes: &[Node], words: &mut Vec<Word>) {
 
 fn rule(line: &mut Line<'_, '_>) -> Option<Rewrite> {
     let stop = line.keyword("stop") || !line.keyword("continue");
-    if ["class", "edns0", "cname"].iter().any(|field| line.keyword(field)) {
-        let fields = "`name`, `type`, `ttl` and `rcode`";
-        line.abandon(format!("Portolan does not rewrite {}, only {fields}", line.last));
-        return None;
-    }
-    let fields: [(_, Reader); 4] =
-        [("name", name_rule), ("type", type_rule), ("ttl", ttl_rule), ("rcode", rcode_rule)];
+    let fields: [(_, Reader); 7] = [
+        ("name", name_rule),
+        ("type", type_rule),
+        ("class", class_rule),
+        ("ttl", ttl_rule),
+        ("rcode", rcode_rule),
+        ("cname", cname_rule),
+        ("edns0", |line| edns::read(line).map(RewriteRule::Edns)),
+    ];
     Some(Rewrite { stop, rule: line.choice(&fields)?(line)? })
 }
 
-fn name_rule(line: &mut Line<'_, '_>) -> Option<RewriteRule> {
+fn class_rule(line: &mut Line<'_, '_>) -> Option<RewriteRule> {
+    let (from, to) = (line.parsed("a class"), line.parsed("a class"));
+    Some(RewriteRule::Class { from: from?, to: to? })
+}
+
+fn cname_rule(line: &mut Line<'_, '_>) -> Option<RewriteRule> {
+    let kind = line.peek().filter(|_| line.rest.len() == 3).map(str::to_ascii_lowercase);
+    if let Some(kind @ ("prefix" | "substring")) = kind.as_deref() {
+        // Unlike those of a `name` rule, these get no final dot in CoreDNS.
+        line.keyword(kind);
+        let mut part = || line.text("part of a name").map(|text| text.to_ascii_lowercase());
+        let (from, to) = (part()?, Replacement(vec![ReplacementPart::Text(part()?)]));
+        let from =
+            if kind == "prefix" { NameMatch::Prefix(from) } else { NameMatch::Substring(from) };
+        return Some(RewriteRule::Cname { from, to });
+    }
+    let (from, to) = from_and_to(line)?;
+    Some(RewriteRule::Cname { from, to })
+}
+
+fn from_and_to(line: &mut Line<'_, '_>) -> Option<(NameMatch, Replacement)> {
     let from = name_match(line, 1)?;
     let pattern = if let NameMatch::Regex(pattern) = &from { Some(pattern) } else { None };
     let to = match from {
         NameMatch::Exact(_) => Replacement(vec![ReplacementPart::Text(line.domain()?.to_string())]),
         _ => replacement(line, pattern)?,
     };
+    Some((from, to))
+}
+
+fn name_rule(line: &mut Line<'_, '_>) -> Option<RewriteRule> {
+    let (from, to) = from_and_to(line)?;
     let (mut auto, mut answers) = (matches!(from, NameMatch::Exact(_)), Vec::new());
     if line.has_more() {
         line.choice(&[("answer", ())])?;

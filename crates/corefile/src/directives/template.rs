@@ -11,11 +11,13 @@ use portolan_wire::{Class, Rcode, Section, Type};
 
 pub use self::field::{Field, FieldKind, Piece};
 pub use self::record::RecordTemplate;
-use super::Block;
+use super::view::{self, Scope};
+use super::{Block, Condition, Expression};
 use crate::line::{Line, Options};
 use crate::values::{MetaLabel, Pattern, Zones};
 
 const MAX_REASON: usize = 255;
+const MAX_VARIABLES: usize = 64;
 
 /// The settings of one `template` directive.
 #[derive(Clone, Debug, PartialEq)]
@@ -28,6 +30,12 @@ pub struct Template {
     pub zones: Zones,
     /// The name must match one of these. With none, every name matches.
     pub patterns: Vec<Pattern>,
+    /// These are worked out in order for a name that matches, each from those before it.
+    pub variables: Vec<(String, Expression)>,
+    /// All of these must hold too.
+    pub conditions: Vec<Condition>,
+    /// Its expressions and records read these metadata labels.
+    pub labels: Vec<MetaLabel>,
     /// The reply has these records.
     pub records: Vec<RecordTemplate>,
     /// The reply has this response code.
@@ -38,39 +46,28 @@ pub struct Template {
     pub fallthrough: Zones,
 }
 
-impl Template {
-    /// Lists the metadata labels that its records read.
-    pub fn labels(&self) -> impl Iterator<Item = &MetaLabel> {
-        let fields = self
-            .records
-            .iter()
-            .flat_map(|record| [&record.owner, &record.ttl].into_iter().chain(&record.data));
-        let pieces = fields.flat_map(|field| match field {
-            Field::Filled(_, pieces) => &pieces[..],
-            Field::Fixed(_) => &[],
-        });
-        pieces.filter_map(|piece| match piece {
-            Piece::Meta(label) => Some(label),
-            _ => None,
-        })
-    }
+struct Draft {
+    template: Template,
+    scope: Scope,
 }
 
-const OPTIONS: &Options<Template> = &[
-    ("match", |template, line| template.patterns.extend(line.each(Line::pattern))),
-    ("answer", |template, line| records(Section::Answer, template, line)),
-    ("authority", |template, line| records(Section::Authority, template, line)),
-    ("additional", |template, line| records(Section::Additional, template, line)),
-    ("rcode", |template, line| template.rcode = line.rcode().unwrap_or(Rcode::NOERROR)),
-    ("ederror", |template, line| {
+const OPTIONS: &Options<Draft> = &[
+    ("match", |d, line| d.template.patterns.extend(line.each(Line::pattern))),
+    ("var", variable),
+    ("expr", |d, line| d.template.conditions.extend(view::condition(line, &mut d.scope))),
+    ("answer", |d, line| records(Section::Answer, &mut d.template, line)),
+    ("authority", |d, line| records(Section::Authority, &mut d.template, line)),
+    ("additional", |d, line| records(Section::Additional, &mut d.template, line)),
+    ("rcode", |d, line| d.template.rcode = line.rcode().unwrap_or(Rcode::NOERROR)),
+    ("ederror", |d, line| {
         let code = line.number(0..=u16::MAX);
         let reason = if line.has_more() { line.text("a reason") } else { None };
         if reason.as_ref().is_some_and(|reason| reason.len() > MAX_REASON) {
             line.refuse(format!("the reason is longer than {MAX_REASON} bytes"));
         }
-        template.ederror = Some((code, reason.unwrap_or_default()));
+        d.template.ederror = Some((code, reason.unwrap_or_default()));
     }),
-    ("fallthrough", |template, line| template.fallthrough = line.zones_or_root()),
+    ("fallthrough", |d, line| d.template.fallthrough = line.zones_or_root()),
     // CoreDNS dropped this from its manual, but still takes it.
     ("upstream", |_, line| {
         line.rest = &[];
@@ -79,21 +76,51 @@ const OPTIONS: &Options<Template> = &[
 ];
 
 pub(super) fn read(block: &mut Block, line: &mut Line<'_, '_>) {
-    let mut template = Template {
+    let template = Template {
         class: line.parsed("a class, such as IN or ANY").unwrap_or(Class::IN),
         rtype: line.parsed("a record type, such as A or ANY").unwrap_or(Type::A),
         zones: line.zones_or_block(),
         patterns: Vec::new(),
+        variables: Vec::new(),
+        conditions: Vec::new(),
+        labels: Vec::new(),
         records: Vec::new(),
         rcode: Rcode::NOERROR,
         ederror: None,
         fallthrough: Zones::default(),
     };
-    line.options(&mut template, OPTIONS);
-    if let Some(group) = missing_group(&template) {
-        line.conflict(format!("a record uses the group `{group}`, which no `match` here has"));
+    let mut draft =
+        Draft { template, scope: Scope { variables: Some(Vec::new()), labels: Vec::new() } };
+    line.options(&mut draft, OPTIONS);
+    let Draft { mut template, scope: Scope { variables, mut labels } } = draft;
+    template.variables = variables.unwrap_or_default();
+    labels.extend(pieces(&template).filter_map(|piece| match piece {
+        Piece::Meta(label) => Some(label.clone()),
+        _ => None,
+    }));
+    template.labels = labels;
+    if let Some(missing) = missing(&template) {
+        line.conflict(format!("a record uses {missing}"));
     }
     block.template.push(template);
+}
+
+fn variable(Draft { scope, .. }: &mut Draft, line: &mut Line<'_, '_>) {
+    let name = line.value("a variable's name", |name| {
+        let is_word = name.starts_with(|c: char| !c.is_ascii_digit())
+            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        match name {
+            "true" | "false" | "not" | "and" | "or" | "in" => Err("it is a keyword".into()),
+            _ if is_word => Ok(name.to_owned()),
+            _ => Err("write letters, digits and `_`".into()),
+        }
+    });
+    let expression = view::expression(line, scope);
+    let variables = scope.variables.get_or_insert_default();
+    variables.extend(name.zip(expression));
+    if variables.len() == MAX_VARIABLES + 1 {
+        line.conflict(format!("a template has at most {MAX_VARIABLES} variables"));
+    }
 }
 
 fn records(section: Section, template: &mut Template, line: &mut Line<'_, '_>) {
@@ -105,16 +132,26 @@ fn records(section: Section, template: &mut Template, line: &mut Line<'_, '_>) {
     template.records.extend(records);
 }
 
-fn missing_group(template: &Template) -> Option<String> {
-    let regexes = || template.patterns.iter().map(|pattern| &pattern.regex);
-    let groups = regexes().map(|regex| regex.captures_len()).max().unwrap_or(1);
-    let names: Vec<_> = regexes().flat_map(|regex| regex.capture_names().flatten()).collect();
+/// The pieces of all records, with the argument of a `parseInt` in its place.
+fn pieces(template: &Template) -> impl Iterator<Item = &Piece> {
     (template.records.iter())
         .flat_map(|record| record.data.iter().chain([&record.owner, &record.ttl]))
         .flat_map(|field| if let Field::Filled(_, pieces) = field { &pieces[..] } else { &[] })
-        .find_map(|piece| match piece {
-            Piece::Match(index) if *index >= groups => Some(index.to_string()),
-            Piece::Group(name) if !names.contains(&name.as_str()) => Some(name.clone()),
-            _ => None,
-        })
+        .map(|piece| if let Piece::Number { digits, .. } = piece { digits } else { piece })
+}
+
+/// Describes the first group or variable that a record uses and the template lacks.
+fn missing(template: &Template) -> Option<String> {
+    let regexes = || template.patterns.iter().map(|pattern| &pattern.regex);
+    let groups = regexes().map(|regex| regex.captures_len()).max().unwrap_or(1);
+    let names: Vec<_> = regexes().flat_map(|regex| regex.capture_names().flatten()).collect();
+    let group = |name: &str| Some(format!("the group `{name:.80}`, which no `match` here has"));
+    pieces(template).find_map(|piece| match piece {
+        Piece::Match(index) if *index >= groups => group(&index.to_string()),
+        Piece::Group(name) if !names.contains(&name.as_str()) => group(name),
+        Piece::Variable(name) if template.variables.iter().all(|(known, _)| known != name) => {
+            Some(format!("the variable `{name:.80}`, which no `var` here sets"))
+        }
+        _ => None,
+    })
 }

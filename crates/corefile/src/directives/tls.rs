@@ -14,6 +14,8 @@ pub struct ServerTls {
     pub ca: Option<PathBuf>,
     /// This says what a client must show.
     pub client_auth: ClientAuth,
+    /// If this is true, TLS 1.2 is refused.
+    pub only_tls13: bool,
 }
 
 /// What a server wants of a client's certificate.
@@ -46,6 +48,7 @@ pub(super) fn read(block: &mut Block, line: &mut Line<'_, '_>) {
         pair: KeyPair { cert: PathBuf::new(), key: PathBuf::new() },
         ca: None,
         client_auth: ClientAuth::None,
+        only_tls13: false,
     };
     if line.has_more() {
         tls.pair = KeyPair { cert: line.path(), key: line.path() };

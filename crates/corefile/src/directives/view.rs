@@ -4,9 +4,13 @@ mod expression;
 mod parser;
 mod tokens;
 
-pub use self::expression::{Comparison, Condition, NumberValue, TextTest, TextValue};
+pub use self::expression::{
+    Comparison, Condition, Expression, NumberValue, Operator, TextTest, TextValue,
+};
+pub(super) use self::parser::Scope;
 use super::Block;
 use crate::line::{Line, Options};
+use crate::values::MetaLabel;
 
 /// The settings of `view`.
 #[derive(Clone, Debug, PartialEq)]
@@ -15,20 +19,38 @@ pub struct View {
     pub name: String,
     /// The block takes a query if all of these hold.
     pub conditions: Vec<Condition>,
+    /// They read these metadata labels.
+    pub labels: Vec<MetaLabel>,
 }
 
-const OPTIONS: &Options<Vec<Condition>> = &[("expr", |conditions, line| {
-    let words = line.each(|line| line.word("an expression"));
-    let text = Vec::from_iter(words.iter().map(|word| word.text.as_str())).join(" ");
-    match parser::parse(&text, &mut line.context.patterns) {
-        Ok(condition) => conditions.push(condition),
-        Err(reason) => line.conflict(format!("the expression is not valid: {reason}")),
-    }
-})];
+const OPTIONS: &Options<(Vec<Condition>, Scope)> =
+    &[("expr", |(conditions, scope), line| conditions.extend(condition(line, scope)))];
 
 pub(super) fn read(block: &mut Block, line: &mut Line<'_, '_>) {
     let name = line.text("the view's name").unwrap_or_default();
-    let mut conditions = Vec::new();
-    line.options(&mut conditions, OPTIONS);
-    block.view = Some(View { name, conditions });
+    let mut draft = Default::default();
+    line.options(&mut draft, OPTIONS);
+    let (conditions, Scope { labels, .. }) = draft;
+    block.view = Some(View { name, conditions, labels });
+}
+
+/// Reads the rest of the line as an expression that is true or false.
+pub(super) fn condition(line: &mut Line<'_, '_>, scope: &mut Scope) -> Option<Condition> {
+    typed(line, scope, Expression::truth)
+}
+
+/// Reads the rest of the line as an expression.
+pub(super) fn expression(line: &mut Line<'_, '_>, scope: &mut Scope) -> Option<Expression> {
+    typed(line, scope, Ok)
+}
+
+fn typed<T>(
+    line: &mut Line<'_, '_>,
+    scope: &mut Scope,
+    check: fn(Expression) -> Result<T, String>,
+) -> Option<T> {
+    let words = line.each(|line| line.word("an expression"));
+    let text = Vec::from_iter(words.iter().map(|word| word.text.as_str())).join(" ");
+    let parsed = parser::parse(&text, scope, &mut line.context.patterns).and_then(check);
+    parsed.map_err(|reason| line.conflict(format!("the expression is not valid: {reason}"))).ok()
 }

@@ -20,7 +20,7 @@ fn bare_directives_take_their_defaults_and_the_blocks_zones() {
     assert_eq!(block.prometheus.unwrap().address.to_string(), "localhost:9153");
     assert_eq!(block.reload, Some(Reload { interval: seconds(30), jitter: seconds(15) }));
     assert_eq!((block.log, block.bufsize), (vec![Log::default()], Some(1232)));
-    let hosts = block.hosts.unwrap();
+    let hosts = block.hosts[0].clone();
     assert_eq!(
         (hosts.path, hosts.ttl, hosts.reload),
         ("/etc/hosts".into(), 3600, Some(seconds(5)))
@@ -71,6 +71,8 @@ fn every_option_of_forward() {
     let to = vec!["tls://192.0.2.1%dns.test".parse().unwrap()];
     let domain = "probe.test".parse().unwrap();
     let expected = Forward {
+        cancel: None,
+        doh_get: false,
         from: "10.in-addr.arpa".parse().unwrap(),
         to,
         except: zones("a b c"),

@@ -3,15 +3,15 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
-use portolan_corefile::config::Directive;
+use portolan_corefile::config::{Directive, Header};
 use portolan_wire::{Answer, ExtendedError, MAX_MESSAGE, MIN_UDP_SIZE, Mark, Query, Rcode, Type};
 use rand::Rng;
 
 use super::{Batch, Observer, Worker};
+use crate::expression::Asker;
 use crate::fetches::Fetches;
 use crate::lookup::{Interrupt, Lookup, Notes, Pause};
 use crate::request::Request;
-use crate::view::Asker;
 use crate::{Answered, Ending, Limit, Outcome, Pods, Reason, Route};
 
 /// What a UDP datagram can carry over IPv4.
@@ -75,6 +75,7 @@ impl<O: Observer> Batch<'_, O> {
             query: &request.query,
             client: request.client,
             size: request.size,
+            port: taken.map_or(0, |route| route.port),
             options,
             now: self.now,
             answer,
@@ -89,7 +90,7 @@ impl<O: Observer> Batch<'_, O> {
         };
         let with_options = taken.filter(|_| !request.query.options.is_empty());
         if let Some(route) = with_options {
-            crate::options::pass_on(&route.block.config, &mut lookup);
+            crate::options::pass_on(&route.block, &mut lookup);
         }
         if is_over_rate(request, taken, self.now) {
             let text = "this client asks faster than `ratelimit` allows";
@@ -107,7 +108,10 @@ impl<O: Observer> Batch<'_, O> {
             drop_records(lookup.answer);
         }
         if let Some(route) = with_options {
-            crate::options::reply(&route.block.config, &mut lookup);
+            crate::options::reply(&route.block, &mut lookup);
+        }
+        if let Some(header) = taken.and_then(|route| route.block.config.header) {
+            set_flags(header, lookup.answer);
         }
         if let Some(limit) = lookup.notes.held_back {
             limit.hold_back(request.client.address.ip(), self.now);
@@ -126,11 +130,13 @@ impl<O: Observer> Batch<'_, O> {
     ) {
         let Worker { answer, events, observer, clusters, .. } = &mut *self.worker;
         let Request { ref query, client, size, waiting_since, .. } = *request;
+        let start = out.len();
         let ending = match notes {
             Ok(notes) => Ending::Answered(Answered {
                 query,
                 answer,
                 written: query.write_reply(answer, out),
+                reply: &out[start..],
                 reason: notes.reason,
                 cause: notes.cause.as_deref(),
                 cache: notes.cache,
@@ -185,6 +191,13 @@ fn objection(query: &Query<'_>) -> Option<(Rcode, &'static str)> {
     }
     let transfer = matches!(query.question.qtype, Type::AXFR | Type::IXFR);
     transfer.then_some((Rcode::REFUSED, "zone transfers are not served"))
+}
+
+/// `header` comes last, so that an alias or `dns64` does not undo it.
+fn set_flags(Header { query, response }: Header, answer: &mut Answer) {
+    answer.authoritative = response.authoritative.unwrap_or(answer.authoritative);
+    answer.recursion_available = response.recursion_available.unwrap_or(answer.recursion_available);
+    answer.recursion_desired = response.recursion_desired.or(query.recursion_desired);
 }
 
 /// A failure halfway along a chain of aliases leaves records that mean nothing alone.

@@ -19,9 +19,7 @@ pub fn build(parts: &Parts<'_>) -> Built {
 
 impl Chaos {
     fn new(directive: &config::Chaos) -> Self {
-        let hostname = std::fs::read_to_string("/proc/sys/kernel/hostname");
-        let hostname = hostname.as_deref().unwrap_or("localhost").trim().to_owned();
-        Self { directive: directive.clone(), hostname }
+        Self { directive: directive.clone(), hostname: crate::addresses::host_name() }
     }
 
     fn texts(&self, question: Question<'_>) -> Option<&[String]> {

@@ -17,10 +17,18 @@ const MAX_FETCHES: usize = 16;
 pub(super) struct Forward {
     pub resolver: Arc<Resolver>,
     pub cache: Option<Arc<Cache>>,
+    /// False under `header { query clear rd }`.
+    pub recursion_desired: bool,
 }
 
 pub fn build(parts: &Parts<'_>) -> Built {
-    built(parts.resolver.clone().map(|resolver| Forward { resolver, cache: parts.cache.clone() }))
+    let recursion_desired =
+        parts.config.header.and_then(|header| header.query.recursion_desired).unwrap_or(true);
+    built(parts.resolver.clone().map(|resolver| Forward {
+        resolver,
+        cache: parts.cache.clone(),
+        recursion_desired,
+    }))
 }
 
 impl Step for Forward {
@@ -28,11 +36,16 @@ impl Step for Forward {
         if !self.resolver.covers(question.name) {
             return next.answer(question, lookup);
         }
-        if !lookup.options.is_empty() {
-            crate::options::note_forwarded(lookup);
-        }
         let options = Options(lookup.options);
-        let request = Request { question, options, ..Request::from(lookup.query) };
+        if !options.is_empty() {
+            lookup.notes.passed_subnet |= options.subnet() == lookup.query.options.subnet();
+        }
+        let request = Request {
+            question,
+            options,
+            recursion_desired: self.recursion_desired,
+            ..Request::from(lookup.query)
+        };
         let fetched = lookup.fetches.find(&self.resolver, question);
         if fetched.is_none()
             && let Some(hit) = self.resolver.cached(request, lookup.now, lookup.answer)

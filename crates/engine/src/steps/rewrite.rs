@@ -1,18 +1,28 @@
 //! `rewrite`: changes the question on its way in, and the reply on its way out.
 
-use std::cell::OnceCell;
+mod edns;
+mod reply;
 
-use portolan_corefile::config::{
-    self, AnswerRule, NameMatch, Pattern, Replacement, ReplacementPart, RewriteRule,
-};
-use portolan_wire::{ExtendedError, Mark, Name, NameBuf, Question, Rcode, Type};
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+use portolan_corefile::config::{self, NameMatch, Replacement, ReplacementPart, RewriteRule};
+use portolan_wire::{ExtendedError, Name, NameBuf, Question, Rcode};
 use regex::Captures;
 
+use self::edns::{Effect, Saved};
 use super::{Built, Parts, built};
 use crate::lookup::{Flow, Lookup, Next, Step};
+use crate::metadata::Labeller;
 use crate::name_text::NameText;
 
-struct Rewrite(Vec<config::Rewrite>);
+const INVALID_NAME: &str = "a rewrite rule made a name that is not valid";
+
+struct Rewrite {
+    rules: Vec<config::Rewrite>,
+    labeller: Option<Arc<Labeller>>,
+    has_edns: bool,
+}
 
 /// A rule that matched, with the name that it was given and the name that it left.
 struct Applied<'a> {
@@ -23,52 +33,97 @@ struct Applied<'a> {
 
 pub fn build(parts: &Parts<'_>) -> Built {
     let rules = &parts.config.rewrite;
-    built((!rules.is_empty()).then(|| Rewrite(rules.clone())))
+    built((!rules.is_empty()).then(|| Rewrite {
+        rules: rules.clone(),
+        labeller: parts.labeller.clone(),
+        has_edns: rules.iter().any(|one| matches!(one.rule, RewriteRule::Edns(_))),
+    }))
 }
 
 impl Step for Rewrite {
     fn answer(&self, question: Question<'_>, lookup: &mut Lookup<'_>, next: Next<'_>) -> Flow {
+        if !self.has_edns {
+            return self.rewrite(question, lookup, next);
+        }
+        let saved = Saved::new(lookup.options);
+        let flow = self.rewrite(question, lookup, next);
+        saved.restore(lookup.options);
+        flow
+    }
+}
+
+impl Rewrite {
+    fn rewrite(&self, question: Question<'_>, lookup: &mut Lookup<'_>, next: Next<'_>) -> Flow {
+        // `cname` and `edns0` rules match every query. They stay out of this list, which allocates.
         let mut applied: Vec<Applied<'_>> = Vec::new();
-        let mut qtype = question.qtype;
+        let Question { mut qtype, mut class, .. } = question;
         let mut text = OnceCell::new();
-        for config::Rewrite { stop, rule } in &self.0 {
+        let mut reached = 0;
+        for config::Rewrite { stop, rule } in &self.rules {
+            reached += 1;
             let name = applied.last().map_or(question.name, |last| last.after.as_name());
             let text_of_name = || &**text.get_or_init(|| NameText::lowercase(name));
             let after = match rule {
                 RewriteRule::Type { from, to } if *from == qtype => {
                     qtype = *to;
-                    Ok(name.to_buf())
+                    None
+                }
+                RewriteRule::Class { from, to } if *from == class => {
+                    class = *to;
+                    None
+                }
+                RewriteRule::Cname { .. } => None,
+                RewriteRule::Edns(rule) => {
+                    let question = Question { name, qtype, class };
+                    match edns::apply(rule, question, self.labeller.as_deref(), lookup)? {
+                        Effect::Applied => None,
+                        Effect::Skipped => continue,
+                        Effect::TooLong => {
+                            return fail(
+                                lookup,
+                                "`rewrite edns0` made options of more than 1,024 bytes",
+                            );
+                        }
+                    }
                 }
                 RewriteRule::Name { from, to, .. } if matches(from, name, text_of_name) => {
-                    rename(from, to, text_of_name()).parse()
+                    Some(rename(from, to, text_of_name()).parse())
                 }
                 RewriteRule::Ttl { name: wanted, .. } | RewriteRule::Rcode { name: wanted, .. }
                     if matches(wanted, name, text_of_name) =>
                 {
-                    Ok(name.to_buf())
+                    Some(Ok(name.to_buf()))
                 }
                 _ => continue,
             };
-            let Ok(after) = after else {
-                let text = "a rewrite rule made a name that is not valid";
-                lookup.fail(Rcode::SERVFAIL, ExtendedError::OTHER, text);
-                return Ok(());
-            };
-            applied.push(Applied { rule, before: name.to_buf(), after });
-            text.take();
+            if let Some(after) = after {
+                let Ok(after) = after else { return fail(lookup, INVALID_NAME) };
+                applied.push(Applied { rule, before: name.to_buf(), after });
+                text.take();
+            }
             if *stop {
                 break;
             }
         }
 
-        let Some(last) = applied.last() else { return next.answer(question, lookup) };
-        let mark = lookup.answer.mark();
-        next.answer(Question { name: last.after.as_name(), qtype, ..question }, lookup)?;
-        for applied in applied.iter().rev() {
-            applied.edit_reply(mark, lookup);
+        let name = applied.last().map_or(question.name, |last| last.after.as_name());
+        let (mark, question) = (lookup.answer.mark(), Question { name, qtype, class });
+        next.answer(question, lookup)?;
+        let mut applied = applied.iter().rev().peekable();
+        for config::Rewrite { rule, .. } in self.rules[..reached].iter().rev() {
+            if let RewriteRule::Cname { from, to } = rule {
+                reply::retarget(from, to, question, mark, lookup)?;
+            } else if let Some(applied) = applied.next_if(|one| std::ptr::eq(one.rule, rule)) {
+                applied.edit_reply(mark, lookup);
+            }
         }
         Ok(())
     }
+}
+
+fn fail(lookup: &mut Lookup<'_>, text: &'static str) -> Flow {
+    lookup.fail(Rcode::SERVFAIL, ExtendedError::OTHER, text);
+    Ok(())
 }
 
 #[inline]
@@ -104,75 +159,4 @@ fn expand(replacement: &Replacement, groups: Option<&Captures<'_>>) -> String {
         }
     });
     parts.collect()
-}
-
-impl Applied<'_> {
-    fn edit_reply(&self, mark: Mark, lookup: &mut Lookup<'_>) {
-        match self.rule {
-            RewriteRule::Name { from, to, auto, answers } => {
-                for AnswerRule { owners, from, to } in answers.iter().rev() {
-                    let rename = |name: Name<'_>| substitute(from, to, name);
-                    rename_records(mark, lookup, *owners, !owners, rename);
-                }
-                if *auto {
-                    rename_records(mark, lookup, true, true, |name| self.restore(from, to, name));
-                }
-            }
-            RewriteRule::Ttl { range, .. } => {
-                lookup.answer.map_ttls(mark, |ttl| ttl.clamp(*range.start(), *range.end()));
-            }
-            RewriteRule::Rcode { from, to, .. } if lookup.answer.rcode == *from => {
-                (lookup.answer.rcode, lookup.answer.error) = (*to, None);
-            }
-            RewriteRule::Rcode { .. } | RewriteRule::Type { .. } => {}
-        }
-    }
-
-    /// A suffix is put back on every name that has its replacement. Other rules restore only the
-    /// name that was asked, and those below it.
-    fn restore(&self, from: &NameMatch, to: &Replacement, name: Name<'_>) -> Option<NameBuf> {
-        if let NameMatch::Suffix(suffix) = from {
-            let text = NameText::lowercase(name);
-            return (text.strip_suffix(&expand(to, None))?.to_owned() + suffix).parse().ok();
-        }
-        NameBuf::join(name.strip_suffix(self.after.as_name())?, self.before.as_name()).ok()
-    }
-}
-
-fn substitute(from: &Pattern, to: &Replacement, name: Name<'_>) -> Option<NameBuf> {
-    expand(to, Some(&from.regex.captures(&NameText::lowercase(name))?)).parse().ok()
-}
-
-/// A name for which `rename` gives nothing stays as it is.
-fn rename_records(
-    mark: Mark,
-    lookup: &mut Lookup<'_>,
-    owners: bool,
-    targets: bool,
-    rename: impl Fn(Name<'_>) -> Option<NameBuf>,
-) {
-    const WITH_TARGETS: [Type; 8] = [
-        Type::CNAME,
-        Type::DNAME,
-        Type::MX,
-        Type::NAPTR,
-        Type::NS,
-        Type::PTR,
-        Type::SOA,
-        Type::SRV,
-    ];
-    lookup.answer.edit(mark, lookup.spare, |record, answer| {
-        let owner = if owners { rename(record.owner) } else { None };
-        let owner = owner.as_ref().map_or(record.owner, NameBuf::as_name);
-        let record = portolan_wire::Record { owner, ..record };
-        if targets
-            && WITH_TARGETS.contains(&record.rtype)
-            && let Some((before, target, after)) = record.split_target()
-            && let Some(target) = rename(target)
-        {
-            answer.push_parts(record, &[before, target.as_name().as_bytes(), after]);
-        } else {
-            answer.push(record);
-        }
-    });
 }

@@ -1,4 +1,6 @@
-//! One TCP or TLS connection to an upstream (RFC 7766, RFC 7858).
+//! One TCP, TLS or HTTPS connection to an upstream (RFC 7766, RFC 7858).
+
+mod https;
 
 use std::collections::VecDeque;
 use std::io;
@@ -7,6 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use portolan_doh::{Driver, Session};
 use portolan_wire::{Name, Query, Type, frame, split_message};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpSocket, TcpStream};
@@ -117,6 +120,11 @@ trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 
 impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
 
+enum Channel {
+    Stream(Box<dyn Stream>),
+    Https(Session, Driver),
+}
+
 /// The task that owns the socket.
 struct Relay {
     shared: Arc<Shared>,
@@ -134,7 +142,10 @@ impl Relay {
         self.shared.is_connected.store(true, Relaxed);
         self.pool.upgrade().inspect(|pool| pool.note_connected());
         let fault = match connected {
-            Ok(Ok(stream)) => self.relay(stream).await.unwrap_or_else(Fault::from),
+            Ok(Ok(Channel::Stream(stream))) => self.relay(stream).await.unwrap_or_else(Fault::from),
+            Ok(Ok(Channel::Https(session, driver))) => {
+                Box::pin(self.relay_https(&session, driver)).await
+            }
             Ok(Err(error)) => error.into(),
             Err(_) => Fault::Timeout,
         };
@@ -214,7 +225,7 @@ impl Drop for Relay {
     }
 }
 
-async fn connect(endpoint: &Endpoint, source: Option<IpAddr>) -> io::Result<Box<dyn Stream>> {
+async fn connect(endpoint: &Endpoint, source: Option<IpAddr>) -> io::Result<Channel> {
     let socket =
         if endpoint.address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     if let Some(source) = source {
@@ -222,8 +233,9 @@ async fn connect(endpoint: &Endpoint, source: Option<IpAddr>) -> io::Result<Box<
     }
     let stream: TcpStream = socket.connect(endpoint.address).await?;
     stream.set_nodelay(true)?;
-    Ok(match &endpoint.tls {
-        Some(tls) => Box::new(tls.connect(stream).await?),
-        None => Box::new(stream),
-    })
+    let Some(tls) = &endpoint.tls else { return Ok(Channel::Stream(Box::new(stream))) };
+    let stream = tls.connect(stream).await?;
+    let Some(https) = &tls.https else { return Ok(Channel::Stream(Box::new(stream))) };
+    let (session, driver) = Session::open(stream, https.clone()).await?;
+    Ok(Channel::Https(session, driver))
 }

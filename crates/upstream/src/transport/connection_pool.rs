@@ -16,7 +16,7 @@ use tokio::time::{Instant, timeout_at};
 use super::connection::{self, Connection};
 use super::{Endpoint, Outcome, ReuseCounter, Style};
 use crate::key::Key;
-use crate::lock;
+use crate::{Fault, lock};
 
 /// Connections that are opened without hesitation, however many the process has.
 const FEW: usize = 4;
@@ -99,7 +99,9 @@ impl ConnectionPool {
             let connection = self.acquire(reuse).await;
             let outcome = connection.exchange(key, style).await;
             // Servers close connections that are old or have served enough. That is no fault.
-            if outcome.is_ok() || !connection.has_answered() {
+            if matches!(outcome, Ok(_) | Err(Fault::Status(_) | Fault::Malformed))
+                || !connection.has_answered()
+            {
                 return outcome;
             }
         }

@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use portolan_corefile::{config, read_text};
 use portolan_tls::Trust;
+use rustls::ClientConfig;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
-use rustls::{ClientConfig, RootCertStore};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
@@ -20,12 +20,16 @@ use crate::{Error, MAX_FILE};
 pub(crate) struct TlsClient {
     config: Arc<ClientConfig>,
     name: ServerName<'static>,
+    /// Present if queries go in HTTP requests.
+    pub(super) https: Option<portolan_doh::Settings>,
 }
 
 /// Equal files give the same configuration, so comparing pointers is enough.
 impl PartialEq for TlsClient {
     fn eq(&self, other: &Self) -> bool {
-        self.name == other.name && Arc::ptr_eq(&self.config, &other.config)
+        self.name == other.name
+            && self.https == other.https
+            && Arc::ptr_eq(&self.config, &other.config)
     }
 }
 
@@ -33,11 +37,23 @@ impl TlsClient {
     pub fn new(config: Arc<ClientConfig>, name: &str) -> Result<Self, Error> {
         let name = ServerName::try_from(name.trim_end_matches('.').to_owned())
             .map_err(|_| Error::ServerName(name.to_owned()))?;
-        Ok(Self { config, name })
+        Ok(Self { config, name, https: None })
+    }
+
+    /// Makes it the client of an `https://` upstream on this port.
+    pub fn with_https(self, port: u16, uses_get: bool) -> Self {
+        let host = self.name.to_str();
+        let host = if host.contains(':') { format!("[{host}]") } else { host.into() };
+        let authority = if port == 443 { host } else { format!("{host}:{port}") };
+        Self { https: Some(portolan_doh::Settings { authority, uses_get }), ..self }
     }
 
     pub(super) async fn connect(&self, stream: TcpStream) -> io::Result<TlsStream<TcpStream>> {
-        TlsConnector::from(Arc::clone(&self.config)).connect(self.name.clone(), stream).await
+        let protocols = self.https.iter().flat_map(|_| portolan_doh::PROTOCOLS.map(Vec::from));
+        TlsConnector::from(Arc::clone(&self.config))
+            .with_alpn(protocols.collect())
+            .connect(self.name.clone(), stream)
+            .await
     }
 }
 
@@ -70,9 +86,7 @@ impl Files {
             Some(file) => file.certificates()?,
             None => rustls_native_certs::load_native_certs().certs,
         };
-        let usable =
-            roots.into_iter().filter(|root| RootCertStore::empty().add(root.clone()).is_ok());
-        let roots: Vec<_> = usable.map(|root| root.to_vec()).collect();
+        let roots = portolan_tls::usable(roots);
         let provider = portolan_tls::provider();
         let trust = Trust::new(&roots, Arc::clone(&provider)).map_err(|_| {
             let invalid = |file: &PemFile| file.unusable("it holds no valid certificate");

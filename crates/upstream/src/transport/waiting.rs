@@ -105,6 +105,12 @@ impl Waiting {
         true
     }
 
+    pub fn fail(&self, id: u16, fault: Fault) {
+        if let Some(outcome) = lock(&self.0).get_mut(&id).and_then(|waiter| waiter.outcome.take()) {
+            _ = outcome.send(Err(fault));
+        }
+    }
+
     pub fn fail_all(&self, fault: &Fault) {
         for outcome in lock(&self.0).values_mut().filter_map(|waiter| waiter.outcome.take()) {
             _ = outcome.send(Err(fault.clone()));

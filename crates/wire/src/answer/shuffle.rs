@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::ops::RangeInclusive;
 
 use super::{Answer, Entry, Mark};
-use crate::{Section, Type};
+use crate::{Name, Section, Type};
 
 /// The working state of shuffling. Its buffers are kept from one answer to the next.
 #[derive(Clone, Debug, Default)]
@@ -56,6 +56,29 @@ impl Answer {
         shuffler.active = shuffle.was_active;
     }
 
+    /// Draws the first address of each set that was added after `since`, with chances in
+    /// proportion to the weights. `weights` is given a set's owner, and `None` leaves the set alone.
+    pub fn lead_by_weight<W: Fn(IpAddr) -> u32>(
+        &mut self,
+        since: Mark,
+        weights: impl Fn(Name<'_>) -> Option<W>,
+    ) {
+        let Self { entries, bytes, shuffler, .. } = self;
+        let sets = entries.get_mut(since.entries..).unwrap_or_default().chunk_by_mut(is_same_set);
+        for set in sets.filter(|set| set.len() > 1 && matches!(set[0].rtype, Type::A | Type::AAAA))
+        {
+            let Some(weight) = weights(set[0].record(bytes).owner) else { continue };
+            let weigh = |entry: &Entry| entry.record(bytes).address().map_or(1, &weight) as usize;
+            let drawn = shuffler.random.below(set.iter().map(weigh).sum());
+            let mut sum = 0;
+            let first = set.iter().position(|entry| {
+                sum += weigh(entry);
+                drawn < sum
+            });
+            set.swap(0, first.unwrap_or(0));
+        }
+    }
+
     /// Returns whether the records that are added now will be shuffled.
     #[inline]
     pub fn is_shuffled(&self) -> bool {
@@ -93,22 +116,24 @@ impl Answer {
     }
 }
 
+/// The answer section has one owner for each type, though perhaps in several letter cases.
+#[inline]
+fn is_same_set(a: &Entry, b: &Entry) -> bool {
+    (a.section, a.rtype) == (b.section, b.rtype)
+        && (a.section == Section::Answer || a.owner_at == b.owner_at)
+}
+
 fn shuffle_sets(
     entries: &mut [Entry],
     bytes: &[u8],
     preferred: &[RangeInclusive<IpAddr>],
     random: &mut SplitMix,
 ) {
-    // The answer section has one owner for each type, though perhaps in several letter cases.
-    let same_set = |a: &Entry, b: &Entry| {
-        (a.section, a.rtype) == (b.section, b.rtype)
-            && (a.section == Section::Answer || a.owner_at == b.owner_at)
-    };
     let rank = |entry: &Entry| {
         let address = entry.record(bytes).address();
         preferred.iter().take_while(|range| !address.is_some_and(|ip| range.contains(&ip))).count()
     };
-    for set in entries.chunk_by_mut(same_set) {
+    for set in entries.chunk_by_mut(is_same_set) {
         match set[0].rtype {
             Type::A | Type::AAAA if !preferred.is_empty() => {
                 set.sort_unstable_by_key(rank);

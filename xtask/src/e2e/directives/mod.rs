@@ -2,6 +2,7 @@
 
 mod cluster;
 mod local;
+mod replies;
 mod rewriting;
 mod serving;
 
@@ -109,8 +110,9 @@ fn run(tests: &mut Tests) -> Result<()> {
     sandbox::own_address(POD.into())?;
     let _world = Upstream::start_at(sandbox::NAMESERVER, WORLD)?;
     let _other = Upstream::start_at(OTHER_UPSTREAM.parse()?, OTHER_WORLD)?;
-    for case in
-        [serving::CASES, local::CASES, rewriting::CASES, cluster::CASES].into_iter().flatten()
+    for case in [serving::CASES, local::CASES, replies::CASES, rewriting::CASES, cluster::CASES]
+        .into_iter()
+        .flatten()
     {
         tests.test(case.name, || case.run(&plane));
     }

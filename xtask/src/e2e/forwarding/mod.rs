@@ -7,9 +7,11 @@ use anyhow::{Result, ensure};
 
 use self::unbound::{TLS_NAME, Unbound};
 use super::{Suite, Tests};
+use crate::cluster::Certificates;
 use crate::dig::Response;
 use crate::server::{Launch, Server};
-use crate::{dig, tools, wait};
+use crate::volume::Volume;
+use crate::{dig, sandbox, tools, wait};
 
 pub const SUITE: Suite = Suite::new("forwarding", &[tools::DIG, tools::UNBOUND], run);
 
@@ -31,16 +33,26 @@ fn run(tests: &mut Tests) -> Result<()> {
         let (address, authority) = (unbound.tls_address, unbound.authority.display());
         format!("forward . tls://{address} {{\n tls {authority}\n tls_servername {name}\n}}")
     };
+    let over_https = |method: &str| {
+        let plain = over_tls(TLS_NAME).replace('}', &format!(" doh_method {method}\n}}"));
+        plain.replace(
+            &format!("tls://{}", unbound.tls_address),
+            &format!("https://{}", unbound.https_address),
+        )
+    };
 
     for (transport, forward) in [
         ("UDP", format!("forward . {}", unbound.address)),
         ("TCP", format!("forward . {} {{\n force_tcp\n}}", unbound.address)),
         ("TLS", over_tls(TLS_NAME)),
+        ("HTTPS with POST", over_https("POST")),
+        ("HTTPS with GET", over_https("GET")),
     ] {
         tests.test(&format!("answers pass unchanged over {transport}"), || {
             passes_unchanged(&block(&forward).start()?, &unbound)
         });
     }
+    tests.test("dig is answered on a tls:// key, and follows a renewed Secret", serves_tls);
     tests.test("a certificate for another name is refused, and the log says so", || {
         let portolan = block(&format!("errors\n{}", over_tls("other.example"))).start()?;
         expect_extended_error(&portolan.expect("www.example A", "SERVFAIL")?, 23)?;
@@ -92,6 +104,23 @@ fn passes_unchanged(portolan: &Server, unbound: &Unbound) -> Result<()> {
     let whole = portolan.dig("big.example A +noedns")?;
     ensure!(whole.answer.len() == 200, "{}", whole.text);
     Ok(())
+}
+
+fn serves_tls() -> Result<()> {
+    let (secret, address) = (Volume::new()?, sandbox::address());
+    let renew = || {
+        let Certificates { authority, server, server_key } = Certificates::for_names(&[TLS_NAME])?;
+        secret.publish(&[("ca.crt", &authority), ("tls.crt", &server), ("tls.key", &server_key)])
+    };
+    renew()?;
+    let [ca, cert, key] =
+        ["ca.crt", "tls.crt", "tls.key"].map(|file| secret.path(file).display().to_string());
+    let corefile = format!("tls://.:{} {{\n tls {cert} {key}\n local\n}}", address.port());
+    let portolan = Launch::portolan().corefile(&corefile).at(address).spawn()?;
+    let question = format!("localhost A +tls-ca={ca} +tls-hostname={TLS_NAME}");
+    portolan.eventually(&question, "A 127.0.0.1")?;
+    renew()?;
+    portolan.eventually(&question, "A 127.0.0.1").map(drop)
 }
 
 /// Portolan with one server block, for every name.

@@ -1,4 +1,4 @@
-//! A real Unbound that knows only its local data, over UDP, TCP and TLS.
+//! A real Unbound that knows only its local data, over UDP, TCP, TLS and HTTPS.
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -15,6 +15,7 @@ pub struct Unbound {
     pub process: Process,
     pub address: SocketAddr,
     pub tls_address: SocketAddr,
+    pub https_address: SocketAddr,
     /// The file of the authority that signed its certificate.
     pub authority: PathBuf,
 }
@@ -40,10 +41,14 @@ impl Unbound {
             (sandbox::scratch("unbound")?, Certificates::for_names(&[TLS_NAME])?);
         let (address, tls_address) = (sandbox::address(), sandbox::address());
         let (port, tls_port, folder) = (address.port(), tls_address.port(), dir.display());
+        let https_address = sandbox::address();
+        let https_port = https_address.port();
         let config = format!(
             r#"server:
             interface: 127.0.0.1@{port}
             interface: 127.0.0.1@{tls_port}
+            interface: 127.0.0.1@{https_port}
+            https-port: {https_port}
             tls-port: {tls_port}
             tls-service-pem: "{folder}/cert.pem"
             tls-service-key: "{folder}/key.pem"
@@ -65,7 +70,7 @@ impl Unbound {
         command.args(["-d", "-c"]).arg(dir.join("unbound.conf"));
         let mut process = Process::spawn("unbound", command)?;
         process.wait_ready(|| dig::dig(address, "version.bind CH TXT +tcp"))?;
-        Ok(Self { process, address, tls_address, authority: dir.join("ca.pem") })
+        Ok(Self { process, address, tls_address, https_address, authority: dir.join("ca.pem") })
     }
 
     /// How often it has been asked `question`, written as `www.example. A`.

@@ -49,6 +49,11 @@ pub enum Transport {
         /// be valid for the address or host as written.
         server_name: Option<String>,
     },
+    /// It is reached over HTTPS, at the path `/dns-query` (RFC 8484).
+    Https {
+        /// This is as for TLS, and is the host of each request too.
+        server_name: Option<String>,
+    },
 }
 
 /// Reads one upstream as `forward` takes it. The error is the reason.
@@ -62,22 +67,29 @@ impl FromStr for Upstream {
 
 /// `[SCHEME://]HOST[%SCOPE][:PORT]`, or a file. With TLS the scope is the server's name.
 fn upstream(text: &str) -> Result<Upstream, String> {
-    let (tls, rest) = match text.split_once("://") {
+    let (scheme, rest) = match text.split_once("://") {
         None if is_file(text) => return Ok(Upstream::File(text.into())),
-        None => (false, text),
-        Some(("dns", rest)) => (false, rest),
-        Some(("tls", rest)) => (true, rest),
-        Some(("https", _)) => return Err("DNS over HTTPS is not supported; use `tls://`".into()),
-        Some(_) => return Err("the schemes are `dns://` and `tls://`".into()),
+        parts => parts.unwrap_or(("dns", text)),
+    };
+    let (default_port, rest) = match scheme {
+        "dns" => (53, rest),
+        "tls" => (853, rest),
+        "https" => match rest.split_once('/').unwrap_or((rest, "")) {
+            (rest, "" | "dns-query") => (443, rest),
+            _ => return Err("the path is always `/dns-query`".into()),
+        },
+        _ => return Err("the schemes are `dns://`, `tls://` and `https://`".into()),
     };
     let (host, port) = split_port(rest);
-    let port = port.map_or(Ok(if tls { 853 } else { 53 }), parse_port)?;
+    let port = port.map_or(Ok(default_port), parse_port)?;
     let (host, scope) = host.split_once('%').map_or((host, None), |(h, scope)| (h, Some(scope)));
     let host = host.trim_matches(['[', ']']);
     let scope = scope.map(|scope| scope.trim_end_matches(']'));
-    let (transport, interface) = match tls {
-        true => (Transport::Tls { server_name: scope.map(server_name).transpose()? }, None),
-        false => (Transport::Plain, scope.map(String::from)),
+    let name = || scope.map(server_name).transpose();
+    let (transport, interface) = match scheme {
+        "tls" => (Transport::Tls { server_name: name()? }, None),
+        "https" => (Transport::Https { server_name: name()? }, None),
+        _ => (Transport::Plain, scope.map(String::from)),
     };
     match parse_address(host) {
         _ if port == 0 => Err("its port is 0".into()),

@@ -45,6 +45,19 @@ pub enum Piece {
     MessageId,
     /// `.Meta "LABEL"` is a metadata label's value, or empty.
     Meta(MetaLabel),
+    /// `.Regex` is the pattern that matched.
+    Regex,
+    /// `.Var.NAME` is a variable's value.
+    Variable(String),
+    /// `parseInt DIGITS BASE BITS` is a number, in decimal.
+    Number {
+        /// This gives the number's text.
+        digits: Box<Self>,
+        /// It is in this base. With 0, a prefix such as `0x` chooses.
+        base: u32,
+        /// It must fit this many bits, from 1 to 64.
+        bits: u32,
+    },
 }
 
 /// What a field holds, which decides its wire form.

@@ -91,9 +91,7 @@ fn field(kind: FieldKind, raw: RawField) -> Result<Field, String> {
 fn generic(fields: &[RawField]) -> Option<Vec<u8>> {
     let (len, hex) = fields.split_first()?;
     let hex: String = hex.iter().map(RawField::fixed).collect::<Option<_>>()?;
-    let bytes =
-        (0..hex.len()).step_by(2).map(|at| u8::from_str_radix(hex.get(at..at + 2)?, 16).ok());
-    bytes.collect::<Option<Vec<_>>>().filter(|bytes| len.fixed() == Some(&bytes.len().to_string()))
+    crate::values::parse_hex(&hex).filter(|bytes| len.fixed() == Some(&bytes.len().to_string()))
 }
 
 /// Encodes the data of a type such as CAA, HTTPS or NAPTR, which may hold no template action.

@@ -78,8 +78,9 @@ fn pieces(mut rest: &str) -> Result<Vec<Piece>, String> {
         if let Some(trimmed) = inside.strip_suffix(" -") {
             (inside, rest) = (trimmed, rest.trim_start());
         }
-        let action = action(inside).ok_or(
+        let action = number(inside).or_else(|| action(inside)).ok_or(
             "between `{{` and `}}` Portolan takes only .Name, .Zone, .Class, .Type, .Remote, \
+             .Regex, .Var.NAME, parseInt VALUE BASE BITS, \
              .Group.NAME, index .Match N, .Meta \"LABEL\", \
              .Question.Name, .Question.Qtype, .Question.Qclass \
              and .Message.Id",
@@ -90,9 +91,27 @@ fn pieces(mut rest: &str) -> Result<Vec<Piece>, String> {
     Ok(pieces)
 }
 
-fn action(text: &str) -> Option<Piece> {
+fn without_brackets(text: &str) -> &str {
     let text = text.trim();
-    let text = text.strip_prefix('(').and_then(|text| text.strip_suffix(')')).unwrap_or(text);
+    text.strip_prefix('(').and_then(|text| text.strip_suffix(')')).unwrap_or(text).trim()
+}
+
+/// Reads `parseInt VALUE BASE BITS`.
+fn number(text: &str) -> Option<Piece> {
+    let rest = without_brackets(text).strip_prefix("parseInt")?;
+    let (rest, bits) = rest.rsplit_once(char::is_whitespace)?;
+    let (digits, base) = rest.trim_end().rsplit_once(char::is_whitespace)?;
+    let base = base.parse().ok().filter(|base| matches!(base, 0 | 2..=36))?;
+    let bits = bits.parse().ok().filter(|&bits| bits <= 64)?;
+    Some(Piece::Number {
+        digits: action(digits)?.into(),
+        base,
+        bits: if bits == 0 { 64 } else { bits },
+    })
+}
+
+fn action(text: &str) -> Option<Piece> {
+    let text = without_brackets(text);
     let group = |name: &str| match name.parse() {
         Ok(index) => Some(Piece::Match(index)),
         Err(_) => (name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_'))
@@ -110,6 +129,10 @@ fn action(text: &str) -> Option<Piece> {
         [".Message.Id"] => Piece::MessageId,
         [".Meta", label] => {
             Piece::Meta(MetaLabel::parse(label.strip_prefix(['"', '`'])?.strip_suffix(['"', '`'])?))
+        }
+        [".Regex"] => Piece::Regex,
+        [field] if let Some(name) = field.strip_prefix(".Var.") => {
+            Piece::Variable(name.escape_default().to_string())
         }
         [field] => group(field.strip_prefix(".Group.")?)?,
         ["index", ".Match", index] => Piece::Match(index.parse().ok()?),

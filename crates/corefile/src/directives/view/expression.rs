@@ -1,10 +1,21 @@
-//! A view's expression, with its types checked.
+//! An expression of `view` or `template`, with its types checked.
 
 use std::cmp::Ordering;
 
 use ipnet::IpNet;
 
 use crate::values::{MetaLabel, Pattern};
+
+/// An expression of any type.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Expression {
+    /// It is true or false.
+    Truth(Condition),
+    /// It gives text.
+    Text(TextValue),
+    /// It gives a whole number.
+    Number(NumberValue),
+}
 
 /// An expression that is true or false.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,10 +40,14 @@ pub enum Condition {
     Matches(TextValue, Pattern),
     /// `incidr` holds if the text is an address in the network.
     InNetwork(TextValue, IpNet),
+    /// It is the template's variable at this place.
+    Variable(usize),
+    /// It is the second if the first holds, and otherwise the third.
+    Choice(Box<[Self; 3]>),
 }
 
 /// An expression that gives text.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum TextValue {
     /// This text was written in quotes.
     Literal(String),
@@ -54,10 +69,30 @@ pub enum TextValue {
     ServerPort,
     /// `metadata(LABEL)` is the label's value, or empty.
     Metadata(MetaLabel),
+    /// `group(NAME)` or `group(NUMBER)` is a group of the template's match, or empty.
+    Group(String),
+    /// It is the template's variable at this place.
+    Variable(usize),
+    /// `+` joins these.
+    Joined(Vec<Self>),
+    /// `replace` puts the third in the place of each occurrence of the second in the first.
+    Replaced(Box<[Self; 3]>),
+    /// `trimPrefix` takes the second off the start of the first.
+    WithoutPrefix(Box<[Self; 2]>),
+    /// `trimSuffix` takes the second off the end of the first.
+    WithoutSuffix(Box<[Self; 2]>),
+    /// `lower` puts this in lower case.
+    Lower(Box<Self>),
+    /// `upper` puts this in upper case.
+    Upper(Box<Self>),
+    /// `string` writes this in decimal.
+    Decimal(Box<NumberValue>),
+    /// It is the first if the condition holds, and otherwise the second.
+    Choice(Box<Condition>, Box<[Self; 2]>),
 }
 
 /// An expression that gives a whole number.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum NumberValue {
     /// This number was written.
     Literal(u32),
@@ -69,8 +104,52 @@ pub enum NumberValue {
     Opcode,
     /// `bufsize()` is the largest reply that the client takes.
     Bufsize,
-    /// It is what is left of the first after division by the second.
-    Remainder(Box<Self>, std::num::NonZeroU32),
+    /// It is the template's variable at this place.
+    Variable(usize),
+    /// `len` counts the characters of this.
+    Length(Box<TextValue>),
+    /// `int` reads this as a decimal number.
+    Parsed(Box<TextValue>),
+    /// It starts as the first, and each operation is applied in turn.
+    Arithmetic(Box<Self>, Vec<(Operator, Self)>),
+    /// It is the first if the condition holds, and otherwise the second.
+    Choice(Box<Condition>, Box<[Self; 2]>),
+}
+
+/// An operation on two whole numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operator {
+    /// `+` adds.
+    Add,
+    /// `-` subtracts.
+    Subtract,
+    /// `*` multiplies.
+    Multiply,
+    /// `%` gives the remainder.
+    Remainder,
+}
+
+impl Expression {
+    pub(super) fn truth(self) -> Result<Condition, String> {
+        let Self::Truth(condition) = self else {
+            return Err("text or a number stands where true or false is needed; compare it, and put what `not` negates in brackets".into());
+        };
+        Ok(condition)
+    }
+
+    pub(super) fn text(self) -> Result<TextValue, String> {
+        let Self::Text(text) = self else {
+            return Err("text is needed, in single quotes; ports are text too".into());
+        };
+        Ok(text)
+    }
+
+    pub(super) fn number(self) -> Result<NumberValue, String> {
+        let Self::Number(number) = self else {
+            return Err("a number is needed, with no quotes".into());
+        };
+        Ok(number)
+    }
 }
 
 /// How two values must be ordered.
@@ -102,23 +181,4 @@ pub enum TextTest {
     StartsWith,
     /// The first ends with the second.
     EndsWith,
-}
-
-impl Condition {
-    /// Lists the metadata labels that it reads.
-    pub fn labels(&self) -> Vec<&MetaLabel> {
-        let (first, others) = match self {
-            Self::Constant(_) | Self::DnssecOk | Self::Number(..) => return Vec::new(),
-            Self::Not(inner) => return inner.labels(),
-            Self::All(all) | Self::Any(all) => return all.iter().flat_map(Self::labels).collect(),
-            Self::Same(both) => return both.iter().flat_map(Self::labels).collect(),
-            Self::Text(first, _, others) => (first, &others[..]),
-            Self::Matches(text, _) | Self::InNetwork(text, _) => (text, &[][..]),
-        };
-        let labels = others.iter().chain([first]).filter_map(|text| match text {
-            TextValue::Metadata(label) => Some(label),
-            _ => None,
-        });
-        labels.collect()
-    }
 }

@@ -1,63 +1,45 @@
-//! Reads the part of the expr language that views use, with its precedence and its types.
+//! Reads the part of the expr language that views and templates use, with its precedence and its types.
+
+mod functions;
 
 use std::cmp::Ordering::{Greater, Less};
 use std::iter::Peekable;
-use std::num::NonZeroU32;
 
-use super::expression::{Comparison, Condition, NumberValue, TextTest, TextValue};
+use super::expression::Operator::{self, Add, Multiply, Remainder, Subtract};
+use super::expression::{Comparison, Condition, Expression, NumberValue, TextTest, TextValue};
 use super::tokens::{self, Token};
-use crate::values::{MetaLabel, PatternBudget, parse_network};
+use crate::values::{MetaLabel, PatternBudget};
 
 const MAX_LEN: usize = 65_536;
 
 /// Of brackets, calls and negations. It bounds the recursion here and for each query.
 const MAX_DEPTH: usize = 32;
 
-type Parsed<T = Value> = Result<T, String>;
+type Parsed<T = Expression> = Result<T, String>;
 
-enum Value {
-    Truth(Condition),
-    Text(TextValue),
-    Number(NumberValue),
+/// What expressions may refer to, and what they have read so far.
+#[derive(Default)]
+pub(crate) struct Scope {
+    /// A template's, in the order written. `None` in a view, which has no groups either.
+    pub variables: Option<Vec<(String, Expression)>>,
+    pub labels: Vec<MetaLabel>,
 }
 
-impl Value {
-    fn truth(self) -> Parsed<Condition> {
-        let Self::Truth(condition) = self else {
-            return Err("text or a number stands where true or false is needed; compare it, and put what `not` negates in brackets".into());
-        };
-        Ok(condition)
-    }
-
-    fn text(self) -> Parsed<TextValue> {
-        let Self::Text(text) = self else {
-            return Err("text is needed, in single quotes; ports are text too".into());
-        };
-        Ok(text)
-    }
-
-    fn number(self) -> Parsed<NumberValue> {
-        let Self::Number(number) = self else {
-            return Err("a number is needed, with no quotes".into());
-        };
-        Ok(number)
-    }
-}
-
-pub(super) fn parse(text: &str, patterns: &mut PatternBudget) -> Parsed<Condition> {
+pub(super) fn parse(text: &str, scope: &mut Scope, patterns: &mut PatternBudget) -> Parsed {
     if text.len() > MAX_LEN {
         return Err(format!("it is longer than {MAX_LEN} bytes"));
     }
-    let mut parser =
-        Parser { tokens: tokens::split(text)?.into_iter().peekable(), patterns, depth: 0 };
-    let value = parser.any()?;
-    parser.tokens.next().map_or_else(|| value.truth(), |extra| Err(format!("unexpected {extra}")))
+    let tokens = tokens::split(text)?.into_iter().peekable();
+    Parser { tokens, scope, patterns, depth: 0, expanded: 0 }.whole()
 }
 
 struct Parser<'a> {
     tokens: Peekable<std::vec::IntoIter<Token<'a>>>,
+    scope: &'a mut Scope,
     patterns: &'a mut PatternBudget,
     depth: usize,
+    /// The bytes that `any` and its kin have added, by repeating a predicate for each item.
+    expanded: usize,
 }
 
 impl<'a> Parser<'a> {
@@ -75,6 +57,44 @@ impl<'a> Parser<'a> {
             return Err(format!("write {what} in single quotes"));
         };
         Ok(text)
+    }
+
+    fn whole(&mut self) -> Parsed {
+        let value = self.choice()?;
+        self.tokens.next().map_or(Ok(value), |extra| Err(format!("unexpected {extra}")))
+    }
+
+    /// Calls `read` one level deeper.
+    fn nested(&mut self, read: fn(&mut Self) -> Parsed) -> Parsed {
+        if self.depth == MAX_DEPTH {
+            return Err(format!("it is nested more than {MAX_DEPTH} deep"));
+        }
+        self.depth += 1;
+        read(self).inspect(|_| self.depth -= 1)
+    }
+
+    /// `CONDITION ? FIRST : SECOND`, or anything that binds more tightly.
+    fn choice(&mut self) -> Parsed {
+        let value = self.any()?;
+        if self.take(&["?"]).is_none() {
+            return Ok(value);
+        }
+        let (condition, first) = (value.truth()?, self.nested(Self::choice)?);
+        self.expect(":")?;
+        let second = self.nested(Self::choice)?;
+        Ok(match first {
+            Expression::Truth(first) => {
+                Expression::Truth(Condition::Choice([condition, first, second.truth()?].into()))
+            }
+            Expression::Text(first) => Expression::Text(TextValue::Choice(
+                condition.into(),
+                [first, second.text()?].into(),
+            )),
+            Expression::Number(first) => Expression::Number(NumberValue::Choice(
+                condition.into(),
+                [first, second.number()?].into(),
+            )),
+        })
     }
 
     fn any(&mut self) -> Parsed {
@@ -97,11 +117,11 @@ impl<'a> Parser<'a> {
         while self.take(words).is_some() {
             parts.push(part(self)?.truth()?);
         }
-        Ok(Value::Truth(join(parts)))
+        Ok(Expression::Truth(join(parts)))
     }
 
     fn comparison(&mut self) -> Parsed {
-        let left = self.remainder()?;
+        let left = self.sum()?;
         let is_negated = self.take(&["not"]).is_some();
         let named = self.take(&["in", "matches", "contains", "startsWith", "endsWith"]);
         if is_negated && named.is_none() {
@@ -123,21 +143,21 @@ impl<'a> Parser<'a> {
             _ => TextTest::Compare(comparison),
         };
         let condition = match (left, operator) {
-            (Value::Number(left), "in") => self.numbers(left)?,
-            (left, "in") => Condition::Text(left.text()?, test, self.list(Value::text)?),
+            (Expression::Number(left), "in") => self.numbers(left)?,
+            (left, "in") => Condition::Text(left.text()?, test, self.list(Expression::text)?),
             (left, "matches") => {
                 let pattern = self.literal("the pattern")?;
                 Condition::Matches(left.text()?, self.patterns.compile(&pattern)?)
             }
-            (Value::Truth(left), "==" | "!=") => {
-                Condition::Same(Box::new([left, self.remainder()?.truth()?]))
+            (Expression::Truth(left), "==" | "!=") => {
+                Condition::Same(Box::new([left, self.sum()?.truth()?]))
             }
-            (Value::Number(left), _) if named.is_none() => {
-                Condition::Number(left, comparison, vec![self.remainder()?.number()?])
+            (Expression::Number(left), _) if named.is_none() => {
+                Condition::Number(left, comparison, vec![self.sum()?.number()?])
             }
-            (left, _) => Condition::Text(left.text()?, test, vec![self.remainder()?.text()?]),
+            (left, _) => Condition::Text(left.text()?, test, vec![self.sum()?.text()?]),
         };
-        Ok(Value::Truth(if is_negated || operator == "!=" {
+        Ok(Expression::Truth(if is_negated || operator == "!=" {
             Condition::Not(condition.into())
         } else {
             condition
@@ -147,22 +167,22 @@ impl<'a> Parser<'a> {
     /// What follows `in` after a number: a list, or a range with both of its ends.
     fn numbers(&mut self, left: NumberValue) -> Parsed<Condition> {
         if self.tokens.peek() == Some(&Token::Word("[")) {
-            return Ok(Condition::Number(left, Comparison::EQUAL, self.list(Value::number)?));
+            return Ok(Condition::Number(left, Comparison::EQUAL, self.list(Expression::number)?));
         }
-        let least = self.remainder()?.number()?;
+        let least = self.sum()?.number()?;
         self.expect("..")?;
-        let ends = [(Greater, least), (Less, self.remainder()?.number()?)];
+        let ends = [(Greater, least), (Less, self.sum()?.number()?)];
         let within = |(ordering, end)| {
             Condition::Number(left.clone(), Comparison { ordering, or_equal: true }, vec![end])
         };
         Ok(Condition::All(ends.map(within).into()))
     }
 
-    fn list<T>(&mut self, typed: fn(Value) -> Parsed<T>) -> Parsed<Vec<T>> {
+    fn list<T>(&mut self, typed: fn(Expression) -> Parsed<T>) -> Parsed<Vec<T>> {
         self.expect("[")?;
         let mut items = Vec::new();
         while self.take(&["]"]).is_none() {
-            items.push(typed(self.remainder()?)?);
+            items.push(typed(self.sum()?)?);
             if self.take(&[","]).is_none() {
                 return self.expect("]").map(|()| items);
             }
@@ -170,79 +190,70 @@ impl<'a> Parser<'a> {
         Ok(items)
     }
 
-    fn remainder(&mut self) -> Parsed {
-        let left = self.operand()?;
-        if self.take(&["%"]).is_none() {
-            return Ok(left);
+    fn sum(&mut self) -> Parsed {
+        match self.product()? {
+            Expression::Text(first) if self.tokens.peek() == Some(&Token::Word("+")) => {
+                let mut parts = vec![first];
+                while self.take(&["+"]).is_some() {
+                    parts.push(self.product()?.text()?);
+                }
+                Ok(Expression::Text(TextValue::Joined(parts)))
+            }
+            first => self.arithmetic(first, [("+", Add), ("-", Subtract)], Self::product),
         }
-        let divisor = match self.tokens.next() {
-            Some(Token::Number(number)) => NonZeroU32::new(number),
-            _ => None,
-        };
-        let divisor = divisor.ok_or("`%` takes a number above 0")?;
-        Ok(Value::Number(NumberValue::Remainder(left.number()?.into(), divisor)))
+    }
+
+    fn product(&mut self) -> Parsed {
+        let first = self.operand()?;
+        self.arithmetic(first, [("*", Multiply), ("%", Remainder)], Self::operand)
+    }
+
+    fn arithmetic(
+        &mut self,
+        first: Expression,
+        operators: [(&'a str, Operator); 2],
+        part: fn(&mut Self) -> Parsed,
+    ) -> Parsed {
+        let mut rest = Vec::new();
+        while let Some(&(_, operator)) =
+            operators.iter().find(|(word, _)| self.take(&[word]).is_some())
+        {
+            match (operator, part(self)?.number()?) {
+                (Remainder, NumberValue::Literal(0)) => {
+                    return Err("`%` takes a number above 0".into());
+                }
+                operation => rest.push(operation),
+            }
+        }
+        if rest.is_empty() {
+            return Ok(first);
+        }
+        Ok(Expression::Number(NumberValue::Arithmetic(first.number()?.into(), rest)))
     }
 
     fn operand(&mut self) -> Parsed {
-        if self.depth == MAX_DEPTH {
-            return Err(format!("it is nested more than {MAX_DEPTH} deep"));
-        }
-        self.depth += 1;
-        let value = match self.tokens.next().ok_or("it ends where a value is needed")? {
-            Token::Number(number) => Value::Number(NumberValue::Literal(number)),
-            Token::Text(text) => Value::Text(TextValue::Literal(text)),
+        self.nested(Self::bare_operand)
+    }
+
+    fn bare_operand(&mut self) -> Parsed {
+        Ok(match self.tokens.next().ok_or("it ends where a value is needed")? {
+            Token::Number(number) => Expression::Number(NumberValue::Literal(number)),
+            Token::Text(text) => Expression::Text(TextValue::Literal(text)),
             Token::Word(word @ ("true" | "false")) => {
-                Value::Truth(Condition::Constant(word == "true"))
+                Expression::Truth(Condition::Constant(word == "true"))
             }
             Token::Word("!" | "not") => {
-                Value::Truth(Condition::Not(self.operand()?.truth()?.into()))
+                Expression::Truth(Condition::Not(self.operand()?.truth()?.into()))
             }
             Token::Word(word) => {
                 let value = match word {
-                    "(" => self.any()?,
+                    "(" => self.choice()?,
                     _ if self.take(&["("]).is_some() => self.call(word)?,
-                    _ => {
-                        return Err(format!(
-                            "unexpected `{word:.80}`; text goes in single quotes, and a function needs `()`"
-                        ));
-                    }
+                    _ => return self.variable(word),
                 };
                 self.expect(")")?;
                 value
             }
-        };
-        self.depth -= 1;
-        Ok(value)
-    }
-
-    /// Reads a function's arguments, up to its closing bracket.
-    fn call(&mut self, function: &str) -> Parsed {
-        Ok(match function {
-            "name" => Value::Text(TextValue::Name),
-            "type" => Value::Text(TextValue::Type),
-            "class" => Value::Text(TextValue::Class),
-            "proto" => Value::Text(TextValue::Proto),
-            "client_ip" => Value::Text(TextValue::ClientIp),
-            "port" => Value::Text(TextValue::Port),
-            "server_ip" => Value::Text(TextValue::ServerIp),
-            "server_port" => Value::Text(TextValue::ServerPort),
-            "size" => Value::Number(NumberValue::Size),
-            "id" => Value::Number(NumberValue::Id),
-            "opcode" => Value::Number(NumberValue::Opcode),
-            "bufsize" => Value::Number(NumberValue::Bufsize),
-            "do" => Value::Truth(Condition::DnssecOk),
-            "metadata" => {
-                Value::Text(TextValue::Metadata(MetaLabel::parse(&self.literal("the label")?)))
-            }
-            "incidr" => {
-                let address = self.operand()?.text()?;
-                self.expect(",")?;
-                let text = self.literal("the network")?;
-                let network = parse_network(&text).ok().filter(|_| text.contains('/'));
-                let network = network.ok_or("`incidr` takes a network, such as '10.0.0.0/8'")?;
-                Value::Truth(Condition::InNetwork(address, network))
-            }
-            _ => return Err(format!("Portolan has no function `{function:.80}`")),
         })
     }
 }

@@ -3,8 +3,10 @@
 use std::fmt;
 
 /// Longer ones come first, so that `<=` is not read as `<`.
-const SYMBOLS: [&str; 16] =
-    ["==", "!=", "<=", ">=", "&&", "||", "..", "<", ">", "!", "%", "(", ")", "[", "]", ","];
+const SYMBOLS: [&str; 22] = [
+    "==", "!=", "<=", ">=", "&&", "||", "..", "<", ">", "!", "%", "(", ")", "[", "]", ",", "+",
+    "-", "*", "?", ":", "#",
+];
 
 #[derive(Clone, PartialEq)]
 pub(super) enum Token<'a> {

@@ -76,8 +76,9 @@ impl Table {
         !self.exact(name).is_empty() || !self.wildcard(name).is_empty()
     }
 
-    pub fn has(&self, name: Name<'_>, address: IpAddr) -> bool {
-        self.exact(name).iter().any(|entry| entry.address == address)
+    /// Whether the name has an address of one family without a wildcard's help.
+    pub fn lists(&self, name: Name<'_>, ipv4: bool) -> bool {
+        self.exact(name).iter().any(|entry| entry.address.is_ipv4() == ipv4)
     }
 
     /// The name's own addresses of one family or, if it has none, those of its wildcard.

@@ -71,7 +71,11 @@ impl Central {
         let resolver = Resolver::new(&[forward], Resources::default(), parts.runtime.clone())?;
         let verified = Zones::new(zones.options().clone());
         let unverified = Zones::new(Options { pods: PodMode::Insecure, ..zones.options().clone() });
-        Ok(Some(Self { replicas: Forward { resolver, cache: None }, verified, unverified }))
+        Ok(Some(Self {
+            replicas: Forward { resolver, cache: None, recursion_desired: true },
+            verified,
+            unverified,
+        }))
     }
 
     /// Answers anew for a name that the node's state lacks, whose denial was added after `mark`.

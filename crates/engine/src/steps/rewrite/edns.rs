@@ -1,0 +1,97 @@
+//! `rewrite edns0`: changes the options that go upstream.
+
+use std::net::IpAddr;
+
+use portolan_corefile::config::{EdnsAction, EdnsData, EdnsRule};
+use portolan_wire::{Options, Question, Subnet};
+
+use crate::Pods;
+use crate::lookup::{Interrupt, Lookup};
+use crate::metadata::Labeller;
+use crate::name_text::NameText;
+
+/// The options as they were before the first rule, for the lookups that follow this one.
+pub struct Saved([u8; Options::MAX_LEN], usize);
+
+impl Saved {
+    pub fn new(options: &[u8]) -> Self {
+        let mut bytes = [0; Options::MAX_LEN];
+        bytes[..options.len()].copy_from_slice(options);
+        Self(bytes, options.len())
+    }
+
+    pub fn restore(&self, options: &mut Vec<u8>) {
+        options.clear();
+        options.extend_from_slice(&self.0[..self.1]);
+    }
+}
+
+pub enum Effect {
+    Applied,
+    Skipped,
+    TooLong,
+}
+
+pub fn apply(
+    rule: &EdnsRule,
+    question: Question<'_>,
+    labeller: Option<&Labeller>,
+    lookup: &mut Lookup<'_>,
+) -> Result<Effect, Interrupt> {
+    let (client, asked) = (lookup.client, lookup.query.question.name);
+    if matches!(&rule.data, EdnsData::Meta(label) if label.is_of_client())
+        && let Some(identifier) = labeller.and_then(|own| own.identifier(asked))
+    {
+        lookup.await_pod(identifier)?;
+    }
+    let mut put = |data: &[u8]| put(rule, data, lookup.options);
+    let mut put_address = |address| match address {
+        IpAddr::V4(v4) => put(&v4.octets()),
+        IpAddr::V6(v6) => put(&v6.octets()),
+    };
+    let ip = client.address.ip();
+    Ok(match &rule.data {
+        EdnsData::Fixed(bytes) => put(bytes),
+        &EdnsData::Subnet(v4, v6) => {
+            put(Subnet::new(ip, if ip.is_ipv4() { v4 } else { v6 }).as_bytes())
+        }
+        EdnsData::Name => put(NameText::new(question.name).as_bytes()),
+        EdnsData::Type => put(&question.qtype.0.to_be_bytes()),
+        EdnsData::ClientIp => put_address(ip),
+        EdnsData::ClientPort => put(&client.address.port().to_be_bytes()),
+        EdnsData::Protocol => put(client.transport.name().as_bytes()),
+        EdnsData::ServerIp => put_address(client.local),
+        EdnsData::ServerPort => put(&lookup.port.to_be_bytes()),
+        EdnsData::Meta(label) => {
+            match labeller.and_then(|own| own.value(label, asked, ip, Pods(lookup.clusters))) {
+                Some(value) if !value.is_empty() => put(value.as_bytes()),
+                // CoreDNS would pass on the client's own option, so a client with no pod could
+                // name any tenant.
+                _ if matches!(rule.action, EdnsAction::Set | EdnsAction::Replace) => {
+                    Options::remove(lookup.options, rule.code);
+                    Effect::Skipped
+                }
+                _ => Effect::Skipped,
+            }
+        }
+    })
+}
+
+fn put(rule: &EdnsRule, data: &[u8], options: &mut Vec<u8>) -> Effect {
+    let is_present = Options(options).get(rule.code).is_some();
+    // As in CoreDNS, only fixed data goes beside an option that is there already.
+    let goes_beside = matches!(rule.data, EdnsData::Fixed(_));
+    match rule.action {
+        EdnsAction::Replace if !is_present => return Effect::Skipped,
+        EdnsAction::Append if is_present && !goes_beside => return Effect::Skipped,
+        EdnsAction::Append if Options(options).iter().any(|option| option == (rule.code, data)) => {
+            return Effect::Applied;
+        }
+        EdnsAction::Append => {}
+        EdnsAction::Set | EdnsAction::Replace | EdnsAction::Unset => {
+            Options::remove(options, rule.code)
+        }
+    }
+    let fits = rule.action == EdnsAction::Unset || Options::push(options, rule.code, data);
+    if fits { Effect::Applied } else { Effect::TooLong }
+}
