@@ -33,6 +33,9 @@ impl Overrides {
             pod_labels: directive.identify == Identify::Labels,
             pod_names: directive.endpoint_pod_names,
             zones: directive.zonal,
+            gateways: directive.gateways.clone(),
+            gateways_only: directive.zones.0.is_empty(),
+            multicluster: !directive.multicluster.0.is_empty(),
             state_dir: self.state_dir.clone(),
             limits: Limits {
                 interval: directive.apiserver_interval,

@@ -35,6 +35,24 @@ isolate:
 # Answer a pod's first query with the name that its search would end at. See docs/configuration.md#autopath.
 # Firewalls that read DNS replies then see another name than the one that they allow.
 autopath: false
+# Serve the host names of Ingresses, routes and teams' records. See docs/hostnames.md.
+# With a corefile of your own, this and `multicluster` only grant the permissions.
+gateway:
+  # Only names in these zones are taken, such as [corp.example]. With none, this is off.
+  zones: []
+  # Any of Ingress, Service, HTTPRoute, GRPCRoute, TLSRoute, DNSEndpoint and Node.
+  resources: [Ingress, Service]
+  # With none, every class counts.
+  ingressClasses: []
+  gatewayClasses: []
+  # Answer with the cluster IP of the Service behind the load balancer.
+  inCluster: false
+  # Ask the upstreams about a name that no object has.
+  fallthrough: true
+  # Such as {zone: team-a.corp.example, namespaces: [team-a]}, or with `namespaceLabels: team=a`.
+  owners: []
+# Serve clusterset.local from ServiceImports. See docs/multicluster.md.
+multicluster: false
 # Seconds for which clients may keep a cluster record.
 ttl: 5
 # Where other names go: addresses, or a resolv.conf file. The default is the node's.

@@ -52,6 +52,7 @@ fn headless_service() -> Object {
         ports: Vec::new(),
         tolerate_unready: false,
         external: Vec::new(),
+        claimant: None,
     })
 }
 

@@ -13,6 +13,8 @@ use portolan_records::{Keep, Object, Store};
 fuzz_target!(init: sow("snapshot", seeds()), |input: &[u8]| {
     let file = [input, &crc32fast::hash(input).to_be_bytes()].concat();
     let Ok((header, objects)) = snapshot::read(&file) else { return };
+    // A write may leave out labels that a file had, so the comparison starts after one.
+    let (header, objects) = snapshot::read(&write(&header, &objects)).expect("our own snapshot is sound");
     let again = snapshot::read(&write(&header, &objects)).expect("our own snapshot is sound");
     assert_eq!((&again.0, &again.1), (&header, &objects));
     answer_every_name(Store::with_objects(Keep::ALL, objects));

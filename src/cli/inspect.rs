@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 use portolan_cluster::{Connection, Origin};
-use portolan_corefile::config::{Config, Kubernetes};
+use portolan_corefile::config::{Config, K8sGateway, Kubernetes};
 use portolan_engine::{Blocks, Explainer, cluster_zones, isolation};
 use portolan_records::{
-    Address, Change, Keep, Key, Object, Pod, Reader, ServiceKind, State, Store, Verdict, Viewer,
-    Zones,
+    Address, Change, Claim, Keep, Key, Object, Pod, Reader, ServiceKind, State, Store, Verdict,
+    Viewer, Zones,
 };
 use portolan_wire::{Answer, Class, Name, NameBuf, Question, Type};
 use tokio::runtime::{Builder, Handle};
@@ -133,14 +133,18 @@ impl Inspection {
             // Turn off logs and metrics, and whatever would make the output vary between runs.
             (block.log, block.errors, block.prometheus) = (Vec::new(), None, None);
             (block.loadbalance, block.bufsize, block.ratelimit) = (None, None, None);
-            let Some(directive) = &block.kubernetes else { continue };
-            let settings = cluster_settings(&overrides, directive);
-            let known = clusters.iter().position(|known| known.settings == settings);
-            if known.is_none() {
-                clusters.push(ClusterCopy::load(settings).await?);
+            let mut own = None;
+            for directive in block.clusters() {
+                let settings = cluster_settings(&overrides, directive);
+                let known = clusters.iter().position(|known| known.settings == settings);
+                if known.is_none() {
+                    clusters.push(ClusterCopy::load(settings).await?);
+                }
+                own.get_or_insert(clusters[known.unwrap_or(clusters.len() - 1)].dns_pod);
             }
-            let own = clusters[known.unwrap_or(clusters.len() - 1)].dns_pod;
-            block.binds = bound_to(own);
+            if let Some(own) = own {
+                block.binds = bound_to(own);
+            }
         }
         Ok(Self { config, corefile: None, overrides, clusters })
     }
@@ -151,14 +155,16 @@ impl Inspection {
         let pod = Object::Pod(Pod::new(key, vec![Ipv4Addr::LOCALHOST.into()]));
         for cluster in self.clusters.iter_mut().filter(|cluster| cluster.settings.clients) {
             let objects = cluster.objects.objects().chain([pod.clone()]);
-            cluster.reader = Store::with_objects(cluster.settings.keep(), objects).reader();
+            cluster.reader = cluster.settings.store().filled(objects).reader();
         }
     }
 
     /// Shows every namespace to every client. Returns whether any directive had `isolate`.
     pub fn lift_isolation(&mut self) -> bool {
-        let directives =
-            self.config.blocks.iter_mut().filter_map(|block| block.kubernetes.as_mut());
+        let directives = self.config.blocks.iter_mut().flat_map(|block| {
+            let gateway = block.k8s_gateway.iter_mut().map(|own| &mut own.cluster);
+            block.kubernetes.iter_mut().chain(gateway)
+        });
         directives.filter_map(|directive| directive.isolate.take()).count() > 0
     }
 
@@ -178,6 +184,12 @@ impl Inspection {
 
     pub fn all_served(&self) -> impl Iterator<Item = Served<'_>> {
         (0..self.config.blocks.len()).filter_map(|block| self.served(block))
+    }
+
+    /// The `k8s_gateway` of a block, with every claim to a name.
+    pub fn gateway(&self, block: usize) -> Option<(&K8sGateway, Vec<Claim<'_>>)> {
+        let directive = self.config.blocks.get(block)?.k8s_gateway.as_ref()?;
+        Some((directive, self.cluster(&directive.cluster)?.objects.claims(&directive.rules)))
     }
 
     /// The zones of every `kubernetes` directive.
@@ -220,9 +232,8 @@ impl ClusterCopy {
     async fn load(settings: portolan_cluster::Settings) -> Result<Self> {
         let objects = portolan_cluster::load(&settings).await?;
         warn_of_missing_slices(&settings, &objects);
-        let keep = settings.keep();
-        let (dns_pod, objects) = (dns_pod(&objects), with_pod_names(objects));
-        let reader = Store::with_objects(keep, objects.objects()).reader();
+        let (dns_pod, objects) = (dns_pod(&objects), with_pod_names(&settings, objects));
+        let reader = settings.store().filled(objects.objects()).reader();
         Ok(Self { settings, objects, reader, dns_pod })
     }
 }
@@ -241,8 +252,9 @@ fn warn_of_missing_slices(settings: &portolan_cluster::Settings, objects: &[Obje
     }
 }
 
-pub fn with_pod_names(objects: Vec<Object>) -> Store {
-    let mut store = Store::new(Keep::ALL);
+pub fn with_pod_names(settings: &portolan_cluster::Settings, objects: Vec<Object>) -> Store {
+    let store = Store::new(Keep::ALL);
+    let mut store = store.with_gateways(settings.gateways.clone());
     objects.into_iter().for_each(|object| store.apply(Change::Put(object)));
     store
 }

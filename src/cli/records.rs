@@ -10,7 +10,7 @@ use clap::Args;
 use futures_util::FutureExt;
 use portolan_corefile::config::{Block, Directive};
 use portolan_engine::Explainer;
-use portolan_records::{PodMode, RecordSet};
+use portolan_records::{Claim, PodMode, RecordSet, Standing};
 use portolan_wire::{Name, NameBuf, Section, Type};
 use serde::Serializer;
 
@@ -25,6 +25,8 @@ Examples:
   portolan records in-addr.arpa                  The PTR records for IPv4
   portolan records -conf Corefile                With the server's own settings
   portolan records --manifests chart.yaml -o json | jq -r '.[].name'";
+
+const GATEWAY_TYPES: [Type; 6] = [Type::CNAME, Type::A, Type::AAAA, Type::MX, Type::SRV, Type::TXT];
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
@@ -64,11 +66,19 @@ impl Records {
             // What depends on who asks, or on another server, is no part of the zone.
             (block.forward, block.acl, block.autopath) = (Vec::new(), Vec::new(), None);
             block.dns64 = None;
+            block.k8s_gateway.iter_mut().for_each(|own| own.fallthrough = Default::default());
         });
         self.enter_view(&mut inspection.config.blocks)?;
         match &self.seen_from {
             Some(namespace) => inspection.assume_pod_in(namespace),
             None => _ = inspection.lift_isolation(),
+        }
+        if let Some((zone, questions)) = self.gateway_questions(&inspection) {
+            let explainer = inspection.explainer()?;
+            let mut records = questions
+                .iter()
+                .flat_map(|(name, rtype)| as_served(&explainer, name, *rtype, None));
+            return self.write(Vec::new(), zone.as_name(), &mut records);
         }
         let (served, zone) = self.choose(&inspection)?;
         let (state, zone) = (&served.state, zone.as_name());
@@ -93,7 +103,7 @@ impl Records {
             .record_sets(state, zone)
             .filter(wanted)
             .filter_map(|set| visible(&served, set));
-        let sets = listed.map(Some).chain([None]).flat_map(|set| match set {
+        let mut sets = listed.map(Some).chain([None]).flat_map(|set| match set {
             Some(set) => {
                 hosts.remove(&(set.name.clone(), set.rtype));
                 as_served(&explainer, &set.name, set.rtype, Some(&set))
@@ -102,13 +112,59 @@ impl Records {
                 .flat_map(|(name, rtype)| as_served(&explainer, name, *rtype, None))
                 .collect(),
         });
+        self.write(comments(&inspection, &served, zone), zone, &mut sets)
+    }
+
+    fn write(
+        &self,
+        comments: Vec<String>,
+        zone: Name<'_>,
+        records: &mut dyn Iterator<Item = RecordText>,
+    ) -> Result<()> {
         present::print(|out| match self.output {
-            Format::Text => zone_file(out, &served, zone, sets),
+            Format::Text => zone_file(out, comments, zone, records),
             Format::Json => {
-                serde_json::Serializer::pretty(&mut *out).collect_seq(sets)?;
+                serde_json::Serializer::pretty(&mut *out).collect_seq(records)?;
                 writeln!(out)
             }
         })
+    }
+
+    /// If the wanted zone is one of `k8s_gateway`, returns it with the questions that list it.
+    fn gateway_questions(
+        &self,
+        inspection: &Inspection,
+    ) -> Option<(NameBuf, Vec<(NameBuf, Type)>)> {
+        let mut gateways =
+            (0..inspection.config.blocks.len()).filter_map(|block| inspection.gateway(block));
+        let (zone, (directive, claims)) = match &self.wanted {
+            Some(zone) if inspection.serving(zone).is_some() => return None,
+            Some(zone) => (
+                zone.as_name().to_lowercase(),
+                gateways.find(|(own, _)| own.zones.0.contains(zone))?,
+            ),
+            None if inspection.all_served().next().is_some() => return None,
+            None => {
+                gateways.next().and_then(|first| Some((first.0.zones.0.first()?.clone(), first)))?
+            }
+        };
+        let is_wanted = |claim: &&Claim<'_>| {
+            claim.standing == Standing::Served
+                && self.namespace.as_ref().is_none_or(|own| *own == claim.object.key.namespace)
+        };
+        let server = format!("{}.{}", directive.apex, bare(zone.as_name()));
+        let mut names = Vec::from_iter(claims.iter().filter(is_wanted).map(|claim| &claim.name));
+        names.retain(|name| **name != server);
+        names.dedup();
+        let names =
+            [&server].into_iter().chain(names).filter_map(|name| name.parse::<NameBuf>().ok());
+        let names =
+            names.filter(|name| directive.zones.closest(name.as_name()) == Some(zone.as_name()));
+        let own = [Type::SOA, Type::NS].map(|rtype| (zone.clone(), rtype));
+        let questions = own
+            .into_iter()
+            .chain(names.flat_map(|name| GATEWAY_TYPES.map(|rtype| (name.clone(), rtype))));
+        Some((zone.clone(), questions.collect()))
     }
 
     /// Leaves the blocks that a client meets if it passes the chosen view and no other.
@@ -122,7 +178,7 @@ impl Records {
             .iter_mut()
             .filter_map(|block| block.view.as_mut())
             .for_each(|view| view.conditions.clear());
-        let has_cluster = blocks.iter().any(|block| block.kubernetes.is_some());
+        let has_cluster = blocks.iter().any(|block| block.clusters().next().is_some());
         let is_sound = if self.view.is_some() {
             views.contains(wanted)
         } else {
@@ -143,7 +199,8 @@ impl Records {
         let zone = self.wanted.clone().or_else(|| first.zones.cluster_domain().map(Name::to_buf));
         let zone = zone.context("the Corefile has no cluster domain")?.as_name().to_lowercase();
         let known = || {
-            let zones = BTreeSet::from_iter(inspection.zones().iter().map(NameBuf::to_string));
+            let mut zones = BTreeSet::from_iter(inspection.zones().iter().map(NameBuf::to_string));
+            zones.extend(gateway_zones(inspection).map(|zone| zone.to_string()));
             let zones = Vec::from_iter(zones).join(" ");
             format!(
                 "{zone} is not one of the zones ({zones}); for a namespace use -n, for another cluster domain --zone"
@@ -200,21 +257,38 @@ fn as_served(
     own.iter().map(|(record, _)| RecordText { ttl, ..record.into() }).collect()
 }
 
+fn comments(inspection: &Inspection, served: &Served<'_>, zone: Name<'_>) -> Vec<String> {
+    if Some(zone) != served.zones.cluster_domain() {
+        return Vec::new();
+    }
+    let others = served
+        .directive
+        .zones
+        .iter()
+        .chain(gateway_zones(inspection))
+        .filter(|&other| other != zone);
+    let mut comments =
+        Vec::from_iter(others.map(|other| format!("See also: portolan records {}", bare(other))));
+    if served.zones.options().pods == PodMode::Insecure {
+        comments.push("The names of `pods insecure` are too many to list.".into());
+    }
+    comments
+}
+
+fn gateway_zones(inspection: &Inspection) -> impl Iterator<Item = Name<'_>> {
+    let directives = inspection.config.blocks.iter().filter_map(|block| block.k8s_gateway.as_ref());
+    directives.flat_map(|directive| directive.zones.iter())
+}
+
 fn zone_file(
     out: &mut dyn Write,
-    served: &Served<'_>,
+    comments: Vec<String>,
     zone: Name<'_>,
     records: impl Iterator<Item = RecordText>,
 ) -> io::Result<()> {
     let painter = Painter::for_stdout();
-    let mut comment = |text: String| writeln!(out, "{}", painter.paint(FAINT, format!("; {text}")));
-    if Some(zone) == served.zones.cluster_domain() {
-        for other in served.directive.zones.iter().filter(|&other| other != zone) {
-            comment(format!("See also: portolan records {}", bare(other)))?;
-        }
-        if served.zones.options().pods == PodMode::Insecure {
-            comment("The names of `pods insecure` are too many to list.".into())?;
-        }
+    for text in comments {
+        writeln!(out, "{}", painter.paint(FAINT, format!("; {text}")))?;
     }
     writeln!(out, "$ORIGIN {zone}")?;
     for record in records {

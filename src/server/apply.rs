@@ -124,7 +124,7 @@ impl Pending {
     /// however often this is cancelled and called again.
     pub async fn synced(&self) -> Result<()> {
         let blocks = self.plan.config.blocks.iter();
-        let timeouts = blocks.filter_map(|block| Some(block.kubernetes.as_ref()?.startup_timeout));
+        let timeouts = blocks.flat_map(|block| block.clusters()).map(|own| own.startup_timeout);
         let least = if self.replaces_good_state { RESYNC_TIMEOUT } else { Duration::ZERO };
         let timeout = timeouts.fold(least, Duration::max);
         let usable = join_all(self.plan.clusters.iter().map(|(_, cluster)| cluster.usable()));
@@ -138,6 +138,10 @@ impl Pending {
             warn!(
                 "The cluster is not synced after {timeout:?}. Its names get SERVFAIL until it is"
             );
+        }
+        // The old configuration serves meanwhile, so no Ingress loses its name for a moment.
+        for (_, cluster) in self.plan.clusters.iter().filter(|_| self.replaces_good_state) {
+            cluster.settled().await;
         }
         Ok(())
     }

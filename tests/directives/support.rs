@@ -35,6 +35,25 @@ impl Server {
         Self::over(Arc::new(store("tenants.yaml").reader()), corefile).unwrap()
     }
 
+    /// Serves `claims.yaml` from one block, and lets `edit` change the store first.
+    pub fn of_claims(directives: &str, edit: impl FnOnce(&mut Store)) -> Self {
+        let corefile = format!(". {{\n{directives}\n}}");
+        let config = portolan_corefile::parse(&corefile, 53).unwrap().config;
+        let settings = Settings {
+            gateways: config.blocks[0].clusters().next().unwrap().gateways.clone(),
+            multicluster: true,
+            pods: true,
+            clients: true,
+            ..Settings::new(Origin::Manifests(vec!["tests/directives/claims.yaml".into()]))
+        };
+        let runtime = Builder::new_current_thread().build().unwrap();
+        let mut store =
+            settings.store().filled(runtime.block_on(portolan_cluster::load(&settings)).unwrap());
+        edit(&mut store);
+        store.publish();
+        Self::over(Arc::new(store.reader()), &corefile).unwrap()
+    }
+
     pub fn over(source: Arc<dyn Source>, corefile: &str) -> anyhow::Result<Self> {
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
         let config = portolan_corefile::parse(corefile, 53)?.config;

@@ -25,8 +25,11 @@ labels:
 {{- end }}
 
 {{- define "portolan.kubernetes" -}}
-kubernetes {{ .Values.clusterDomain }} in-addr.arpa ip6.arpa {
+kubernetes {{ .Values.clusterDomain }}{{ if .Values.multicluster }} clusterset.local{{ end }} in-addr.arpa ip6.arpa {
     pods {{ .Values.pods }}
+    {{- if .Values.multicluster }}
+    multicluster clusterset.local
+    {{- end }}
     {{- with .Values.isolate }}
     {{- if .enabled }}
     isolate{{ with .by }} by {{ . }}{{ end }}{{ with .except }} except {{ join " " . }}{{ end }}
@@ -44,6 +47,30 @@ autopath @kubernetes
 {{- end }}
 {{- end }}
 
+{{- define "portolan.gateway" -}}
+{{- with .Values.gateway -}}
+k8s_gateway {{ join " " .zones }} {
+    resources {{ join " " .resources }}
+    {{- with .ingressClasses }}
+    ingressClasses {{ join " " . }}
+    {{- end }}
+    {{- with .gatewayClasses }}
+    gatewayClasses {{ join " " . }}
+    {{- end }}
+    {{- range .owners }}
+    owner {{ .zone }} {{ if .namespaces }}namespaces {{ join " " .namespaces }}{{ else }}namespace_labels {{ .namespaceLabels }}{{ end }}
+    {{- end }}
+    {{- if .inCluster }}
+    in_cluster
+    {{- end }}
+    {{- if .fallthrough }}
+    fallthrough
+    {{- end }}
+    ttl {{ int $.Values.ttl }}
+}
+{{- end }}
+{{- end }}
+
 {{- define "portolan.corefile" -}}
 {{- if .Values.corefile -}}
 {{ .Values.corefile | replace "\r\n" "\n" | trimPrefix "\ufeff" | trim }}
@@ -56,6 +83,9 @@ autopath @kubernetes
     ready
     prometheus :9153
     {{- include "portolan.kubernetes" . | nindent 4 }}
+    {{- if (.Values.gateway).zones }}
+    {{- include "portolan.gateway" . | nindent 4 }}
+    {{- end }}
     forward . {{ join " " .Values.upstreams }}
     cache {{ int .Values.cacheSeconds }}
     loop
@@ -69,8 +99,15 @@ autopath @kubernetes
     {{- /* The most specific block gets a query, so one that covers the cluster's names must answer them. */}}
     {{- $suffix := print "." $zone | lower | trimSuffix "." }}
     {{- $domain := print "." $.Values.clusterDomain | lower | trimSuffix "." }}
-    {{- if or (hasSuffix $suffix $domain) (regexMatch `(^|\.in-addr|\.ip6)\.arpa$` $suffix) }}
+    {{- if or (hasSuffix $suffix $domain) (and $.Values.multicluster (hasSuffix $suffix ".clusterset.local")) (regexMatch `(^|\.in-addr|\.ip6)\.arpa$` $suffix) }}
     {{- include "portolan.kubernetes" $ | nindent 4 }}
+    {{- end }}
+    {{- $coversGateway := false }}
+    {{- range ($.Values.gateway).zones }}
+    {{- $coversGateway = or $coversGateway (hasSuffix $suffix (print "." . | lower | trimSuffix ".")) }}
+    {{- end }}
+    {{- if $coversGateway }}
+    {{- include "portolan.gateway" $ | nindent 4 }}
     {{- end }}
     forward . {{ join " " $servers }}
     cache {{ int $.Values.cacheSeconds }}

@@ -29,6 +29,38 @@ rules:
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list, watch]
+  {{- $kinds := ternary (.Values.gateway).resources (list) (not (empty (.Values.gateway).zones)) }}
+  {{- $routes := list }}
+  {{- range $kinds }}
+  {{- if hasSuffix "Route" . }}
+  {{- $routes = append $routes (print (lower .) "s") }}
+  {{- end }}
+  {{- end }}
+  {{- if has "Ingress" $kinds }}
+  - apiGroups: [networking.k8s.io]
+    resources: [ingresses]
+    verbs: [list, watch]
+  {{- end }}
+  {{- with $routes }}
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [gateways, {{ join ", " . }}]
+    verbs: [list, watch]
+  {{- end }}
+  {{- if has "DNSEndpoint" $kinds }}
+  - apiGroups: [externaldns.k8s.io]
+    resources: [dnsendpoints]
+    verbs: [list, watch]
+  {{- end }}
+  {{- if has "Node" $kinds }}
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch]
+  {{- end }}
+  {{- if .Values.multicluster }}
+  - apiGroups: [multicluster.x-k8s.io]
+    resources: [serviceimports]
+    verbs: [list, watch]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use futures_util::future::join_all;
-use portolan_records::{Object, Reader, Store};
+use portolan_records::{Object, Reader};
 use tokio::sync::oneshot;
 
 use crate::api::{self, Client, Credentials, Watcher};
@@ -46,7 +46,7 @@ impl Cluster {
 
     pub(crate) fn start_with(settings: Settings, timing: Timing) -> Result<Self, Error> {
         let resources = Resource::all_of(&settings)?;
-        let mut store = Store::new(settings.keep());
+        let mut store = settings.store();
         let reader = store.reader();
         let node = settings.node.clone();
         let started = match settings.origin.clone() {
@@ -71,11 +71,12 @@ impl Cluster {
                     let watchers = resources
                         .iter()
                         .map(|resource| Watcher::new(resource, &client, &publisher).run());
-                    let writer = settings
-                        .state_dir
-                        .as_ref()
-                        .map(|dir| SnapshotWriter::new(dir, &settings, &timing, &publisher).run());
-                    tokio::join!(biased; join_all(watchers), publisher.keep_publishing(timing.first_rest), join_all(writer));
+                    let writer = settings.state_dir.as_ref().map(|dir| {
+                        SnapshotWriter::new(dir, &settings, &resources, &timing, &publisher).run()
+                    });
+                    let publishing = publisher.keep_publishing(timing.first_rest);
+                    let waiting = publisher.limit_the_wait(timing.optional_wait);
+                    tokio::join!(biased; join_all(watchers), publishing, join_all(writer), waiting);
                 })
             }
         };
@@ -134,6 +135,13 @@ impl Cluster {
         self.shared.reached(Progress::Restored).await;
     }
 
+    /// After the sync, waits a few seconds at most for the resources that it does not wait for.
+    pub async fn settled(&self) {
+        if self.progress() == Progress::Synced {
+            self.shared.settled().await;
+        }
+    }
+
     /// Returns false once the thread has ended, which only a panic does. A lost connection does not.
     pub fn is_alive(&self) -> bool {
         self.shared.alive.load(Ordering::Relaxed)
@@ -165,6 +173,8 @@ pub async fn load(settings: &Settings) -> Result<Vec<Object>, Error> {
 
 #[cfg(test)]
 mod tests {
+    use portolan_records::Store;
+
     use super::*;
     use crate::tests::until;
 

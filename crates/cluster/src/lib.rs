@@ -9,6 +9,7 @@ mod api;
 mod cluster;
 mod error;
 mod identity;
+pub mod json;
 mod manifests;
 mod objects;
 mod pod_dns;

@@ -29,6 +29,10 @@ pub(crate) struct Publisher {
     store: RefCell<Store>,
     changed: Notify,
     unlisted: RefCell<BTreeSet<Kind>>,
+    /// The kinds that the sync waits for.
+    required: Vec<Kind>,
+    /// The optional kinds that the API server has not yet listed, or refused.
+    awaited: RefCell<Vec<Kind>>,
     /// Changes to time once they are published: the Service, and when they were triggered.
     programming: RefCell<Vec<(Key, SystemTime)>>,
     restored: Cell<bool>,
@@ -42,12 +46,19 @@ pub(crate) struct List {
 
 impl Publisher {
     pub fn new(
-        store: Store,
+        mut store: Store,
         shared: Arc<Shared>,
         watched: &[Resource],
         identity: Identity,
     ) -> Self {
+        let kinds = |is_optional| {
+            let chosen = watched.iter().filter(|resource| resource.is_optional == is_optional);
+            Vec::from_iter(chosen.map(|resource| resource.kind))
+        };
+        kinds(true).into_iter().for_each(|kind| store.set_awaited(kind, true));
         Self {
+            required: kinds(false),
+            awaited: kinds(true).into(),
             shared,
             store: store.into(),
             heard: Instant::now().into(),
@@ -82,23 +93,57 @@ impl Publisher {
         }
         self.apply(Change::ListEnded(list.kind));
         self.identity.replace(identity.clone());
-        if unlisted.remove(&list.kind) && unlisted.is_empty() {
+        unlisted.remove(&list.kind);
+        drop(unlisted);
+        self.stop_awaiting(list.kind);
+        true
+    }
+
+    /// Removes every object of a kind that the cluster does not define.
+    pub fn clear(&self, kind: Kind) {
+        self.apply(Change::ListBegan(kind));
+        self.apply(Change::ListEnded(kind));
+        self.unlisted.borrow_mut().remove(&kind);
+        self.stop_awaiting(kind);
+    }
+
+    /// Notes that the API server has had its say on a kind. That may complete the sync.
+    pub fn stop_awaiting(&self, kind: Kind) {
+        let awaited = self.awaited.borrow().len();
+        self.awaited.borrow_mut().retain(|other| *other != kind);
+        self.store.borrow_mut().set_awaited(kind, false);
+        self.changed.notify_one();
+        let is_listed = |kind| !self.unlisted.borrow().contains(kind);
+        if self.shared.progress() != Progress::Synced && self.required.iter().all(is_listed) {
             self.publish();
             self.shared.advance(Progress::Synced);
-            tracing::info!("synced with the API server at {}", identity.address);
+            tracing::info!("synced with the API server at {}", self.identity.borrow().address);
         }
-        true
+        if awaited > 0 && self.awaited.borrow().is_empty() {
+            self.publish();
+            self.shared.settle();
+        }
+    }
+
+    /// Stops waiting for the optional kinds that are still unlisted this long after the sync.
+    pub async fn limit_the_wait(&self, limit: Duration) {
+        self.shared.reached(Progress::Synced).await;
+        if timeout(limit, self.shared.settled()).await.is_err() {
+            let late = self.awaited.borrow().clone();
+            late.into_iter().for_each(|kind| self.stop_awaiting(kind));
+        }
     }
 
     /// Fills in, from a snapshot of this age, the kinds that the API server has not listed.
     pub fn restore(&self, objects: impl Iterator<Item = Object>, age: Duration) {
         let unlisted = self.unlisted.borrow();
         unlisted.iter().for_each(|kind| self.apply(Change::ListBegan(*kind)));
-        for object in objects.filter(|object| unlisted.contains(&kind_of(object))) {
+        for object in objects.filter(|object| unlisted.contains(&object.kind())) {
             self.apply(Change::Put(object));
         }
         for kind in unlisted.iter().copied() {
             self.apply(Change::ListEnded(kind));
+            self.store.borrow_mut().set_awaited(kind, false);
             self.shared.set_age(kind, age);
         }
         self.restored.set(true);
@@ -140,19 +185,11 @@ impl Publisher {
         if store.publish() {
             self.revision.update(|revision| revision + 1);
         }
+        store.take_refusals().iter().for_each(|refusal| tracing::warn!("{refusal}"));
         for (service, triggered) in self.programming.take() {
             if let Some(headless) = store.is_headless(&service) {
                 self.shared.programmed(headless, triggered.elapsed().unwrap_or_default());
             }
         }
-    }
-}
-
-fn kind_of(object: &Object) -> Kind {
-    match object {
-        Object::Namespace(_) => Kind::Namespace,
-        Object::Service(_) => Kind::Service,
-        Object::Slice(_) => Kind::Slice,
-        Object::Pod(_) => Kind::Pod,
     }
 }

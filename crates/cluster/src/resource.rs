@@ -1,7 +1,10 @@
 //! The Kubernetes resources that the settings ask for.
 
-use portolan_records::Kind;
+use std::cell::RefCell;
 
+use portolan_records::{GatewayRules, Kind};
+
+use crate::objects::IMPORT_LABEL;
 use crate::selector::Selector;
 use crate::{Error, Settings};
 
@@ -11,23 +14,42 @@ pub(crate) struct Resource {
     pub selector: Option<Selector>,
     /// For pods, the one node whose pods are wanted.
     node: Option<String>,
+    /// The cluster's own zone does not need it, so nothing waits for it.
+    pub is_optional: bool,
+    /// Such as `v1`. It is `None` while the API server has to be asked which it serves.
+    pub version: RefCell<Option<String>>,
 }
 
 impl Resource {
+    /// The optional ones come last.
     pub fn all_of(settings: &Settings) -> Result<Vec<Self>, Error> {
-        [
-            (Kind::Namespace, true, &settings.namespace_labels),
-            (Kind::Service, true, &settings.labels),
-            (Kind::Slice, settings.slices, &settings.labels),
+        let imported = settings.labels.iter().filter(|labels| !labels.trim().is_empty());
+        let imported = Some(imported.fold(IMPORT_LABEL.to_owned(), |own, more| own + "," + more));
+        let (needs, is_whole) =
+            (settings.gateways.iter().flat_map(GatewayRules::needs), !settings.gateways_only);
+        let wanted = [
+            (Kind::Namespace, is_whole, &settings.namespace_labels),
+            (Kind::Service, is_whole, &settings.labels),
+            (Kind::Slice, is_whole && settings.slices, &settings.labels),
             (Kind::Pod, settings.pods, &settings.labels),
-        ]
-        .into_iter()
-        .filter(|(_, wanted, _)| *wanted)
-        .map(|(kind, _, labels)| {
-            let node = settings.node.as_ref().map(|node| node.name.clone());
-            Ok(Self { kind, selector: labels.as_deref().map(str::parse).transpose()?, node })
-        })
-        .collect()
+            (Kind::Import, settings.multicluster, &None),
+            (Kind::ImportSlice, settings.multicluster && settings.slices, &imported),
+        ];
+        let needs = needs.map(|kind| (kind, !is_whole || !kind.is_core(), &None));
+        let mut all = Vec::<Self>::new();
+        for (kind, is_wanted, labels) in wanted.into_iter().chain(needs) {
+            if is_wanted && all.iter().all(|known| known.kind != kind) {
+                let is_custom = group_of(kind).is_some_and(|(_, is_custom)| is_custom);
+                all.push(Self {
+                    kind,
+                    selector: labels.as_deref().map(str::parse).transpose()?,
+                    node: settings.node.as_ref().map(|node| node.name.clone()),
+                    is_optional: !is_whole || !kind.is_core(),
+                    version: RefCell::new((!is_custom).then(|| "v1".to_owned())),
+                });
+            }
+        }
+        Ok(all)
     }
 
     /// Its name in paths and RBAC rules.
@@ -35,22 +57,31 @@ impl Resource {
         match self.kind {
             Kind::Namespace => "namespaces",
             Kind::Service => "services",
-            Kind::Slice => "endpointslices",
+            Kind::Slice | Kind::ImportSlice => "endpointslices",
             Kind::Pod => "pods",
+            Kind::Ingress => "ingresses",
+            Kind::Gateway => "gateways",
+            Kind::HttpRoute => "httproutes",
+            Kind::GrpcRoute => "grpcroutes",
+            Kind::TlsRoute => "tlsroutes",
+            Kind::DnsEndpoint => "dnsendpoints",
+            Kind::Node => "nodes",
+            Kind::Import => "serviceimports",
         }
     }
 
     pub fn group(&self) -> &'static str {
-        if self.kind == Kind::Slice { "discovery.k8s.io" } else { "" }
+        group_of(self.kind).map_or("", |(group, _)| group)
     }
 
     /// The URL path of its objects in one namespace, or in all.
     pub fn path(&self, namespace: Option<&str>) -> String {
-        let scope = namespace.filter(|_| self.kind != Kind::Namespace);
+        let scope = namespace.filter(|_| self.kind.is_namespaced());
         let scope = scope.map(|name| format!("/namespaces/{name}")).unwrap_or_default();
+        let version = self.version.borrow().clone().unwrap_or_default();
         match self.group() {
             "" => format!("/api/v1{scope}/{}", self.name()),
-            group => format!("/apis/{group}/v1{scope}/{}", self.name()),
+            group => format!("/apis/{group}/{version}{scope}/{}", self.name()),
         }
     }
 
@@ -65,4 +96,18 @@ impl Resource {
             format!("status.phase!=Succeeded,status.phase!=Failed{}", node.unwrap_or_default())
         })
     }
+}
+
+/// The API group of a kind that is not in the core group, and whether it is a custom resource.
+pub(crate) fn group_of(kind: Kind) -> Option<(&'static str, bool)> {
+    Some(match kind {
+        Kind::Namespace | Kind::Service | Kind::Pod | Kind::Node => return None,
+        Kind::Slice | Kind::ImportSlice => ("discovery.k8s.io", false),
+        Kind::Ingress => ("networking.k8s.io", false),
+        Kind::Gateway | Kind::HttpRoute | Kind::GrpcRoute | Kind::TlsRoute => {
+            ("gateway.networking.k8s.io", true)
+        }
+        Kind::DnsEndpoint => ("externaldns.k8s.io", true),
+        Kind::Import => ("multicluster.x-k8s.io", true),
+    })
 }

@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use portolan_records::Keep;
+use portolan_records::{GatewayRules, Keep, Store};
 
 use portolan_corefile::config::Connection;
 
@@ -32,6 +32,12 @@ pub struct Settings {
     pub pod_names: bool,
     /// Endpoints keep their topology zones if this is true.
     pub zones: bool,
+    /// The objects that these `k8s_gateway` directives need are followed too.
+    pub gateways: Vec<GatewayRules>,
+    /// Nothing else is followed if this is true.
+    pub gateways_only: bool,
+    /// ServiceImports and their EndpointSlices are followed if this is true.
+    pub multicluster: bool,
     /// A snapshot of what the API server said is kept in this directory.
     pub state_dir: Option<PathBuf>,
     /// Requests to the API server stay within these limits.
@@ -69,6 +75,11 @@ impl Settings {
         }
     }
 
+    /// Returns an empty store for these settings.
+    pub fn store(&self) -> Store {
+        Store::new(self.keep()).with_gateways(self.gateways.clone())
+    }
+
     /// Follows every Namespace, Service and EndpointSlice, with no snapshot.
     pub fn new(origin: Origin) -> Self {
         Self {
@@ -82,6 +93,9 @@ impl Settings {
             pod_labels: false,
             pod_names: false,
             zones: false,
+            gateways: Vec::new(),
+            gateways_only: false,
+            multicluster: false,
             state_dir: None,
             limits: Limits::default(),
         }

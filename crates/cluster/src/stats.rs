@@ -101,6 +101,10 @@ impl Deref for Programming {
 pub(crate) struct Shared {
     progress: AtomicU8,
     progressed: Notify,
+    /// No optional resource's first list is still to come.
+    is_settled: AtomicBool,
+    /// The kinds that the sync waits for.
+    required: Vec<Kind>,
     pub alive: AtomicBool,
     counters: Mutex<Counters>,
 }
@@ -134,6 +138,8 @@ impl Shared {
         Self {
             progress: AtomicU8::new(Progress::Waiting as u8),
             progressed: Notify::new(),
+            is_settled: AtomicBool::new(watched.iter().all(|resource| !resource.is_optional)),
+            required: watched.iter().filter(|one| !one.is_optional).map(|one| one.kind).collect(),
             alive: AtomicBool::new(true),
             counters: Mutex::new(counters),
         }
@@ -153,10 +159,23 @@ impl Shared {
         self.progressed.notify_waiters();
     }
 
+    pub fn settle(&self) {
+        self.is_settled.store(true, Ordering::Release);
+        self.progressed.notify_waiters();
+    }
+
     pub async fn reached(&self, progress: Progress) {
+        self.until(&|| self.progress() as u8 >= progress as u8).await;
+    }
+
+    pub async fn settled(&self) {
+        self.until(&|| self.is_settled.load(Ordering::Acquire)).await;
+    }
+
+    async fn until(&self, holds: &(dyn Fn() -> bool + Sync)) {
         loop {
             let progressed = self.progressed.notified();
-            if self.progress() as u8 >= progress as u8 {
+            if holds() {
                 return;
             }
             progressed.await;
@@ -176,9 +195,13 @@ impl Shared {
         }
     }
 
-    /// The age of the watch that is furthest behind.
+    /// The age of the required watch that is furthest behind, or else of the freshest. An optional
+    /// resource that fails must not make the snapshot too old for the others.
     pub fn age(&self) -> Duration {
-        self.stats().watches.iter().map(|watch| watch.age).max().unwrap_or_default()
+        let required = self.required.iter().map(|kind| self.age_of(*kind)).max();
+        required
+            .or_else(|| self.stats().watches.iter().map(|watch| watch.age).min())
+            .unwrap_or_default()
     }
 
     pub fn age_of(&self, kind: Kind) -> Duration {

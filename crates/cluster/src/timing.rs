@@ -44,6 +44,10 @@ pub(crate) struct Timing {
     pub snapshot_every: Duration,
     /// How often the snapshot of an unchanged cluster is written again, to renew its date.
     pub snapshot_renewal: Duration,
+    /// The longest time between two looks for a CustomResourceDefinition that is missing.
+    pub definition_poll: Duration,
+    /// How long after the sync an optional resource's first list counts as still to come.
+    pub optional_wait: Duration,
     /// How often manifests are checked for edits.
     pub manifest_poll: Duration,
 }
@@ -81,6 +85,8 @@ impl Default for Timing {
             restore_after: Some(Duration::from_secs(3)),
             snapshot_every: Duration::from_secs(5),
             snapshot_renewal: Duration::from_secs(600),
+            definition_poll: Duration::from_secs(20),
+            optional_wait: Duration::from_secs(10),
             manifest_poll: Duration::from_millis(250),
         }
     }

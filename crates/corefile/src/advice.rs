@@ -36,7 +36,6 @@ const ADVICE: &[(&str, &str, &str)] = &[
     ("kubernetes", "resyncperiod", "was removed from CoreDNS; delete the line: the watch needs no resync"),
     ("kubernetes", "cidrs", "was removed from CoreDNS; list the reverse zones after `kubernetes`"),
     ("kubernetes", "transfer", "was removed from CoreDNS; delete the line: Portolan serves no zone transfers"),
-    ("kubernetes", "multicluster", "is not supported; `forward` those zones to a server that has them"),
     ("forward", "protocol", "belonged to `proxy`; write `force_tcp` or a `tls://` upstream"),
     ("forward", "fail_timeout", "belonged to `proxy`; write `health_check DURATION`"),
     ("forward", "spray", "belonged to `proxy`; delete the line: it is the default"),

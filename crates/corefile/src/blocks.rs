@@ -58,6 +58,7 @@ pub(crate) fn read(mut nodes: &[Node], default_port: u16, report: &mut Report) -
     crate::tls_ports::check(&config, &first_words, context.report);
     identity::notice_gaps(&config, &first_words, context.report);
     identity::settle(&mut config);
+    crate::gateways::settle(&mut config);
     config
 }
 

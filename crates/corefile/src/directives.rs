@@ -20,6 +20,7 @@ mod health;
 mod hosts;
 mod import;
 mod k8s_external;
+mod k8s_gateway;
 mod kubernetes;
 mod loadbalance;
 mod local;
@@ -88,6 +89,7 @@ directive_table! {
     Minimal("minimal", minimal, Query, Refused) => minimal: bool;
     Template("template", template, Query, Adds) => template: Vec<Template>;
     Hosts("hosts", hosts, Query, Adds) => hosts: Vec<Hosts>;
+    K8sGateway("k8s_gateway", k8s_gateway, Query, LastWins) => k8s_gateway: Option<K8sGateway>;
     K8sExternal("k8s_external", k8s_external, Query, LastWins) => k8s_external: Option<K8sExternal>;
     Kubernetes("kubernetes", kubernetes, Query, Refused) => kubernetes: Option<Kubernetes>;
     Loop("loop", loops, Query, Refused) => detect_loops: bool;
@@ -100,6 +102,11 @@ impl Block {
     /// Returns the zones of the keys, each once.
     pub fn zones(&self) -> Zones {
         self.keys.iter().map(|key| key.zone.clone()).collect()
+    }
+
+    /// Returns the settings of each cluster that the block answers from.
+    pub fn clusters(&self) -> impl Iterator<Item = &Kubernetes> {
+        self.kubernetes.iter().chain(self.k8s_gateway.iter().map(|gateway| &gateway.cluster))
     }
 
     /// Returns the name of the block's view, which is empty if it has none.

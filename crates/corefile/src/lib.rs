@@ -11,6 +11,7 @@ pub mod config;
 mod advice;
 mod blocks;
 mod directives;
+mod gateways;
 mod identity;
 mod line;
 mod problems;

@@ -98,11 +98,13 @@ impl Blocks {
             Arc::new(ClusterNames::new(&config.blocks, &sources));
         for (block, source) in config.blocks.iter().zip(sources) {
             let source = source.map(|source| new.identify(source));
+            let gateway = block.k8s_gateway.as_ref().map(|own| open(&own.cluster)).transpose()?;
+            let gateway = gateway.map(|source| new.identify(source));
             // Several blocks may have the same keys and view, so they pair up in order.
             let is_alike = |other: &&Arc<Block>| is_same_block(&other.config, block);
             let old = previous.iter().filter(is_alike).nth(new.iter().filter(is_alike).count());
             let built = previous
-                .successor(block, old, source, &local_names, runtime)
+                .successor(block, old, source, gateway, &local_names, runtime)
                 .with_context(|| format!("in the block for {}", keys_text(&block.keys)))?;
             new.blocks.push(Arc::new(built));
         }
@@ -153,6 +155,7 @@ impl Blocks {
         new: &config::Block,
         old: Option<&Arc<Block>>,
         identifier: Option<Identifier>,
+        gateway: Option<Identifier>,
         local_names: &Arc<dyn LocalNames>,
         runtime: &Handle,
     ) -> Result<Block> {
@@ -171,7 +174,8 @@ impl Blocks {
             .transpose()?;
         let cluster = new.kubernetes.as_ref().zip(identifier.as_ref().map(|own| own.source));
         let labeller = Labeller::new(new, identifier.clone()).map(Arc::new);
-        let parts = Parts { labeller, config: new, cluster, identifier, cache, resolver, runtime };
+        let parts =
+            Parts { labeller, config: new, cluster, identifier, gateway, cache, resolver, runtime };
         let steps = chain::build(&parts)?;
         let rate_limit = new.ratelimit.as_ref().map(RateLimit::new);
         Ok(Block {

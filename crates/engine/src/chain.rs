@@ -19,6 +19,7 @@ fn builder(directive: Directive) -> Option<fn(&Parts<'_>) -> Built> {
         Forward => steps::forward::build,
         Hosts => steps::hosts::build,
         K8sExternal => steps::k8s_external::build,
+        K8sGateway => steps::k8s_gateway::build,
         Kubernetes => steps::kubernetes::build,
         Loadbalance => steps::loadbalance::build,
         Local => steps::local::build,

@@ -9,6 +9,7 @@ pub mod dns64;
 pub mod forward;
 pub mod hosts;
 pub mod k8s_external;
+pub mod k8s_gateway;
 pub mod kubernetes;
 pub mod loadbalance;
 pub mod local;
@@ -38,6 +39,8 @@ pub struct Parts<'a> {
     pub cluster: Option<(&'a config::Kubernetes, SourceId)>,
     /// Present with `cluster`.
     pub identifier: Option<Identifier>,
+    /// The cluster of the block's `k8s_gateway`, if it has one.
+    pub gateway: Option<Identifier>,
     /// Present if the block has `metadata`.
     pub labeller: Option<Arc<Labeller>>,
     pub cache: Option<Arc<Cache>>,

@@ -7,19 +7,23 @@
 
 mod bytes;
 mod dashed;
+mod gateway;
 mod model;
 mod packed;
 mod search;
+mod selector;
 mod state;
 mod store;
 mod zones;
 
 pub use dashed::Dashed;
+pub use gateway::{Claim, GatewayRules, Owner, Owners, Standing};
 pub use model::*;
 pub use search::Search;
+pub use selector::Requirement;
 pub use state::{AddressOwner, ClientPod, Counts, Pinned, Reader, State};
 pub use store::Store;
 pub use zones::{
-    Duty, ExternalOptions, ExternalZones, Isolation, Listed, Options, PodMode, RecordSet, Verdict,
-    Viewer, Zones,
+    Duty, ExternalOptions, ExternalZones, GatewayOptions, GatewayZones, Isolation, Listed, Options,
+    PodMode, RecordSet, Verdict, Viewer, Zones,
 };

@@ -1,7 +1,10 @@
 //! The part of each Kubernetes object that DNS depends on, and how it changes.
 
+mod claimant;
+
 use std::net::IpAddr;
 
+pub use self::claimant::{Claimant, DeclaredRecords, Listener, Parent};
 use crate::{Dashed, Search};
 
 /// A change is what the API server, a manifest or a snapshot tells the store.
@@ -29,6 +32,59 @@ pub enum Kind {
     Slice,
     /// The object is a Pod.
     Pod,
+    /// The object is an Ingress.
+    Ingress,
+    /// The object is a Gateway of the Gateway API.
+    Gateway,
+    /// The object is an HTTPRoute.
+    HttpRoute,
+    /// The object is a GRPCRoute.
+    GrpcRoute,
+    /// The object is a TLSRoute.
+    TlsRoute,
+    /// The object is a DNSEndpoint of external-dns.
+    DnsEndpoint,
+    /// The object is a Node.
+    Node,
+    /// The object is a ServiceImport.
+    Import,
+    /// The object is an EndpointSlice of a ServiceImport.
+    ImportSlice,
+}
+
+impl Kind {
+    /// Returns the kind as a manifest spells it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Namespace => "Namespace",
+            Self::Service => "Service",
+            Self::Slice | Self::ImportSlice => "EndpointSlice",
+            Self::Pod => "Pod",
+            Self::Ingress => "Ingress",
+            Self::Gateway => "Gateway",
+            Self::HttpRoute => "HTTPRoute",
+            Self::GrpcRoute => "GRPCRoute",
+            Self::TlsRoute => "TLSRoute",
+            Self::DnsEndpoint => "DNSEndpoint",
+            Self::Node => "Node",
+            Self::Import => "ServiceImport",
+        }
+    }
+
+    /// Returns whether the cluster's own zone is made from this kind.
+    pub fn is_core(self) -> bool {
+        matches!(self, Self::Namespace | Self::Service | Self::Slice | Self::Pod)
+    }
+
+    /// Returns whether this is one of the Gateway API's routes.
+    pub fn is_route(self) -> bool {
+        matches!(self, Self::HttpRoute | Self::GrpcRoute | Self::TlsRoute)
+    }
+
+    /// Returns whether objects of this kind are in a namespace.
+    pub fn is_namespaced(self) -> bool {
+        !matches!(self, Self::Namespace | Self::Node)
+    }
 }
 
 /// An object holds only the fields that DNS depends on.
@@ -42,6 +98,38 @@ pub enum Object {
     Slice(Slice),
     /// A Pod matters to `pods verified`, and to whatever depends on who asks.
     Pod(Pod),
+    /// An Ingress, Gateway, route, DNSEndpoint or Node gives names to `k8s_gateway`.
+    Claimant(Box<Claimant>),
+    /// A ServiceImport is a Service of the whole cluster set.
+    Import(Service),
+    /// This lists endpoints of a ServiceImport. The text is their cluster's ID, or empty.
+    ImportSlice(Slice, String),
+}
+
+impl Object {
+    /// Returns the object's kind.
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Namespace(_) => Kind::Namespace,
+            Self::Service(_) => Kind::Service,
+            Self::Slice(_) => Kind::Slice,
+            Self::Pod(_) => Kind::Pod,
+            Self::Claimant(claimant) => claimant.kind,
+            Self::Import(_) => Kind::Import,
+            Self::ImportSlice(..) => Kind::ImportSlice,
+        }
+    }
+
+    /// Returns the object's own key.
+    pub fn key(&self) -> Key {
+        match self {
+            Self::Namespace(own) => Key { namespace: String::new(), name: own.name.clone() },
+            Self::Service(service) | Self::Import(service) => service.key.clone(),
+            Self::Slice(slice) | Self::ImportSlice(slice, _) => slice.key.clone(),
+            Self::Pod(pod) => pod.key.clone(),
+            Self::Claimant(claimant) => claimant.key.clone(),
+        }
+    }
 }
 
 /// Identifies an object within its kind. A Namespace's key has an empty `namespace`.
@@ -61,7 +149,7 @@ pub type ObjectLabels = Vec<(String, String)>;
 pub struct Namespace {
     /// This is the object's `metadata.name`.
     pub name: String,
-    /// The store keeps these only under [`Keep::clients`].
+    /// The store keeps these only under [`Keep::clients`], or if they choose a zone's owners.
     pub labels: ObjectLabels,
 }
 
@@ -90,6 +178,8 @@ pub struct Service {
     pub tolerate_unready: bool,
     /// These are its external IPs, and its load balancer's addresses and host names.
     pub external: Vec<Address>,
+    /// This is what `k8s_gateway` needs of it. Most Services have nothing to give.
+    pub claimant: Option<Box<Claimant>>,
 }
 
 /// This says what a Service's name stands for.
@@ -133,7 +223,7 @@ pub struct Endpoint {
 }
 
 /// An endpoint or a load balancer is reached by an IP address or by a name.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Address {
     /// It has an IPv4 or IPv6 address.
     Ip(IpAddr),

@@ -73,7 +73,8 @@ pub(crate) fn read_packed_service<'a>(key: &'a [u8], bytes: &'a [u8]) -> PackedS
 pub(crate) fn read_service(key: &[u8], bytes: &[u8]) -> Service {
     let PackedService { kind, ports, tolerate_unready, external, .. } =
         read_packed_service(key, bytes);
-    Service { key: read_key(key), kind, ports: read_ports(ports), tolerate_unready, external }
+    let (key, ports) = (read_key(key), read_ports(ports));
+    Service { key, kind, ports, tolerate_unready, external, claimant: None }
 }
 
 pub(crate) fn slice(slice: &Slice, keep: Keep) -> Vec<u8> {
@@ -99,6 +100,8 @@ pub(crate) struct PackedSlice<'a> {
     has_zones: bool,
     pub len: usize,
     pub ports: Ports<'a>,
+    /// Each hostname is valid, and may be several labels, as in `web-0.cluster-a`.
+    pub is_qualified: bool,
     endpoints: Cursor<'a>,
 }
 
@@ -106,7 +109,8 @@ impl<'a> PackedSlice<'a> {
     pub(crate) fn read(bytes: &'a [u8]) -> Self {
         let mut cursor = Cursor(bytes);
         let has_zones = cursor.byte() != 0;
-        Self { has_zones, len: cursor.number(), ports: Ports(cursor.field()), endpoints: cursor }
+        let (len, ports) = (cursor.number(), Ports(cursor.field()));
+        Self { has_zones, len, ports, is_qualified: false, endpoints: cursor }
     }
 
     pub fn endpoints(&self) -> impl Iterator<Item = EndpointRef<'a>> + use<'a> {
@@ -148,8 +152,8 @@ pub(crate) fn read_slice(key: &[u8], bytes: &[u8]) -> Slice {
     Slice { key: Key { namespace, name }, service, ports, endpoints }
 }
 
-pub(crate) fn namespace(namespace: &Namespace, keep: Keep) -> Vec<u8> {
-    if keep.clients { labels(&namespace.labels) } else { Vec::new() }
+pub(crate) fn namespace(namespace: &Namespace, keeps_labels: bool) -> Vec<u8> {
+    if keeps_labels { labels(&namespace.labels) } else { Vec::new() }
 }
 
 pub(crate) fn read_namespace(key: &[u8], bytes: &[u8]) -> Namespace {

@@ -14,6 +14,9 @@ pub struct Inventory {
     /// Under the key of their Service, which may not exist.
     pub slices: BTreeMap<Key, Vec<Slice>>,
     pub pods: Vec<Pod>,
+    pub imports: BTreeMap<Key, Service>,
+    /// Each with the ID of its cluster.
+    pub import_slices: Vec<(Slice, String)>,
     /// The Services that the server sees.
     pub selected: BTreeSet<Key>,
     /// The slices and pods that it sees, if it has a selector for them.
@@ -28,7 +31,10 @@ impl Inventory {
         let mut unfiltered = None;
         if everything != cluster.settings {
             // The server's role may not reach what its settings leave out.
-            unfiltered = portolan_cluster::load(&everything).await.ok().map(with_pod_names);
+            unfiltered = portolan_cluster::load(&everything)
+                .await
+                .ok()
+                .map(|objects| with_pod_names(&everything, objects));
         }
         let mut inventory = Self::default();
         unfiltered
@@ -58,6 +64,9 @@ impl Inventory {
                 self.slices.entry(service).or_default().push(slice);
             }
             Object::Pod(pod) => self.pods.push(pod),
+            Object::Import(import) => _ = self.imports.insert(import.key.clone(), import),
+            Object::ImportSlice(slice, cluster) => self.import_slices.push((slice, cluster)),
+            Object::Claimant(_) => {}
         }
     }
 }

@@ -5,8 +5,9 @@ use std::net::IpAddr;
 use std::rc::Rc;
 
 use anyhow::Result;
-use portolan_corefile::config::{Block, Directive};
+use portolan_corefile::config::{Block, Directive, K8sGateway};
 use portolan_engine::{Explainer, Explanation, Hop};
+use portolan_records::Claim;
 use portolan_wire::{Answer, Name, NameBuf, Rcode, Section, Type};
 
 use super::catalog::Catalog;
@@ -14,7 +15,7 @@ use super::finding::{Cause, Finding, label_texts};
 use super::inventory::Inventory;
 use super::nearest::{self, service_name};
 use super::report::{Report, ServiceReport};
-use super::{acl, isolation, short, view, zone};
+use super::{acl, gateway, isolation, short, view, zone};
 use crate::cli::inspect::Inspection;
 use crate::cli::present::{bare, time};
 
@@ -23,6 +24,8 @@ pub struct Reporter<'a> {
     blocks: &'a [Block],
     /// The catalog of each block, or `None` if it has no `kubernetes`.
     catalogs: Vec<Option<Catalog<'a>>>,
+    /// The `k8s_gateway` of each block, if it has one.
+    gateways: Vec<Option<(&'a K8sGateway, Vec<Claim<'a>>)>>,
     has_corefile: bool,
 }
 
@@ -45,6 +48,7 @@ impl<'a> Reporter<'a> {
         Ok(Self {
             explainer: inspection.explainer()?,
             blocks: &inspection.config.blocks,
+            gateways: (0..catalogs.len()).map(|block| inspection.gateway(block)).collect(),
             catalogs,
             has_corefile,
         })
@@ -76,7 +80,9 @@ impl<'a> Reporter<'a> {
         };
         // If `kubernetes` itself gave the last hop of a SERVFAIL, its aliases form a cycle.
         let cycles = answer.rcode == Rcode::SERVFAIL
-            && hops.last().is_some_and(|hop| hop.directive == Some(Directive::Kubernetes));
+            && hops.last().is_some_and(|hop| {
+                matches!(hop.directive, Some(Directive::Kubernetes | Directive::K8sGateway))
+            });
         let mut seen = BTreeSet::new();
         hops.retain(|hop| seen.insert(hop.name.clone()));
         if answer.rcode == Rcode::NOERROR {
@@ -84,6 +90,12 @@ impl<'a> Reporter<'a> {
             hops.retain(|hop| hop.rcode != Rcode::NXDOMAIN);
         }
 
+        if hops.first().is_none_or(|hop| self.gateways[hop.block].is_none()) {
+            let claims = self.gateways.iter().flatten().map(|(_, claims)| claims);
+            report
+                .findings
+                .extend(claims.flat_map(|claims| gateway::outside(claims, name.as_name())));
+        }
         match hops.first() {
             None => {
                 report.findings.push(no_view.unwrap_or_else(|| self.outside(name.as_name(), true)));
@@ -99,7 +111,11 @@ impl<'a> Reporter<'a> {
             if has_autopath && place > 0 && is_search_noise(&answer, report.findings.last()) {
                 break;
             }
-            for mut finding in self.explain_hop(hop, catalog, place == 0, from) {
+            let has_records = answer.section(Section::Answer).next().is_some();
+            let claimed = self.gateways[hop.block].iter().flat_map(|(directive, claims)| {
+                gateway::explain(directive, claims, hop, has_records)
+            });
+            for mut finding in claimed.chain(self.explain_hop(hop, catalog, place == 0, from)) {
                 if finding.cause == Cause::Alias && hop.rcode == Rcode::NXDOMAIN {
                     finding.cause = Cause::DanglingAlias;
                     finding.reason += " That name does not exist, so the alias dangles.";
@@ -152,6 +168,7 @@ impl<'a> Reporter<'a> {
                     .because(format!("{text} is in a zone of `k8s_external`, and does not exist."))
                     .cure("SERVICE.NAMESPACE exists there once the Service has externalIPs or a load balancer."),
             ],
+            Some(Directive::K8sGateway) => Vec::new(),
             Some(Directive::Acl) => vec![acl::blocked(from)],
             Some(Directive::Forward | Directive::Cache) => {
                 let forwarded = match hop.rcode {

@@ -7,7 +7,7 @@ use portolan_wire::{Name, Rcode, Section, Type};
 use super::catalog::Catalog;
 use super::finding::{Cause, Finding, key_text, label_texts, listed};
 use super::nearest::{self, service_name};
-use super::{reverse, service, zonal};
+use super::{import, reverse, service, zonal};
 use crate::cli::present::bare;
 
 /// A question for the record logic, and how it went.
@@ -27,6 +27,9 @@ pub fn explain(catalog: &Catalog<'_>, name: Name<'_>, qtype: Type) -> Option<Fin
     let exists = answer.rcode != Rcode::NXDOMAIN;
     let answered = answer.section(Section::Answer).next().is_some() || exists && qtype == Type::ANY;
     let case = Case { catalog, name, qtype, zone: bare(zone), exists, answered };
+    if let Some(finding) = import::explain(&case, &answer) {
+        return Some(finding);
+    }
     if let Some(address) = name.reverse_address() {
         return Some(reverse::explain(&case, address));
     }

@@ -60,6 +60,7 @@ mod tests {
             ports: Vec::new(),
             tolerate_unready: false,
             external: Vec::new(),
+            claimant: None,
         });
         let store = Store::with_objects(Keep::default(), vec![without_endpoints]);
         let paths = SearchPaths {

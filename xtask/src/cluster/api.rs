@@ -130,7 +130,14 @@ fn collection_path(object: &Value) -> String {
     let namespace = object["metadata"]["namespace"].as_str();
     let scope = namespace.map(|name| format!("/namespaces/{name}")).unwrap_or_default();
     let kind = object["kind"].as_str().unwrap_or_default().to_lowercase();
-    format!("/{root}/{version}{scope}/{}s", kind.trim_end_matches('s'))
+    let ending = if kind.ends_with("ss") {
+        "es"
+    } else if kind.ends_with('s') {
+        ""
+    } else {
+        "s"
+    };
+    format!("/{root}/{version}{scope}/{kind}{ending}")
 }
 
 fn object_path(object: &Value) -> String {

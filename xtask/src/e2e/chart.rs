@@ -85,6 +85,29 @@ fn run(tests: &mut Tests) -> Result<()> {
         ensure!(rendered.contains("autopath @kubernetes") && !render("")?.contains("autopath"));
         Ok(())
     });
+    tests.test("gateway and multicluster get just the permissions that they need", || {
+        let granted = |values: &str| -> Result<Vec<String>> {
+            let rendered = render(values)?;
+            let rules = rendered.lines().filter_map(|line| line.strip_prefix("    resources: ["));
+            Ok(rules.skip(2).map(|rule| rule.trim_end_matches(']').to_owned()).collect())
+        };
+        for (values, expected) in [
+            ("gateway.resources={HTTPRoute}", &[][..]),
+            ("gateway=null", &[]),
+            ("gateway.zones={a.example}", &["ingresses"]),
+            ("gateway.zones={a.example},corefile=.", &["ingresses"]),
+            ("multicluster=true", &["serviceimports"]),
+            (
+                "gateway.zones={a.example},gateway.resources={TLSRoute,HTTPRoute,DNSEndpoint,Node}",
+                &["gateways, tlsroutes, httproutes", "dnsendpoints", "nodes"],
+            ),
+        ] {
+            let granted = granted(values)?;
+            ensure!(granted == expected, "{values} grants {granted:?}");
+        }
+        Ok(())
+    });
+    tests.test("gateway answers ahead of a stub domain, which gets the other names", gateway);
     tests.test("mistaken values are refused by name", || {
         for (values, complaint) in [
             ("replicaCount=3", "replicaCount"),
@@ -155,6 +178,25 @@ fn stub_domains() -> Result<()> {
         server.eventually(question, answer)?;
     }
     Ok(())
+}
+
+fn gateway() -> Result<()> {
+    let stub = Upstream::start("wiki.corp.example. 60 IN A 192.0.2.1")?;
+    let values = format!(
+        "upstreams={{{0}}},stubDomains.example={{{0}}},multicluster=true,gateway.zones={{corp.example}},\
+         gateway.inCluster=true,gateway.ingressClasses={{nginx}},gateway.gatewayClasses={{edge}},\
+         gateway.owners[0].zone=team-a.corp.example,gateway.owners[0].namespaces={{team-a}},\
+         gateway.owners[1].zone=team-b.corp.example,gateway.owners[1].namespaceLabels=team=b",
+        stub.address
+    );
+    let server = (Launch::portolan().corefile(&corefile(&values)?))
+        .arg("--manifests")
+        .arg(workspace::root().join("examples/ingress"))
+        .at(([127, 0, 0, 1], 53).into())
+        .start()?;
+    server.eventually("shop.corp.example A", "A 10.96.20.1")?;
+    server.expect("wiki.corp.example A", "A 192.0.2.1")?;
+    server.expect("dns-version.clusterset.local TXT", "TXT \"1.0.0\"").map(drop)
 }
 
 fn helm(values: &str) -> Command {

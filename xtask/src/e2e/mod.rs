@@ -7,6 +7,7 @@ mod directives;
 mod dnstap;
 mod forwarding;
 mod harness;
+mod hostnames;
 mod inspect;
 mod node;
 mod packets;
@@ -34,6 +35,7 @@ const SUITES: &[Suite] = &[
     dnstap::SUITE,
     resolvers::SUITE,
     api::SUITE,
+    hostnames::SUITE,
     inspect::SUITE,
     verify::SUITE,
     packets::SUITE,

@@ -23,6 +23,8 @@ pub(super) enum Failure {
     /// A probe failed while the watch stayed open.
     #[error("the watch is open, but a read from etcd does not confirm it: {0}")]
     Unconfirmed(String),
+    #[error("the cluster has no CustomResourceDefinition {0}")]
+    Undefined(String),
     #[error(transparent)]
     Malformed(#[from] Malformed),
 }
@@ -73,6 +75,13 @@ impl Failure {
     /// Whether the connection and its credentials are still good.
     pub fn spares_the_session(&self) -> bool {
         matches!(self.code(), Some(403 | 410 | 429)) || self.is_version_too_new()
+    }
+
+    /// Whether other resources may do well on the same connection. A custom resource can fail
+    /// alone in many ways, as when its conversion webhook is down.
+    pub fn concerns_one_resource(&self) -> bool {
+        matches!(self, Self::Undefined(_) | Self::Malformed(_))
+            || self.code().is_some_and(|code| code != 401)
     }
 
     pub fn with_cure(&self, resource: &Resource) -> String {

@@ -3,6 +3,8 @@
 mod backoff;
 mod client;
 mod credentials;
+mod decoders;
+mod discovery;
 mod failure;
 mod position;
 mod probing;
@@ -50,11 +52,16 @@ pub(crate) async fn load(
         Client::new(connection.clone(), limits, Timing::default(), shared).session().await?;
     let mut objects = Vec::new();
     for resource in resources {
-        list(&session, resource, &mut objects).await.map_err(|failure| Error::List {
+        let Err(failure) = list(&session, resource, &mut objects).await else { continue };
+        let error = Error::List {
             resource: resource.name(),
             address: session.identity.address.clone(),
             problem: failure.with_cure(resource),
-        })?;
+        };
+        if !resource.is_optional || !failure.concerns_one_resource() {
+            return Err(error);
+        }
+        tracing::warn!("{error}");
     }
     Ok(objects)
 }
@@ -64,6 +71,7 @@ async fn list(
     resource: &Resource,
     objects: &mut Vec<Object>,
 ) -> Result<(), Failure> {
+    session.discover(resource).await?;
     let silence = session.timing.longest_list_silence();
     let mut token = String::new();
     let (mut retries, mut backoff) = (0, Backoff::default());

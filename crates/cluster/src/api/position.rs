@@ -1,6 +1,6 @@
 //! How far a resource has been read, and whether etcd still has that history.
 
-use portolan_records::{Change, Key, Object};
+use portolan_records::{Change, Key};
 
 use super::requests::{Freshness, Probe};
 use crate::protobuf::Item;
@@ -26,7 +26,7 @@ impl Position {
             (Some(Change::Put(object)), Ok(version))
                 if self.last_written.as_ref().is_none_or(|(_, last)| version > *last) =>
             {
-                self.last_written = Some((key_of(object), version));
+                self.last_written = Some((object.key(), version));
             }
             (Some(Change::Delete(_, key)), _) => {
                 self.last_written.take_if(|(last, _)| last == key);
@@ -54,14 +54,5 @@ impl Position {
         let (_, written) = self.last_written.as_ref()?;
         let fits = probe.object.is_some_and(|found| found == *written || found > self.version);
         (!fits).then_some(Freshness::NotOlderThan(self.version))
-    }
-}
-
-fn key_of(object: &Object) -> Key {
-    match object {
-        Object::Namespace(own) => Key { namespace: String::new(), name: own.name.clone() },
-        Object::Service(service) => service.key.clone(),
-        Object::Slice(slice) => slice.key.clone(),
-        Object::Pod(pod) => pod.key.clone(),
     }
 }

@@ -63,7 +63,12 @@ impl Watcher<'_> {
                 // Dating a failure ahead keeps it in use until its `Retry-After` has passed.
                 let wait = probe.as_ref().err().map(Failure::retry_after).unwrap_or_default();
                 let revision = probe.map(|probe| probe.revision);
-                last.insert((Instant::now() + wait, revision)).clone()
+                let probed = (Instant::now() + wait, revision);
+                // An optional resource's failure says nothing about the others.
+                if probed.1.is_ok() || !self.resource.is_optional {
+                    *last = Some(probed.clone());
+                }
+                probed
             }
         };
         drop(last);

@@ -17,6 +17,7 @@ use super::failure::Failure;
 use crate::protobuf::{Malformed, Status};
 
 pub(super) const PROTOBUF: &str = "application/vnd.kubernetes.protobuf";
+pub(super) const JSON: &str = "application/json";
 const LONGEST_REFUSAL: usize = 16 << 10;
 /// The API server asks for about half a minute at most. This bounds a proxy's mistake.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
@@ -28,15 +29,20 @@ pub(super) struct Reply {
 }
 
 impl Reply {
-    pub async fn new(response: Response<Body>, limit: Duration) -> Result<Self, Failure> {
+    pub async fn new(
+        response: Response<Body>,
+        is_json: bool,
+        limit: Duration,
+    ) -> Result<Self, Failure> {
         if !response.status().is_success() {
             return Err(within(limit, refusal(response)).await?);
         }
         let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
         let format = header(CONTENT_TYPE).unwrap_or("untyped");
-        if !format.starts_with(PROTOBUF) {
+        let (wanted, name) = if is_json { (JSON, "JSON") } else { (PROTOBUF, "protobuf") };
+        if !format.starts_with(wanted) {
             return Err(Failure::Unreachable(format!(
-                "the reply is {format:?}, not protobuf; is this the address of an API server?"
+                "the reply is {format:?}, not {name}; is this the address of an API server?"
             )));
         }
         let gzip = (header(CONTENT_ENCODING) == Some("gzip")).then(|| GzDecoder::new(Vec::new()));
@@ -91,6 +97,7 @@ async fn refusal(response: Response<Body>) -> Failure {
         .unwrap_or_default();
     // The API server's overload filter and any proxy before it answer in text.
     let message = Status::from_body(body.clone())
+        .or_else(|| crate::json::refusal(&body))
         .map_or_else(|| String::from_utf8_lossy(&body).into(), |status| status.message);
     Failure::refused(head.status.as_u16(), &message, wait)
 }

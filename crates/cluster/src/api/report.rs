@@ -26,7 +26,8 @@ impl Report {
         let repeated = std::mem::replace(&mut self.last, sort.clone()) == sort;
         // Versions expire in the normal course of things, and a starting API server denies everything
         // until it has read its roles. Neither needs an operator unless it happens again.
-        let may_pass = matches!(failure.code(), Some(403 | 410)) && !repeated;
+        // A definition that was removed is reported as such, by the next attempt.
+        let may_pass = matches!(failure.code(), Some(403 | 404 | 410)) && !repeated;
         if may_pass || self.logged.contains(&sort) || self.logged.len() == MOST_SORTS {
             return;
         }

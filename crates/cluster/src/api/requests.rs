@@ -8,10 +8,11 @@ use http::{HeaderValue, Request};
 use kube::api::{ListParams, VersionMatch, WatchParams};
 use portolan_records::{Key, Kind};
 
+use super::decoders::{ListDecoder, WatchDecoder, format_of};
 use super::failure::Failure;
 use super::reply::Reply;
 use super::session::Session;
-use crate::protobuf::{Event, Item, ListDecoder, Page, WatchDecoder};
+use crate::protobuf::{Event, Item, Page};
 use crate::resource::Resource;
 
 /// client-go's page size, which the API server's fairness rules are tuned for.
@@ -74,6 +75,7 @@ impl Session {
         };
         let request = kube::core::Request::new(resource.path(None)).list(&params);
         let mut request = request.map_err(|error| self.unreachable(&error))?;
+        request.headers_mut().insert(ACCEPT, HeaderValue::from_static(format_of(resource.kind)));
         // After an outage every replica lists at once, and the API server's network is the limit.
         // A start is quicker without compression.
         if freshness != Freshness::Any {
@@ -113,7 +115,8 @@ impl Session {
         };
         let request =
             kube::core::Request::new(resource.path(None)).watch(&params, &version.to_string());
-        let request = request.map_err(|error| self.unreachable(&error))?;
+        let mut request = request.map_err(|error| self.unreachable(&error))?;
+        request.headers_mut().insert(ACCEPT, HeaderValue::from_static(format_of(resource.kind)));
         // An open watch is not in flight, or a low limit would shut out the other resources.
         let _permit = self.admit().await;
         let reply = self.send(request, timing.longest_silence()).await?;

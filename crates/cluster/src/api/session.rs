@@ -12,7 +12,7 @@ use tokio::sync::{Mutex, SemaphorePermit};
 
 use super::credentials::{self, Credentials};
 use super::failure::Failure;
-use super::reply::{PROTOBUF, Reply, within};
+use super::reply::{JSON, PROTOBUF, Reply, within};
 use super::throttle::Throttle;
 use super::transport::Protocol;
 use crate::identity::Identity;
@@ -90,6 +90,7 @@ impl Session {
     /// Waits up to `limit` for the start of a successful reply.
     pub async fn send(&self, request: Request<Vec<u8>>, limit: Duration) -> Result<Reply, Failure> {
         let request = self.with_headers(request)?;
+        let is_json = request.headers().get(ACCEPT).is_some_and(|format| format == JSON);
         let connecting =
             Some(self.connecting.lock().await).filter(|_| self.connected.get().is_none());
         if let Some(Err(problem)) = self.connected.get() {
@@ -100,7 +101,7 @@ impl Session {
             .and_then(|sent| sent.map_err(|error| self.unreachable(&error)));
         self.note(&response);
         drop(connecting);
-        Reply::new(response?, limit).await
+        Reply::new(response?, is_json, limit).await
     }
 
     fn note(&self, response: &Result<Response<Body>, Failure>) {

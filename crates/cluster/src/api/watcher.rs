@@ -91,22 +91,50 @@ impl<'a> Watcher<'a> {
                 None => self.watch(session).await,
             };
             let Err(failure) = outcome else { continue };
+            if let Failure::Undefined(_) = failure {
+                self.wait_for_definition(&failure).await;
+                continue;
+            }
+            let is_own = self.resource.is_optional && failure.concerns_one_resource();
+            if is_own && failure.code() == Some(403) && self.report.borrow().is_failing() {
+                self.publisher.stop_awaiting(self.resource.kind);
+            }
             self.failed(&failure);
             self.list_needed.set(self.list_after(&failure));
-            if !failure.spares_the_session() {
+            if is_own && failure.code() == Some(404) {
+                self.resource.version.take();
+            }
+            if !is_own && !failure.spares_the_session() {
                 return failure;
             }
             self.pause(failure.retry_after()).await;
         }
     }
 
+    /// A resource with no definition has no objects, and that is as current as a list.
+    async fn wait_for_definition(&self, failure: &Failure) {
+        let (publisher, kind) = (self.publisher, self.resource.kind);
+        self.report.borrow_mut().failed(self.resource, failure);
+        publisher.clear(kind);
+        publisher.shared.set_age(kind, Duration::ZERO);
+        publisher.shared.count(kind, |watch| watch.denied = false);
+        self.list_needed.set(Some(Freshness::Any));
+        self.position.take();
+        self.backoff.take();
+        sleep(self.timing.definition_poll.mul_f64(rand::random_range(0.5..1.0))).await;
+    }
+
     fn list_after(&self, failure: &Failure) -> Option<Freshness> {
         let from_cache = Freshness::NotOlderThan(self.position.borrow().version);
+        let is_gone = self.resource.is_optional && failure.code() == Some(404);
         match self.list_needed.get() {
             _ if failure.is_version_too_new() => Some(Freshness::Consistent),
             // A list that broke off may have applied newer objects, which the next must not undo.
             Some(Freshness::NotOlderThan(_)) => Some(from_cache),
-            None if failure.code() == Some(410) || matches!(failure, Failure::Malformed(_)) => {
+            None if failure.code() == Some(410)
+                || is_gone
+                || matches!(failure, Failure::Malformed(_)) =>
+            {
                 Some(from_cache)
             }
             unchanged => unchanged,
@@ -115,6 +143,7 @@ impl<'a> Watcher<'a> {
 
     async fn list(&self, session: &Session, freshness: Freshness) -> Result<(), Failure> {
         let (publisher, kind) = (self.publisher, self.resource.kind);
+        session.discover(self.resource).await?;
         let asked = Instant::now();
         self.report.borrow_mut().list_began();
         self.position.borrow_mut().forget_last_written();
@@ -125,7 +154,7 @@ impl<'a> Watcher<'a> {
             let page = session.page(self.resource, freshness, &token, silence, |item| {
                 list.get_or_insert_with(|| publisher.begin_list(kind));
                 // Lists that keep breaking off must not put off the snapshot for ever.
-                if !self.report.borrow().is_failing() {
+                if !self.report.borrow().is_failing() && !self.resource.is_optional {
                     publisher.heard.set(Instant::now());
                 }
                 self.apply(item);

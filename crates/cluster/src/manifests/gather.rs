@@ -10,10 +10,12 @@ use serde::{Deserialize, Deserializer};
 use super::document;
 use super::mirror::{Endpoints, is_mirrored, slice_name};
 use super::text::Text;
-use super::walk::{Reader, Sort, kind_name, walk};
+use super::walk::{Reader, Sort, walk};
 use super::yaml::Expansion;
 use crate::Error;
-use crate::objects::{EndpointSlice, KubernetesObject, Namespace, Pod, Service};
+use crate::objects::{
+    EndpointSlice, ImportSlice, KubernetesObject, Namespace, Pod, SERVICE_LABEL, Service, Tree,
+};
 use crate::resource::Resource;
 
 /// The API server gives every Namespace this label.
@@ -37,10 +39,14 @@ impl Reader for Gathered {
         let added = match sort {
             Sort::Own(Kind::Namespace) => self.add(Namespace::deserialize(input)?),
             Sort::Own(Kind::Service) => self.add(Service::deserialize(input)?),
-            Sort::Own(Kind::Slice) => self.add(EndpointSlice::deserialize(input)?),
+            Sort::Own(Kind::Slice) => self.add_slice(EndpointSlice::deserialize(input)?),
             Sort::Own(Kind::Pod) => self.add(Pod::deserialize(input)?),
             Sort::Endpoints => self.mirror(Endpoints::deserialize(input)?),
-            Sort::Other => {
+            Sort::Own(kind) if self.follows(kind) => {
+                self.add_tree(kind, &Tree::deserialize(input)?);
+                Ok(())
+            }
+            Sort::Own(_) | Sort::Other => {
                 self.other_kinds += 1;
                 return IgnoredAny::deserialize(input).map(drop);
             }
@@ -83,14 +89,49 @@ impl Gathered {
         slices.into_iter().try_for_each(|slice| self.add(slice))
     }
 
+    fn follows(&self, kind: Kind) -> bool {
+        self.resources.iter().any(|resource| resource.kind == kind)
+    }
+
+    /// One slice may belong to a ServiceImport, and to a Service too.
+    fn add_slice(&mut self, slice: EndpointSlice) -> Result<(), String> {
+        if self.follows(Kind::ImportSlice) && ImportSlice::is_one(&slice) {
+            self.add(ImportSlice(slice.clone()))?;
+            if slice.metadata.labels.iter().all(|label| label.key != SERVICE_LABEL) {
+                return Ok(());
+            }
+        }
+        self.add(slice)
+    }
+
+    fn add_tree(&mut self, kind: Kind, tree: &Tree) {
+        let subject = format!("{}: {}", self.place, kind.name());
+        let Some(key) = tree.key(kind) else {
+            self.warnings.push(format!("{subject} is left out, as it has no `metadata.name`"));
+            return;
+        };
+        if kind.is_namespaced() {
+            self.imply_namespace(&key.namespace);
+        }
+        let (name, mut odd) = (key.name.escape_debug().to_string(), Vec::new());
+        let object = Some(tree.convert(kind, key.clone(), &mut odd));
+        let partly =
+            odd.iter().map(|odd| format!("{subject} {name} is served only in part: {odd}"));
+        self.warnings.extend(partly);
+        if self.objects.get(&(kind, key.clone())).is_some_and(|earlier| *earlier != object) {
+            self.warnings.push(format!("{subject} {name} replaces an earlier one of that name"));
+        }
+        self.objects.insert((kind, key), object);
+    }
+
     fn add<T: KubernetesObject>(&mut self, object: T) -> Result<(), String> {
         let (kind, metadata) = (T::KIND, object.metadata());
         let key = metadata.key(kind);
         // Helm's test pods have `generateName`, and no address anyway.
         if key.name.is_empty() && kind != Kind::Pod {
-            return Err(format!("this {} has no `metadata.name`", kind_name(kind)));
+            return Err(format!("this {} has no `metadata.name`", kind.name()));
         }
-        if !self.resources.iter().any(|resource| resource.kind == kind) {
+        if !self.follows(kind) {
             self.other_kinds += 1;
             return Ok(());
         }
@@ -104,7 +145,7 @@ impl Gathered {
         let change = object.into_change(&mut odd);
         let name = format!("{}/{}", key.namespace, key.name);
         let subject =
-            format!("{place}: {} {}", kind_name(kind), name.trim_start_matches('/').escape_debug());
+            format!("{place}: {} {}", kind.name(), name.trim_start_matches('/').escape_debug());
         let is_selected = self.selects(kind, &labels);
         let mut warn = |text: &str| self.warnings.push(format!("{subject} {text}"));
 
@@ -188,7 +229,8 @@ impl Gathered {
                 .objects
                 .iter()
                 .filter(|((kind, _), object)| *kind == resource.kind && object.is_some());
-            count(of_kind.count(), kind_name(resource.kind))
+            let imported = if resource.kind == Kind::ImportSlice { "imported " } else { "" };
+            count(of_kind.count(), &format!("{imported}{}", resource.kind.name()))
         };
         let kinds: Vec<_> = self.resources.iter().map(counted).collect();
         let skipped = match self.other_kinds {
@@ -210,5 +252,6 @@ fn is_dns_label(name: &str) -> bool {
 }
 
 fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+    let ending = if noun.ends_with('s') { "es" } else { "s" };
+    format!("{number} {noun}{}", if number == 1 { "" } else { ending })
 }

@@ -54,6 +54,7 @@ impl Manifests {
         gathered.into_objects().for_each(|object| store.apply(Change::Put(object)));
         self.resources.iter().for_each(|resource| store.apply(Change::ListEnded(resource.kind)));
         store.publish();
+        store.take_refusals().iter().for_each(|refusal| warn!("{refusal}"));
 
         for warning in warnings.iter().filter(|warning| !self.warned.contains(warning)) {
             warn!("{warning}");

@@ -8,6 +8,7 @@ use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visito
 
 use super::document::{Document, Mistake};
 use super::outline::{Outline, Shape};
+use crate::resource::group_of;
 
 /// The kinds that are read, each with its API group.
 const KINDS: [(&str, &str, Sort); 5] = [
@@ -16,6 +17,18 @@ const KINDS: [(&str, &str, Sort); 5] = [
     ("discovery.k8s.io", "EndpointSlice", Sort::Own(Kind::Slice)),
     ("", "Pod", Sort::Own(Kind::Pod)),
     ("", "Endpoints", Sort::Endpoints),
+];
+
+/// The kinds that are read only for `k8s_gateway` and `multicluster`.
+const OPTIONAL: [Kind; 8] = [
+    Kind::Ingress,
+    Kind::Gateway,
+    Kind::HttpRoute,
+    Kind::GrpcRoute,
+    Kind::TlsRoute,
+    Kind::DnsEndpoint,
+    Kind::Node,
+    Kind::Import,
 ];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -41,8 +54,15 @@ pub(super) fn walk(document: &Document<'_>, reader: &mut impl Reader) -> Result<
     }
 }
 
-pub(super) fn kind_name(kind: Kind) -> &'static str {
-    KINDS.iter().find(|(.., sort)| *sort == Sort::Own(kind)).map_or("", |(_, name, _)| name)
+/// Any spelling will do for these: a mistake must not fail a server that does not need them.
+fn optional(name: &str, api_version: &Shape) -> Sort {
+    // Istio's Gateway, for one, is another kind.
+    let group = api_version.text().and_then(|version| Some(version.rsplit_once('/')?.0));
+    let is_it = |kind: &Kind| {
+        let is_in = |group| group_of(*kind).is_some_and(|own| own.0 == group);
+        name.eq_ignore_ascii_case(kind.name()) && group.is_none_or(is_in)
+    };
+    OPTIONAL.into_iter().find(is_it).map_or(Sort::Other, Sort::Own)
 }
 
 /// A kind that we read, however it is capitalised, and its right spelling.
@@ -95,7 +115,10 @@ impl<'de, R: Reader> DeserializeSeed<'de> for Object<'_, R> {
             Some((spelling, _)) if spelling != name => {
                 Err(D::Error::custom(format!("write `kind: {spelling}`, not `{name}`")))
             }
-            known => self.reader.read(known.map_or(Sort::Other, |(_, sort)| sort), input),
+            known => {
+                let sort = known.map_or_else(|| optional(bare, &outline.api_version), |it| it.1);
+                self.reader.read(sort, input)
+            }
         }
     }
 }

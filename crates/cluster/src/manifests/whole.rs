@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::document;
 use super::files::Files;
 use super::text::Text;
-use super::walk::{Reader, Sort, kind_name, walk};
+use super::walk::{Reader, Sort, walk};
 use super::yaml::Expansion;
 use crate::Error;
 
@@ -43,7 +43,7 @@ impl Reader for Whole<'_> {
         let mut object = Value::deserialize(input)?;
         // The items of a `ServiceList` need not say what they are.
         if let (Sort::Own(kind), Some(fields)) = (sort, object.as_object_mut()) {
-            fields.insert("kind".into(), kind_name(kind).into());
+            fields.insert("kind".into(), kind.name().into());
         }
         (self.0)(object);
         Ok(())

@@ -7,6 +7,7 @@ use std::time::SystemTime;
 use k8s_openapi::jiff::Timestamp;
 use portolan_records::{self as model, Address, Change, Key, Kind, Object, Protocol, ServiceKind};
 
+use super::claimants;
 use super::{EndpointSlice, Entry, Metadata, Namespace, Pod, Port, Service};
 
 pub(crate) const SERVICE_LABEL: &str = "kubernetes.io/service-name";
@@ -30,9 +31,9 @@ pub(crate) trait KubernetesObject: Sized {
 
 impl Metadata {
     pub fn key(&self, kind: Kind) -> Key {
-        let namespace = match kind {
-            Kind::Namespace => "",
-            _ => present(self.namespace.as_deref()).unwrap_or("default"),
+        let namespace = match kind.is_namespaced() {
+            true => present(self.namespace.as_deref()).unwrap_or("default"),
+            false => "",
         };
         Key { namespace: namespace.to_owned(), name: self.name.clone().unwrap_or_default() }
     }
@@ -93,6 +94,7 @@ impl KubernetesObject for Service {
 
         let mut external: Vec<_> =
             spec.external_ips.iter().filter_map(|text| ip(text, odd)).map(Address::Ip).collect();
+        let external_ips = external.len();
         for host in self.status.and_then(|status| status.load_balancer).unwrap_or_default().ingress
         {
             external.extend(match present(host.ip) {
@@ -101,13 +103,13 @@ impl KubernetesObject for Service {
             });
         }
         let tolerate_unready = find(&self.metadata.annotations, TOLERATE_UNREADY) == Some("true");
-        Some(Object::Service(model::Service {
-            key,
-            kind,
-            ports: ports(spec.ports, odd),
-            tolerate_unready,
-            external,
-        }))
+        let ports = ports(spec.ports, odd);
+        let mut service =
+            model::Service { key, kind, ports, tolerate_unready, external, claimant: None };
+        let is_balanced = spec.r#type.as_deref() == Some("LoadBalancer");
+        service.claimant =
+            claimants::of_service(&service, self.metadata, is_balanced, external_ips);
+        Some(Object::Service(service))
     }
 }
 
@@ -120,6 +122,17 @@ impl KubernetesObject for EndpointSlice {
 
     fn convert(self, key: Key, odd: &mut Vec<String>) -> Option<Object> {
         let service = present(find(&self.metadata.labels, SERVICE_LABEL))?.to_owned();
+        Some(Object::Slice(self.into_slice(key, service, odd)))
+    }
+}
+
+impl EndpointSlice {
+    pub(super) fn into_slice(
+        self,
+        key: Key,
+        service: String,
+        odd: &mut Vec<String>,
+    ) -> model::Slice {
         let has_names = self.address_type.as_deref() == Some("FQDN");
         let mut endpoints = Vec::with_capacity(self.endpoints.len());
         for endpoint in self.endpoints {
@@ -146,7 +159,7 @@ impl KubernetesObject for EndpointSlice {
                 }));
             }
         }
-        Some(Object::Slice(model::Slice { key, service, ports: ports(self.ports, odd), endpoints }))
+        model::Slice { key, service, ports: ports(self.ports, odd), endpoints }
     }
 }
 
@@ -177,12 +190,12 @@ impl KubernetesObject for Pod {
     }
 }
 
-fn labels(metadata: Metadata) -> model::ObjectLabels {
+pub(super) fn labels(metadata: Metadata) -> model::ObjectLabels {
     let label = |Entry { key, value }| Some((key, String::from_utf8(value).ok()?));
     metadata.labels.into_iter().filter_map(label).collect()
 }
 
-fn ports(ports: Vec<Port>, odd: &mut Vec<String>) -> Vec<model::Port> {
+pub(super) fn ports(ports: Vec<Port>, odd: &mut Vec<String>) -> Vec<model::Port> {
     let convert = |port: Port| {
         let protocol = match present(port.protocol.as_deref()).unwrap_or("TCP") {
             "TCP" => Protocol::Tcp,
@@ -202,7 +215,7 @@ fn ports(ports: Vec<Port>, odd: &mut Vec<String>) -> Vec<model::Port> {
     ports.into_iter().filter_map(convert).collect()
 }
 
-fn ip(text: &str, odd: &mut Vec<String>) -> Option<IpAddr> {
+pub(super) fn ip(text: &str, odd: &mut Vec<String>) -> Option<IpAddr> {
     let address = text.parse().ok().or_else(|| with_leading_zeros(text));
     if address.is_none() {
         odd.push(format!("{text:?} is not an IP address"));
@@ -217,11 +230,11 @@ fn with_leading_zeros(text: &str) -> Option<IpAddr> {
     <[u8; 4]>::try_from(octets).ok().map(IpAddr::from)
 }
 
-fn find<'a>(entries: &'a [Entry], key: &str) -> Option<&'a str> {
+pub(super) fn find<'a>(entries: &'a [Entry], key: &str) -> Option<&'a str> {
     str::from_utf8(&entries.iter().find(|entry| entry.key == key)?.value).ok()
 }
 
 /// Kubernetes' protobuf writes an unset string as an empty one.
-fn present<T: AsRef<str>>(text: Option<T>) -> Option<T> {
+pub(super) fn present<T: AsRef<str>>(text: Option<T>) -> Option<T> {
     text.filter(|text| !text.as_ref().is_empty())
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::{
     Conditions, Endpoint, EndpointSlice, Entry, Host, LoadBalancer, Metadata, Namespace, Pod,
-    PodStatus, Port, Reference, Service, ServiceSpec, ServiceStatus,
+    PodStatus, Port, Reference, Service, ServiceSpec, ServiceStatus, Time, Tree,
 };
 
 /// Implements `Deserialize` for a struct with a default, from a description for errors and a list
@@ -65,6 +65,7 @@ pub(crate) use fields;
 fields!(Metadata, "an object's metadata", {
     "name" => name,
     "namespace" => namespace,
+    "creationTimestamp" => created as Created,
     "labels" => labels as Entries,
     "annotations" => annotations as Entries,
 });
@@ -143,6 +144,15 @@ impl<'de> Deserialize<'de> for PortNumber {
         let mistake =
             |_| D::Error::custom(format!("a port is a whole number without quotes, not {value}"));
         Option::deserialize(&value).map(Self).map_err(mistake)
+    }
+}
+
+/// `kubectl` writes null for an object that does not exist yet.
+struct Created(Option<Time>);
+
+impl<'de> Deserialize<'de> for Created {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        Ok(Self(Tree::deserialize(input)?.time().map(|seconds| Time { seconds })))
     }
 }
 

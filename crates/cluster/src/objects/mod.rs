@@ -4,15 +4,20 @@
 //! Tags are those of `generated.proto` in k8s.io/api and k8s.io/apimachinery. Other fields are
 //! skipped without being copied.
 
+mod claimants;
 mod convert;
 mod fields;
+mod imports;
 mod pod_spec;
+mod tree;
 
 use prost::Message;
 
 pub(crate) use convert::{KubernetesObject, SERVICE_LABEL};
 pub(crate) use fields::{List, fields};
+pub(crate) use imports::{IMPORT_LABEL, ImportSlice};
 pub(crate) use pod_spec::PodSpec;
+pub(crate) use tree::Tree;
 
 #[derive(Clone, PartialEq, Message)]
 pub(crate) struct Metadata {
@@ -24,10 +29,18 @@ pub(crate) struct Metadata {
     pub uid: Option<String>,
     #[prost(string, tag = "6")]
     pub resource_version: String,
+    #[prost(message, optional, tag = "8")]
+    pub created: Option<Time>,
     #[prost(message, repeated, tag = "11")]
     pub labels: Vec<Entry>,
     #[prost(message, repeated, tag = "12")]
     pub annotations: Vec<Entry>,
+}
+
+#[derive(Clone, Copy, PartialEq, Message)]
+pub(crate) struct Time {
+    #[prost(int64, tag = "1")]
+    pub seconds: i64,
 }
 
 /// A map's entry. Its value is bytes because nothing makes an annotation valid UTF-8.

@@ -15,15 +15,15 @@ pub use envelope::Status;
 pub use list::{ListDecoder, Page};
 pub use watch::{Event, WatchDecoder};
 
-use crate::objects::{EndpointSlice, KubernetesObject, Namespace, Pod, Service};
+use crate::objects::{EndpointSlice, ImportSlice, KubernetesObject, Namespace, Pod, Service};
 
 /// No larger object is read. etcd stores 1.5 MiB by default, and advises 8 MiB at most.
 pub const LARGEST_OBJECT: usize = 10 << 20;
 
 /// The stream cannot be followed past this point.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("the reply is not Kubernetes' protobuf: {0}")]
-pub struct Malformed(&'static str);
+#[error("the reply is not in Kubernetes' format: {0}")]
+pub struct Malformed(pub(crate) &'static str);
 
 /// Holds one object of a list or a watch.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -41,15 +41,17 @@ pub struct Item {
 impl Item {
     fn decode(kind: Kind, bytes: &[u8]) -> Self {
         match kind {
-            Kind::Namespace => Self::decode_as::<Namespace>(bytes),
-            Kind::Service => Self::decode_as::<Service>(bytes),
-            Kind::Slice => Self::decode_as::<EndpointSlice>(bytes),
-            Kind::Pod => Self::decode_as::<Pod>(bytes),
+            Kind::Namespace => Self::of(Namespace::decode(bytes), bytes),
+            Kind::Service => Self::of(Service::decode(bytes), bytes),
+            Kind::Slice => Self::of(EndpointSlice::decode(bytes), bytes),
+            Kind::Pod => Self::of(Pod::decode(bytes), bytes),
+            Kind::ImportSlice => Self::of(ImportSlice::decode(bytes), bytes),
+            _ => Self::undecodable("its kind is read as JSON"),
         }
     }
 
-    fn decode_as<T: KubernetesObject + Message + Default>(bytes: &[u8]) -> Self {
-        let object = match T::decode(bytes) {
+    fn of<T: KubernetesObject>(decoded: Result<T, prost::DecodeError>, bytes: &[u8]) -> Self {
+        let object = match decoded {
             Ok(object) if object.metadata().name.as_ref().is_some_and(|name| !name.is_empty()) => {
                 object
             }
@@ -86,7 +88,7 @@ impl Item {
         }
     }
 
-    fn undecodable(problem: impl Into<String>) -> Self {
+    pub(crate) fn undecodable(problem: impl Into<String>) -> Self {
         Self { problem: Some(problem.into()), ..Self::default() }
     }
 }

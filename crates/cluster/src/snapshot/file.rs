@@ -2,7 +2,7 @@
 
 use std::io::{self, Read, Write};
 
-use portolan_records::Object;
+use portolan_records::{Namespace, Object};
 use prost::Message;
 
 use super::Header;
@@ -10,8 +10,11 @@ use super::record::{HeaderRecord, ObjectRecord};
 use crate::protobuf::LARGEST_OBJECT;
 
 const MAGIC: &[u8; 8] = b"PORTOLAN";
-/// The format that this release writes.
-const VERSION: u32 = 1;
+/// The newest format. It adds the objects of `k8s_gateway` and `multicluster` to the first.
+const VERSION: u32 = 2;
+/// In a scope, the resources of those two follow this. Any other snapshot is written as version 1,
+/// so that an earlier release can still open it.
+pub(super) const OPTIONAL: &str = ";optional=";
 
 /// Says why a snapshot cannot be read.
 #[derive(Debug, thiserror::Error)]
@@ -20,7 +23,7 @@ pub enum Unreadable {
     #[error("it is damaged: {0}")]
     Damaged(&'static str),
     /// It has a format version that this release does not know.
-    #[error("it has format version {0}, and this release reads version {VERSION}")]
+    #[error("it has format version {0}, and this release reads up to version {VERSION}")]
     Version(u32),
     /// The system failed to read it.
     #[error("it cannot be read: {0}")]
@@ -49,8 +52,15 @@ pub fn write(
         output.write_all(bytes)
     };
     put(MAGIC)?;
-    put(&VERSION.to_be_bytes())?;
-    let records = objects.into_iter().map(|object| ObjectRecord::from(object).encode_to_vec());
+    let version = if header.scope.contains(OPTIONAL) { VERSION } else { 1 };
+    put(&version.to_be_bytes())?;
+    let records = objects.into_iter().map(|mut object| {
+        // Only `owner` needs labels. A UID shows that its bearer may read the cluster.
+        if let Object::Namespace(namespace) = &mut object {
+            namespace.labels.retain(|(key, _)| version > 1 && key != Namespace::UID);
+        }
+        ObjectRecord::from(object).encode_to_vec()
+    });
     for record in std::iter::once(HeaderRecord::from(header).encode_to_vec()).chain(records) {
         put(&u32::try_from(record.len()).map_err(io::Error::other)?.to_be_bytes())?;
         put(&record)?;
@@ -82,7 +92,7 @@ impl<R: Read> Reader<R> {
             return Err(Unreadable::Damaged("it does not start as a snapshot does"));
         }
         match u32::from_be_bytes(reader.array()?) {
-            VERSION => {}
+            1..=VERSION => {}
             other => return Err(Unreadable::Version(other)),
         }
         let header =

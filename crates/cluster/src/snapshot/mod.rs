@@ -1,5 +1,6 @@
 //! The cluster on disk, for a start without the API server. docs/snapshot.md has the format.
 
+mod claimant;
 mod directory;
 mod file;
 mod record;

@@ -4,10 +4,11 @@ use std::net::IpAddr;
 use std::time::{Duration, UNIX_EPOCH};
 
 use portolan_records::{
-    Address, Endpoint, Key, Object, Pod, Port, Protocol, Service, ServiceKind, Slice,
+    Address, Endpoint, Key, Namespace, Object, Pod, Port, Protocol, Service, ServiceKind, Slice,
 };
 use prost::Message;
 
+use super::claimant::{ClaimantRecord, LabelRecord};
 use super::{Header, Identity};
 
 const NAMESPACE: u32 = 1;
@@ -16,6 +17,7 @@ const HEADLESS_SERVICE: u32 = 3;
 const EXTERNAL_NAME_SERVICE: u32 = 4;
 const SLICE: u32 = 5;
 const POD: u32 = 6;
+const CLAIMANT: u32 = 7;
 
 /// IANA's numbers.
 const PROTOCOLS: [(Protocol, u32); 3] =
@@ -55,6 +57,18 @@ pub(super) struct ObjectRecord {
     tolerate_unready: bool,
     #[prost(bool, tag = "9")]
     host_network: bool,
+    // These tags leave room for fields of version 1.
+    #[prost(message, optional, tag = "20")]
+    claimant: Option<ClaimantRecord>,
+    /// The Service is a ServiceImport, or the slice is one's.
+    #[prost(bool, tag = "21")]
+    is_imported: bool,
+    /// An imported slice's cluster.
+    #[prost(string, tag = "22")]
+    cluster: String,
+    /// A Namespace's.
+    #[prost(message, repeated, tag = "23")]
+    labels: Vec<LabelRecord>,
 }
 
 #[derive(Message)]
@@ -68,7 +82,7 @@ struct PortRecord {
 }
 
 #[derive(Message)]
-struct AddressRecord {
+pub(super) struct AddressRecord {
     #[prost(fixed32, optional, tag = "1")]
     ipv4: Option<u32>,
     #[prost(bytes = "vec", optional, tag = "2")]
@@ -107,10 +121,18 @@ impl From<Object> for ObjectRecord {
             |kind, Key { namespace, name }| Self { kind, namespace, name, ..Self::default() };
         let ips = |ips: Vec<IpAddr>| records(ips.into_iter().map(Address::Ip));
         match object {
-            Object::Namespace(namespace) => {
-                Self { kind: NAMESPACE, name: namespace.name, ..Self::default() }
+            Object::Namespace(Namespace { name, labels }) => {
+                Self { kind: NAMESPACE, name, labels: records(labels), ..Self::default() }
             }
-            Object::Service(Service { key, kind, ports, tolerate_unready, external }) => {
+            Object::Claimant(claimant) => {
+                let record = named(CLAIMANT, claimant.key.clone());
+                Self { claimant: Some(ClaimantRecord::from(*claimant)), ..record }
+            }
+            Object::Import(import) => Self { is_imported: true, ..Object::Service(import).into() },
+            Object::ImportSlice(slice, cluster) => {
+                Self { is_imported: true, cluster, ..Object::Slice(slice).into() }
+            }
+            Object::Service(Service { key, kind, ports, tolerate_unready, external, claimant }) => {
                 let record = match kind {
                     ServiceKind::ClusterIp(addresses) => {
                         Self { addresses: ips(addresses), ..named(CLUSTER_IP_SERVICE, key) }
@@ -124,6 +146,7 @@ impl From<Object> for ObjectRecord {
                     ports: records(ports),
                     external: records(external),
                     tolerate_unready,
+                    claimant: claimant.map(|claimant| ClaimantRecord::from(*claimant)),
                     ..record
                 }
             }
@@ -144,8 +167,19 @@ impl ObjectRecord {
     pub fn into_object(self) -> Option<Object> {
         let key = Key { namespace: self.namespace, name: self.name };
         let ports = all(self.ports, PortRecord::into_port)?;
+        let claimant = match self.claimant {
+            Some(record) => Some(Box::new(record.into_claimant(key.clone())?)),
+            None => None,
+        };
+        // Only a Service has a Service's claimant, and only inside it.
+        let is_service = matches!(self.kind, CLUSTER_IP_SERVICE..=EXTERNAL_NAME_SERVICE);
+        let claimant = claimant.filter(|claimant| claimant.kind.is_core() == is_service);
         let kind = match self.kind {
-            NAMESPACE => return Some(Object::Namespace(key.name.as_str().into())),
+            NAMESPACE => {
+                let labels = self.labels.into_iter().map(LabelRecord::into_label).collect();
+                return Some(Object::Namespace(Namespace { name: key.name, labels }));
+            }
+            CLAIMANT => return claimant.map(Object::Claimant),
             CLUSTER_IP_SERVICE => {
                 ServiceKind::ClusterIp(all(self.addresses, |record| record.ip())?)
             }
@@ -153,7 +187,11 @@ impl ObjectRecord {
             EXTERNAL_NAME_SERVICE => ServiceKind::ExternalName(self.target),
             SLICE => {
                 let endpoints = all(self.addresses, AddressRecord::into_endpoint)?;
-                return Some(Object::Slice(Slice { key, service: self.target, ports, endpoints }));
+                let slice = Slice { key, service: self.target, ports, endpoints };
+                return Some(match self.is_imported {
+                    true => Object::ImportSlice(slice, self.cluster),
+                    false => Object::Slice(slice),
+                });
             }
             POD => {
                 let pod = Pod::new(key, all(self.addresses, |record| record.ip())?);
@@ -161,14 +199,10 @@ impl ObjectRecord {
             }
             _ => return None,
         };
-        let external = all(self.external, |record| Some(record.into_endpoint()?.address))?;
-        Some(Object::Service(Service {
-            key,
-            kind,
-            ports,
-            tolerate_unready: self.tolerate_unready,
-            external,
-        }))
+        let external = all(self.external, AddressRecord::into_address)?;
+        let tolerate_unready = self.tolerate_unready;
+        let service = Service { key, kind, ports, tolerate_unready, external, claimant };
+        Some(if self.is_imported { Object::Import(service) } else { Object::Service(service) })
     }
 }
 
@@ -208,7 +242,11 @@ impl From<Endpoint> for AddressRecord {
 }
 
 impl AddressRecord {
-    fn ip(&self) -> Option<IpAddr> {
+    pub fn into_address(self) -> Option<Address> {
+        Some(self.into_endpoint()?.address)
+    }
+
+    pub fn ip(&self) -> Option<IpAddr> {
         match self.ipv4 {
             Some(bits) => Some(IpAddr::V4(bits.into())),
             None => <[u8; 16]>::try_from(self.ipv6.as_deref()?).ok().map(IpAddr::from),
@@ -227,10 +265,10 @@ impl AddressRecord {
     }
 }
 
-fn records<T, R: From<T>>(values: impl IntoIterator<Item = T>) -> Vec<R> {
+pub(super) fn records<T, R: From<T>>(values: impl IntoIterator<Item = T>) -> Vec<R> {
     values.into_iter().map(R::from).collect()
 }
 
-fn all<R, T>(records: Vec<R>, convert: impl FnMut(R) -> Option<T>) -> Option<Vec<T>> {
+pub(super) fn all<R, T>(records: Vec<R>, convert: impl FnMut(R) -> Option<T>) -> Option<Vec<T>> {
     records.into_iter().map(convert).collect()
 }

@@ -4,11 +4,14 @@ use std::io;
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
+use portolan_records::Kind;
 use tokio::time::{sleep, timeout_at};
 use tracing::{info, warn};
 
+use super::file::OPTIONAL;
 use super::{Directory, Header};
 use crate::publisher::Publisher;
+use crate::resource::Resource;
 use crate::timing::Timing;
 use crate::{Progress, Settings};
 
@@ -25,6 +28,7 @@ impl<'a> SnapshotWriter<'a> {
     pub fn new(
         path: &Path,
         settings: &Settings,
+        resources: &[Resource],
         timing: &'a Timing,
         publisher: &'a Publisher,
     ) -> Self {
@@ -36,6 +40,10 @@ impl<'a> SnapshotWriter<'a> {
             node,
             pod_names,
             zones,
+            gateways,
+            // These show in the resources.
+            gateways_only: _,
+            multicluster: _,
             // A snapshot identifies no client: its addresses may have passed to other pods.
             clients: _,
             pod_labels: _,
@@ -53,6 +61,15 @@ impl<'a> SnapshotWriter<'a> {
         if let Some(node) = node {
             scope += &format!(";node={}", node.name);
         }
+        if !gateways.is_empty() || resources.iter().any(|resource| resource.is_optional) {
+            let optional = resources.iter().filter(|resource| resource.is_optional);
+            let mut names = Vec::from_iter(optional.map(Resource::name));
+            // These decide whether Services and Namespaces keep what `k8s_gateway` needs of them.
+            names.extend((!gateways.is_empty()).then_some("claims"));
+            let has_labels = gateways.iter().any(|rules| rules.needs().contains(&Kind::Namespace));
+            names.extend(has_labels.then_some("owners"));
+            scope = format!("{scope}{OPTIONAL}{}", names.join(","));
+        }
         Self { directory: Directory::new(path, scope), timing, publisher }
     }
 
@@ -65,6 +82,7 @@ impl<'a> SnapshotWriter<'a> {
             self.restore();
         }
         self.publisher.shared.reached(Progress::Synced).await;
+        self.publisher.shared.settled().await;
         self.keep_saving().await;
     }
 

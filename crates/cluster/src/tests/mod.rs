@@ -8,6 +8,7 @@ mod fields;
 mod following;
 mod formats;
 mod framing;
+mod json;
 mod listing;
 mod restoring;
 mod resuming;
@@ -142,5 +143,12 @@ fn service(name: &str, address: &str) -> Object {
 }
 
 fn plain_service(key: Key, kind: ServiceKind) -> Service {
-    Service { key, kind, ports: Vec::new(), tolerate_unready: false, external: Vec::new() }
+    Service {
+        key,
+        kind,
+        ports: Vec::new(),
+        tolerate_unready: false,
+        external: Vec::new(),
+        claimant: None,
+    }
 }

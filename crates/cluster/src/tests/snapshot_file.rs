@@ -71,6 +71,7 @@ fn what_is_written_is_read() {
     let (mut bytes, (header, objects)) = (Vec::new(), sample());
     snapshot::write(&mut bytes, &header, objects).unwrap();
     assert_eq!(snapshot::read(&bytes).unwrap(), sample());
+    assert_eq!(bytes[11], 1, "an earlier release can open it");
 }
 
 #[test]
@@ -89,8 +90,8 @@ fn any_flipped_bit_or_wrong_length_is_noticed() {
 #[test]
 fn a_later_version_is_named() {
     let mut bytes = VERSION_1.to_vec();
-    bytes[11] = 2;
-    assert!(matches!(snapshot::read(&bytes), Err(Unreadable::Version(2))));
+    bytes[11] = 3;
+    assert!(matches!(snapshot::read(&bytes), Err(Unreadable::Version(3))));
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod isolate;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
+use portolan_records::GatewayRules;
 pub use portolan_records::PodMode;
 use portolan_wire::Name;
 
@@ -22,8 +23,12 @@ pub(super) const MAX_CLUSTER_TTL: u32 = 3600;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Kubernetes {
     /// It answers for these zones. PTR records point into the first that is not a reverse zone, and
-    /// there always is one.
+    /// there always is one. Only a `k8s_gateway` that follows a cluster alone has no zones here.
     pub zones: Zones,
+    /// In these of the zones, it answers from ServiceImports.
+    pub multicluster: Zones,
+    /// These `k8s_gateway` directives share its watches.
+    pub gateways: Vec<GatewayRules>,
     /// This says how to reach the API server.
     pub connection: Connection,
     /// Only these namespaces are exposed. With none, all are.
@@ -65,6 +70,8 @@ impl Kubernetes {
     pub fn new(zones: Zones) -> Self {
         Self {
             zones,
+            multicluster: Zones::default(),
+            gateways: Vec::new(),
             connection: Connection::InCluster,
             namespaces: Vec::new(),
             namespace_labels: None,
@@ -113,10 +120,21 @@ const OPTIONS: &Options<Draft> = &[
     ("tls", |d, line| {
         d.tls = Some(EndpointTls { cert: line.path(), key: line.path(), ca: line.path() });
     }),
-    ("kubeconfig", |d, line| {
-        let path = Some(line.path());
-        let context = if line.has_more() { line.text("a context") } else { None };
-        d.cluster.connection = Connection::Kubeconfig { path, context };
+    ("kubeconfig", |d, line| d.cluster.connection = kubeconfig(line)),
+    ("multicluster", |d, line| {
+        if !line.has_more() {
+            return line.notice(
+                "`multicluster` does nothing unless it names a zone, such as clusterset.local",
+            );
+        }
+        d.cluster.multicluster = line.zones();
+        if let Some(zone) =
+            d.cluster.multicluster.0.iter().find(|zone| !d.cluster.zones.0.contains(zone))
+        {
+            line.conflict(format!(
+                "{zone} is not one of the directive's zones; add it after `kubernetes`"
+            ));
+        }
     }),
     ("namespaces", |d, line| {
         d.cluster.namespaces.extend(line.each(|line| line.value("a namespace", parse_label)));
@@ -188,6 +206,12 @@ pub(super) fn read(block: &mut Block, line: &mut Line<'_, '_>) {
     block.kubernetes = Some(cluster);
 }
 
+pub(super) fn kubeconfig(line: &mut Line<'_, '_>) -> Connection {
+    let path = Some(line.path());
+    let context = if line.has_more() { line.text("a context") } else { None };
+    Connection::Kubeconfig { path, context }
+}
+
 fn endpoint(text: &str) -> Result<String, String> {
     match text.split_once("://").unwrap_or(("http", text)) {
         ("http" | "https", rest) if !rest.is_empty() && !rest.starts_with('/') => Ok(text.into()),
@@ -208,7 +232,7 @@ fn limit(line: &mut Line<'_, '_>) -> Option<NonZeroU32> {
     NonZeroU32::new(line.number(0..=u32::MAX))
 }
 
-fn selector(line: &mut Line<'_, '_>) -> Option<String> {
+pub(super) fn selector(line: &mut Line<'_, '_>) -> Option<String> {
     let selector = line.each(|line| line.text("a label selector")).join(" ");
     if let Err(reason) = parse_selector(&selector) {
         line.conflict(format!("the label selector is not valid: {reason}"));

@@ -2,24 +2,7 @@
 //!
 //! A Corefile's are checked when it loads. The API server would refuse them only once it is reached.
 
-use std::collections::BTreeSet;
-
-/// One term of a label selector. Each holds the label's key first.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Requirement {
-    /// The label is set: `key`.
-    Exists(String),
-    /// The label is not set: `!key`.
-    DoesNotExist(String),
-    /// The label has this value: `key=value` or `key==value`.
-    Equal(String, String),
-    /// The label is not set, or has another value: `key!=value`.
-    NotEqual(String, String),
-    /// The label has one of these values: `key in (a, b)`.
-    In(String, BTreeSet<String>),
-    /// The label is not set, or has none of these values: `key notin (a, b)`.
-    NotIn(String, BTreeSet<String>),
-}
+pub use portolan_records::Requirement;
 
 /// Reads a selector of one or more terms. The error says how to write one.
 pub fn parse_selector(text: &str) -> Result<Vec<Requirement>, String> {

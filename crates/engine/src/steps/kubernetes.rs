@@ -4,7 +4,7 @@ mod central;
 
 use portolan_cluster::Progress;
 use portolan_corefile::config::{self, Bind, Directive};
-use portolan_records::{Options, Verdict, Viewer, Zones};
+use portolan_records::{Kind, Options, Verdict, Viewer, Zones};
 use portolan_wire::{Answer, Class, ExtendedError, Mark, Question, Rcode, Section, Type};
 
 use self::central::Central;
@@ -21,6 +21,7 @@ const MINIMAL_ANY: &[u8] = b"\x07RFC8482\x00";
 pub fn cluster_zones(directive: &config::Kubernetes, binds: &[Bind]) -> Zones {
     Zones::new(Options {
         zones: directive.zones.0.clone(),
+        multicluster: directive.multicluster.0.clone(),
         ttl: directive.ttl,
         pods: directive.pods,
         namespaces: directive.namespaces.clone(),
@@ -103,16 +104,23 @@ impl Step for Kubernetes {
                 return Ok(());
             }
         }
+        // Readiness does not wait for the imports, so they may be incomplete for a moment.
+        let is_early = state.awaits(&[Kind::Import, Kind::ImportSlice])
+            && self
+                .zones
+                .options()
+                .multicluster
+                .iter()
+                .any(|zone| question.name.is_within(zone.as_name()));
+        let progress =
+            if is_early && progress == Progress::Synced { Progress::Restored } else { progress };
         match &verdict {
             // Half a cluster gives wrong answers too, such as a Service with half its pods.
             _ if progress == Progress::Waiting => {}
             Verdict::NotOurs | Verdict::Missing => {}
             Verdict::Alias(target) => return lookup.follow(target.as_name(), question),
             Verdict::Answered if any => {
-                lookup.undo(mark);
-                let (answer, ttl) = (&mut *lookup.answer, self.zones.options().ttl);
-                answer.push_data(Section::Answer, question.name, Type::HINFO, ttl, &[MINIMAL_ANY]);
-                answer.authoritative = true;
+                answer_any(question, self.zones.options().ttl, mark, lookup);
                 return Ok(());
             }
             Verdict::Answered => return Ok(()),
@@ -125,6 +133,13 @@ impl Step for Kubernetes {
             lookup,
         )
     }
+}
+
+/// Replaces what was added after `mark` with the answer that ANY gets for a name that exists.
+pub fn answer_any(question: Question<'_>, ttl: u32, mark: Mark, lookup: &mut Lookup<'_>) {
+    lookup.undo(mark);
+    lookup.answer.push_data(Section::Answer, question.name, Type::HINFO, ttl, &[MINIMAL_ANY]);
+    lookup.answer.authoritative = true;
 }
 
 /// Finishes the answer for a name that the state lacks, whose denial was added after `mark`.

@@ -15,7 +15,8 @@ use std::sync::Arc;
 use arc_swap::{ArcSwap, Guard};
 use portolan_wire::{Name, NameBuf};
 
-use crate::Key;
+use crate::gateway::Table;
+use crate::{Key, Kind};
 use address_map::{Additions, AddressMap};
 pub use client::{AddressOwner, ClientPod};
 pub(crate) use compile::compile;
@@ -88,6 +89,12 @@ pub struct State {
     pub(crate) pods: AddressMap<Arc<String>>,
     /// Gives each pod that has the address. It is empty unless the store keeps clients.
     pub(crate) clients: AddressMap<Arc<ClientPod>>,
+    /// There is one for each of the store's [`crate::GatewayRules`].
+    pub(crate) gateways: Arc<[Table]>,
+    /// The ServiceImports, as the Services of a cluster of their own.
+    pub(crate) imports: Option<Arc<State>>,
+    /// A bit for each kind whose first list is still to come.
+    pub(crate) awaited: u32,
 }
 
 #[derive(Clone)]
@@ -102,6 +109,12 @@ impl State {
     /// Returns how many objects the state was made from.
     pub fn counts(&self) -> Counts {
         self.counts
+    }
+
+    /// Returns whether the first list of one of these kinds is still to come.
+    #[inline]
+    pub fn awaits(&self, kinds: &[Kind]) -> bool {
+        self.awaited != 0 && kinds.iter().any(|kind| self.awaited & 1 << *kind as u32 != 0)
     }
 
     /// Returns the first Service, by name, that has an IPv4 address.

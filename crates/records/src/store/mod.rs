@@ -1,19 +1,22 @@
 //! The one writer: keeps the objects, and recompiles the Services that a burst of changes touched.
 
+mod optional;
 mod packed_map;
+mod published;
 
 use std::collections::BTreeSet;
 use std::mem::take;
 use std::sync::Arc;
 
+use optional::OptionalObjects;
 use packed_map::{PackedMap, Put};
 
 use crate::bytes::{Cursor, Pack};
 use crate::packed::{self, PackedPod, PackedSlice};
 use crate::state::{Namespace, compile};
 use crate::{
-    Change, ClientPod, Counts, Keep, Key, Kind, Object, Pod, Reader, Service, ServiceKind, Slice,
-    State, fits_label,
+    Change, ClientPod, Counts, GatewayRules, Keep, Key, Kind, Object, Pod, Reader, Service,
+    ServiceKind, Slice, State, fits_label,
 };
 
 /// The store keeps a cluster's objects, and publishes the states that queries are answered from.
@@ -32,6 +35,16 @@ pub struct Store {
     /// all.
     stale_services: Option<BTreeSet<Box<[u8]>>>,
     stale_namespaces: BTreeSet<Box<[u8]>>,
+    optional: OptionalObjects,
+    gateways: Vec<GatewayRules>,
+    stale_gateways: bool,
+    /// The claims that the last tables refused, and those of them that are yet to be reported.
+    refusals: Vec<String>,
+    new_refusals: Vec<String>,
+    /// Compiles each ServiceImport as a Service.
+    imports: Option<Box<Store>>,
+    /// This is such a store.
+    holds_imports: bool,
     changed: bool,
     next: State,
     reader: Reader,
@@ -45,10 +58,14 @@ impl Store {
 
     /// Makes a store that has published `objects`.
     pub fn with_objects(keep: Keep, objects: impl IntoIterator<Item = Object>) -> Self {
-        let mut store = Self::new(keep);
-        objects.into_iter().for_each(|object| store.put(&object));
-        store.publish();
-        store
+        Self::new(keep).filled(objects)
+    }
+
+    /// Puts `objects`, and publishes them.
+    pub fn filled(mut self, objects: impl IntoIterator<Item = Object>) -> Self {
+        objects.into_iter().for_each(|object| self.put(&object));
+        self.publish();
+        self
     }
 
     /// Returns a reader of the states that this store publishes.
@@ -58,7 +75,20 @@ impl Store {
 
     /// Records a change. Readers see nothing of it until [`Self::publish`].
     pub fn apply(&mut self, change: Change) {
+        match &change {
+            Change::Put(_) => {}
+            Change::Delete(kind, key) => self.delete_optional(*kind, key),
+            Change::ListBegan(kind) => self.optional.begin_list(*kind),
+            Change::ListEnded(kind) => {
+                self.optional
+                    .unlisted(*kind)
+                    .iter()
+                    .for_each(|key| self.delete_optional(*kind, key));
+            }
+        }
         match change {
+            Change::Delete(kind, _) | Change::ListBegan(kind) | Change::ListEnded(kind)
+                if !kind.is_core() => {}
             Change::Put(object) => self.put(&object),
             Change::Delete(Kind::Namespace, key) => {
                 self.delete(Kind::Namespace, &packed::key(&[&key.name]));
@@ -79,6 +109,7 @@ impl Store {
             return false;
         }
         self.refresh_services();
+        self.refresh_optional();
         take(&mut self.stale_namespaces).into_iter().for_each(|key| self.refresh_namespace(&key));
         self.next.counts = Counts {
             namespaces: self.namespaces.len(),
@@ -94,10 +125,15 @@ impl Store {
     /// Every object as it is now, published or not. Taking them is cheap, and they are unpacked
     /// as they are read, which another thread may do while the store goes on changing.
     pub fn objects(&self) -> impl Iterator<Item = Object> + Send + use<> {
+        let optional = self.optional.clone();
+        let services = self.services.frozen(packed::read_service).map(move |service| {
+            Object::Service(Service { claimant: optional.claimant_of(&service.key), ..service })
+        });
         (self.namespaces.frozen(|k, v| Object::Namespace(packed::read_namespace(k, v))))
-            .chain(self.services.frozen(|k, v| Object::Service(packed::read_service(k, v))))
+            .chain(services)
             .chain(self.slices.frozen(|k, v| Object::Slice(packed::read_slice(k, v))))
             .chain(self.pods.frozen(|k, v| Object::Pod(packed::read_pod(k, v))))
+            .chain(self.optional.frozen())
     }
 
     /// Returns whether the Service is headless, or `None` if there is no such Service.
@@ -113,24 +149,32 @@ impl Store {
             Kind::Service => &mut self.services,
             Kind::Slice => &mut self.slice_services,
             Kind::Pod => &mut self.pods,
+            _ => unreachable!("only the core kinds are packed"),
         }
     }
 
     fn put(&mut self, object: &Object) {
         match object {
             Object::Namespace(namespace) => {
-                let value = packed::namespace(namespace, self.keep);
+                let value = packed::namespace(
+                    namespace,
+                    self.keep.clients || self.reads_namespace_labels(),
+                );
                 self.put_packed(Kind::Namespace, &[&namespace.name], &value);
             }
             Object::Service(service @ Service { key, .. }) => {
                 let value = packed::service(service);
                 self.put_packed(Kind::Service, &[&key.namespace, &key.name], &value);
+                self.put_claimant_of(service);
             }
             Object::Pod(pod @ Pod { key, .. }) => {
                 let value = packed::pod(pod, self.keep);
                 self.put_packed(Kind::Pod, &[&key.namespace, &key.name], &value);
             }
             Object::Slice(slice) => self.put_slice(slice),
+            Object::Claimant(_) | Object::Import(_) | Object::ImportSlice(..) => {
+                self.put_optional(object)
+            }
         }
     }
 
@@ -217,6 +261,7 @@ impl Store {
         if kind == Kind::Service {
             self.touch_service(key);
         }
+        self.stale_gateways |= kind == Kind::Namespace && self.reads_namespace_labels();
     }
 
     fn touch_service(&mut self, key: &[u8]) {
@@ -261,7 +306,9 @@ impl Store {
             labels.field(namespace);
             let compiled = service.map(|service| {
                 let slices = self.slices.starting_with(key);
-                let slices: Vec<_> = slices.map(|(_, bytes)| PackedSlice::read(bytes)).collect();
+                let mut slices: Vec<_> =
+                    slices.map(|(_, bytes)| PackedSlice::read(bytes)).collect();
+                slices.iter_mut().for_each(|slice| slice.is_qualified = self.holds_imports);
                 compile(&packed::read_packed_service(&labels, service), &slices, hasher)
             });
             Some((labels, compiled))

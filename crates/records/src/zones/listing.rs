@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use portolan_wire::{Class, Name, NameBuf, Question, Record, Section, Type};
 
-use super::reply::{Out, Reply, address_type, join};
+use super::reply::{Out, Reply, address_type, join, join_host};
 use super::service::Below;
 use super::zonal::{ANCHOR, PIN, PREFER};
 use super::zone::Zone;
@@ -93,9 +93,13 @@ struct Listing<'a> {
 
 impl Listing<'_> {
     fn all(self) -> impl Iterator<Item = RecordSet> {
-        let mut services = self.state.services();
-        services.sort_by_key(|service| (service.labels()[1], service.labels()[0]));
+        let imports = self.state.imports.as_deref().map(State::services).unwrap_or_default();
         let mut addresses = BTreeSet::new();
+        if self.zone.holds_reverse {
+            addresses.extend(imports.iter().flat_map(Compiled::every_address));
+        }
+        let mut services = if self.zone.is_clusterset { imports } else { self.state.services() };
+        services.sort_by_key(|service| (service.labels()[1], service.labels()[0]));
         if self.zone.holds_reverse {
             addresses.extend(services.iter().flat_map(Compiled::every_address));
         }
@@ -114,7 +118,9 @@ impl Listing<'_> {
         let asked = [(apex, Type::SOA), (apex, Type::NS), (server, Type::A), (server, Type::AAAA)];
         let mut sets: Vec<_> = asked.into_iter().filter_map(|(n, t)| self.ask(n, t)).collect();
         let version = join(&[b"dns-version"], apex);
-        sets.extend(version.and_then(|name| self.ask(name.as_name(), Type::TXT)).map(required));
+        let version = version.and_then(|name| self.ask(name.as_name(), Type::TXT));
+        // CoreDNS gives the version of the cluster's own zone in the cluster set's too.
+        sets.extend(version.map(|set| if self.zone.is_clusterset { set } else { required(set) }));
         sets
     }
 
@@ -122,7 +128,10 @@ impl Listing<'_> {
         let (details, mut sets) = (service.details(), Vec::new());
         let Some(own) = join(&service.labels(), self.zone.services()) else { return sets };
         let ask = |labels: &[&[u8]]| {
-            let name = join(labels, own.as_name());
+            let name = match labels {
+                [host] => join_host(host, own.as_name()),
+                _ => join(labels, own.as_name()),
+            };
             let types = &DATA_TYPES[..if service.form == Form::Alias { 1 } else { 4 }];
             types.iter().filter_map(move |&rtype| self.ask(name.as_ref()?.as_name(), rtype))
         };
@@ -173,8 +182,17 @@ impl Listing<'_> {
 
     fn pointers(self, address: IpAddr) -> Option<RecordSet> {
         let mut set = self.ask(NameBuf::reverse(address).as_name(), Type::PTR)?;
-        let suffix = self.zones.pointer_suffix.as_ref()?.as_name();
-        self.judge_targets(&mut set, suffix);
+        let target = set.iter().next()?.0.target()?;
+        let imported = self.zones.first_clusterset().map(Zone::services);
+        let suffix = match imported.filter(|suffix| target.is_within(*suffix)) {
+            // These stay extras, as CoreDNS has none.
+            Some(suffix) => suffix,
+            None => {
+                let suffix = self.zones.pointer_suffix.as_ref()?.as_name();
+                self.judge_targets(&mut set, suffix);
+                suffix
+            }
+        };
         let namespace = set.iter().next()?.0.target()?.strip_suffix(suffix)?.last()?;
         set.namespace = Some(String::from_utf8_lossy(namespace).into_owned());
         Some(set)
@@ -184,7 +202,7 @@ impl Listing<'_> {
     fn judge_targets(self, set: &mut RecordSet, suffix: Name<'_>) {
         let duty = |record: Record<'_>| {
             let mut labels = record.target()?.strip_suffix(suffix)?;
-            if labels.clone().count() == 2 {
+            if labels.clone().count() == 2 || self.zone.is_clusterset {
                 return Some(Duty::Required);
             }
             let label = labels.next()?;

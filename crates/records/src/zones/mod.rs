@@ -1,7 +1,9 @@
 //! The cluster zones: from a question to the part of the state that answers it.
 
+mod clusterset;
 mod exposure;
 mod external;
+mod gateway;
 mod isolation;
 mod listing;
 mod reply;
@@ -17,6 +19,7 @@ use portolan_wire::{Answer, Labels, Name, NameBuf, Question, Type};
 
 use exposure::Exposure;
 pub use external::{ExternalOptions, ExternalZones};
+pub use gateway::{GatewayOptions, GatewayZones};
 pub use isolation::{Isolation, Viewer};
 pub use listing::{Duty, Listed, RecordSet};
 use reply::{Found, Out, Reply, join};
@@ -35,6 +38,8 @@ const SCHEMA_VERSION_TTL: u32 = 28800;
 pub struct Options {
     /// These zones are served, reverse ones too. PTR records point into the first forward zone.
     pub zones: Vec<NameBuf>,
+    /// In these of the zones, the Services are the ServiceImports.
+    pub multicluster: Vec<NameBuf>,
     /// Records and denials have this TTL, in seconds.
     pub ttl: u32,
     /// This says which pod names exist.
@@ -58,6 +63,7 @@ impl Default for Options {
         let reverse = [Name::IN_ADDR_ARPA, Name::IP6_ARPA].map(Name::to_buf);
         Self {
             zones: cluster_local.into_iter().chain(reverse).collect(),
+            multicluster: Vec::new(),
             ttl: 5,
             pods: PodMode::default(),
             namespaces: Vec::new(),
@@ -116,9 +122,16 @@ impl Zones {
         options.own_addresses.iter_mut().for_each(|address| *address = address.to_canonical());
         options.own_addresses.sort();
         options.own_addresses.dedup();
-        let first = first_forward(&options.zones);
+        let mut local = options.zones.clone();
+        local.retain(|zone| !options.multicluster.contains(zone));
+        let first = first_forward(&local);
+        let mut zones =
+            ZoneList::new(&options.zones, &[b"ns", b"dns"], &[b"hostmaster"], options.ttl);
+        for zone in &mut zones.0 {
+            zone.is_clusterset = options.multicluster.contains(&zone.name().to_buf());
+        }
         Self {
-            zones: ZoneList::new(&options.zones, &[b"ns", b"dns"], &[b"hostmaster"], options.ttl),
+            zones,
             exposure: Exposure::new(&options),
             pointer_suffix: first.and_then(|zone| join(&[b"svc"], zone.as_name())),
             options,
@@ -169,6 +182,8 @@ impl Zones {
         let Some((zone, labels)) = self.zones.find(reply.name) else { return Verdict::NotOurs };
         let found = if zone.holds_reverse && reply.name.is_reverse() {
             self.reverse(state, viewer, &mut reply, zone, labels)
+        } else if zone.is_clusterset {
+            self.clusterset(state, viewer, &mut reply, zone, labels)
         } else {
             match self.forward(state, viewer, &mut reply, zone, labels.clone()) {
                 Found::Nothing if self.options.zonal => {
@@ -267,6 +282,10 @@ impl Zones {
                 }
             })
         });
+        let found = match found {
+            Found::Nothing => self.imported_pointers(state, viewer, reply),
+            found => found,
+        };
         zone.or_own_names(found, reply, labels, || self.server(state))
     }
 

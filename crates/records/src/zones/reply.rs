@@ -193,6 +193,11 @@ pub(super) fn address_type(address: IpAddr) -> Type {
     if address.is_ipv4() { Type::A } else { Type::AAAA }
 }
 
+/// A host's name ahead of its Service's. An imported host's is `HOSTNAME.CLUSTER`.
+pub(super) fn join_host(host: &[u8], service: Name<'_>) -> Option<NameBuf> {
+    NameBuf::join(host.split(|byte| *byte == b'.'), service).ok()
+}
+
 /// `None` if the name would be too long to exist.
 pub(super) fn join(labels: &[&[u8]], suffix: Name<'_>) -> Option<NameBuf> {
     NameBuf::join(labels.iter().copied(), suffix).ok()

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use portolan_wire::{Name, Type};
 use smallvec::SmallVec;
 
-use super::reply::{Found, Reply, join};
+use super::reply::{Found, Reply, join, join_host};
 use crate::state::{Compiled, Form};
 use crate::{Dashed, State};
 
@@ -134,7 +134,7 @@ pub(super) fn answer<'a>(
             match (role, host) {
                 (Role::Front, _) => join(&[name, namespace], suffix),
                 (_, []) => join(&[Dashed::new(address).as_bytes(), name, namespace], suffix),
-                _ => join(&[host, name, namespace], suffix),
+                _ => join_host(host, join(&[name, namespace], suffix)?.as_name()),
             }
         });
     names.all(|name| reply.answer(&[name.as_name().as_bytes()]));

@@ -2,7 +2,7 @@
 
 use portolan_wire::{Name, Section, Type};
 
-use super::reply::{Found, Reply, join};
+use super::reply::{Found, Reply, join, join_host};
 use crate::bytes::{PortRef, Ports};
 use crate::state::{Addresses, Compiled, Endpoints, Form, Host, NameHasher};
 
@@ -146,7 +146,7 @@ impl Site<'_> {
         let Some(service) = join(&self.service.labels(), self.suffix) else { return };
         let add = |reply: &mut Reply<'_>, host: Host<'h>, section| {
             let ports = endpoints.ports(&host);
-            let name = || host.with_label(|label| join(&[label], service.as_name()));
+            let name = || host.with_label(|label| join_host(label, service.as_name()));
             below.any_of(ports).then(name).flatten().is_none_or(|name| match section {
                 Section::Answer => reply.srv(below.numbers(ports), name.as_name()),
                 _ => reply.additional(name.as_name(), host.addresses),

@@ -22,6 +22,8 @@ pub(super) struct Zone {
     pub soa: Vec<u8>,
     /// It is a reverse zone, or lies above them as the root does.
     pub holds_reverse: bool,
+    /// Its Services are the ServiceImports.
+    pub is_clusterset: bool,
 }
 
 /// Zones with the longest first, as the closest one answers.
@@ -40,7 +42,7 @@ impl ZoneList {
             );
             let holds_reverse =
                 name.as_name().is_reverse() || Name::IP6_ARPA.is_within(name.as_name());
-            Zone { name, services, server, soa, holds_reverse }
+            Zone { name, services, server, soa, holds_reverse, is_clusterset: false }
         };
         let mut zones: Vec<_> = names.iter().map(zone).collect();
         zones.sort_by_key(|zone| Reverse(zone.name().as_bytes().len()));

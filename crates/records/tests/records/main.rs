@@ -3,6 +3,7 @@
 mod allocation;
 mod changes;
 mod external;
+mod gateway;
 mod listing;
 mod model;
 mod objects;

@@ -10,7 +10,7 @@ use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 
 use crate::listing::listing;
-use crate::objects::{key, object};
+use crate::objects::object;
 use crate::table::{Cluster, name};
 
 const KINDS: &[Kind] = &[Kind::Namespace, Kind::Service, Kind::Slice, Kind::Pod];
@@ -45,12 +45,7 @@ fn any_change() -> impl Strategy<Value = Change> {
 }
 
 fn identity(object: &Object) -> (Kind, Key) {
-    match object {
-        Object::Namespace(namespace) => (Kind::Namespace, key(&namespace.name)),
-        Object::Service(service) => (Kind::Service, service.key.clone()),
-        Object::Slice(slice) => (Kind::Slice, slice.key.clone()),
-        Object::Pod(pod) => (Kind::Pod, pod.key.clone()),
-    }
+    (object.kind(), object.key())
 }
 
 /// Each object, and whether it was put since its kind's list began.

@@ -40,6 +40,7 @@ pub fn object(line: &str) -> Object {
             ports,
             tolerate_unready: words.contains(&"tolerate"),
             external: rest().filter_map(|w| w.strip_prefix("external=")).map(address).collect(),
+            claimant: None,
         }),
         other => panic!("no kind of object is called {other}"),
     }

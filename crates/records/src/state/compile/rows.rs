@@ -30,7 +30,7 @@ pub(super) fn gather<'a>(
     for slice in slices {
         let first = rows.len();
         for endpoint in slice.endpoints().filter(|endpoint| endpoint.ready || tolerate_unready) {
-            let hostname = endpoint.hostname.filter(|name| fits_label(name));
+            let hostname = endpoint.hostname.filter(|name| slice.is_qualified || fits_label(name));
             let name = hostname.or(endpoint.pod.filter(|name| fits_label(name))).unwrap_or(&[]);
             match endpoint.address {
                 AddressRef::Ip(address) => {

@@ -1,0 +1,117 @@
+//! The objects that claim names in the zones of `k8s_gateway`.
+
+use std::fmt;
+use std::net::IpAddr;
+
+use super::{Address, Key, Kind, ObjectLabels};
+
+/// This is what `k8s_gateway` needs of an object. Each kind fills only some of the fields.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Claimant {
+    /// The object is of this kind.
+    pub kind: Kind,
+    /// The object has this key.
+    pub key: Key,
+    /// It was created at this Unix time. A manifest may give none, and then counts as the newest.
+    pub created: Option<i64>,
+    /// It has the label that tells `k8s_gateway` to pass it over.
+    pub is_ignored: bool,
+    /// This is an Ingress's or a Gateway's class.
+    pub class: String,
+    /// These are a Service's labels.
+    pub labels: ObjectLabels,
+    /// These are its host names as written, which may not be valid.
+    pub hostnames: Vec<String>,
+    /// A host name that is outside the zones is meant to go ahead of each.
+    pub is_relative: bool,
+    /// These are the addresses in its status.
+    pub balancer: Vec<Address>,
+    /// These are a Service's or a Node's external IPs.
+    pub external_ips: Vec<IpAddr>,
+    /// These are a Service's cluster IPs, or a Node's internal IPs.
+    pub internal_ips: Vec<IpAddr>,
+    /// The Service's names stand for its ready endpoints.
+    pub resolves_endpoints: bool,
+    /// These are a Gateway's listeners, or a Service's ports.
+    pub listeners: Vec<Listener>,
+    /// These are the Gateways that a route asks for.
+    pub parents: Vec<Parent>,
+    /// These are a DNSEndpoint's records.
+    pub records: Vec<DeclaredRecords>,
+}
+
+/// This is a port that a Gateway or a Service listens on.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Listener {
+    /// A route's `sectionName` refers to this.
+    pub name: String,
+    /// It takes only this host name, or any if this is empty.
+    pub hostname: String,
+    /// This is the port's number.
+    pub port: u16,
+}
+
+/// This is a Gateway that a route asks to be attached to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Parent {
+    /// The Gateway has this key.
+    pub gateway: Key,
+    /// The route asks for the listener of this name, or for any if this is empty.
+    pub section: String,
+    /// The route's status says that the Gateway has accepted it.
+    pub is_accepted: bool,
+    /// If it has not, this is the reason that the status gives, if any.
+    pub refusal: String,
+}
+
+/// This is one item of a DNSEndpoint, as written.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DeclaredRecords {
+    /// The records belong to this name.
+    pub name: String,
+    /// This is their type, such as `MX`.
+    pub rtype: String,
+    /// This is their TTL in seconds, or 0 for the directive's.
+    pub ttl: u32,
+    /// Each is the data of one record, as text.
+    pub targets: Vec<String>,
+}
+
+impl Claimant {
+    /// Makes one that claims nothing. Its key is put in lower case, as the store's are.
+    pub fn new(kind: Kind, mut key: Key) -> Self {
+        key.namespace.make_ascii_lowercase();
+        key.name.make_ascii_lowercase();
+        Self {
+            kind,
+            key,
+            created: None,
+            is_ignored: false,
+            class: String::new(),
+            labels: Vec::new(),
+            hostnames: Vec::new(),
+            is_relative: false,
+            balancer: Vec::new(),
+            external_ips: Vec::new(),
+            internal_ips: Vec::new(),
+            resolves_endpoints: false,
+            listeners: Vec::new(),
+            parents: Vec::new(),
+            records: Vec::new(),
+        }
+    }
+
+    /// Orders objects by age. Those of the same second go by name, so that all replicas agree.
+    pub(crate) fn seniority(&self) -> (i64, &Key) {
+        (self.created.unwrap_or(i64::MAX), &self.key)
+    }
+}
+
+/// Such as `Ingress shop/web`.
+impl fmt::Display for Claimant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Key { namespace, name } = &self.key;
+        let slash = if namespace.is_empty() { "" } else { "/" };
+        write!(f, "{} {}{slash}{}", self.kind.name(), namespace.escape_debug(), name.escape_debug())
+    }
+}

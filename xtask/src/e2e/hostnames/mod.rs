@@ -1,0 +1,23 @@
+//! `k8s_gateway` and `multicluster` on a real API server, with definitions that come and go.
+
+mod custom;
+mod gateway;
+mod multicluster;
+
+use anyhow::Result;
+
+use super::{Suite, Tests};
+use crate::cluster::ControlPlane;
+use crate::cluster::objects::namespace;
+use crate::tools;
+
+pub const SUITE: Suite =
+    Suite::new("hostnames", &[tools::ETCD, tools::KUBE_APISERVER, tools::DIG, tools::COREDNS], run);
+
+fn run(tests: &mut Tests) -> Result<()> {
+    let plane = ControlPlane::start()?;
+    plane.api.create_all(["red", "blue"].map(namespace))?;
+    gateway::run(tests, &plane);
+    multicluster::run(tests, &plane);
+    Ok(())
+}
