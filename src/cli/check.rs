@@ -1,14 +1,17 @@
-//! `portolan check`: reads a Corefile as the server would, with no cluster and no network.
+//! `portolan check`: reads a Corefile and its zone files as the server would, with no cluster and no
+//! network.
 
-use std::io::{Write, stderr, stdout};
+use std::collections::BTreeSet;
+use std::io::{ErrorKind, Write, stderr, stdout};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
+use portolan_corefile::config::Config;
 
 use super::DNS_PORT;
-use super::present::counted;
+use super::present::{counted, escape};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -33,8 +36,17 @@ impl Check {
         let file = self.file.display();
         match portolan_corefile::load(&self.file, self.port) {
             Ok(loaded) => {
-                for notice in &loaded.notices {
-                    writeln!(stderr(), "notice: {notice}")?;
+                let mut notices = loaded.notices;
+                let faults = read_zones(&loaded.config, &mut notices);
+                for notice in notices {
+                    writeln!(stderr(), "notice: {}", escape(notice))?;
+                }
+                for fault in &faults {
+                    writeln!(stderr(), "error: {}\n", escape(fault))?;
+                }
+                if !faults.is_empty() {
+                    writeln!(stderr(), "{file} has {}", counted(faults.len(), "problem"))?;
+                    return Ok(ExitCode::FAILURE);
                 }
                 let blocks = counted(loaded.config.blocks.len(), "server block");
                 writeln!(stdout(), "{file} is valid: {blocks}")?;
@@ -48,4 +60,34 @@ impl Check {
             }
         }
     }
+}
+
+/// Reads every zone file, and returns the first fault of each. A file may exist only in the pod, so
+/// one that is missing gets a notice.
+fn read_zones(config: &Config, notices: &mut Vec<String>) -> BTreeSet<String> {
+    let (mut zones, mut faults) = (BTreeSet::new(), BTreeSet::new());
+    let mut missing = BTreeSet::new();
+    for file in config.blocks.iter().flat_map(|block| &block.file) {
+        zones.extend(file.zones.iter().map(|origin| (origin.to_buf(), file.path.clone())));
+    }
+    for auto in config.blocks.iter().flat_map(|block| &block.auto) {
+        match portolan_zone::zone_files(auto) {
+            Ok(found) => zones.extend(found),
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                _ = missing.insert(&auto.directory)
+            }
+            Err(error) => _ = faults.insert(format!("{}: {error}", auto.directory.display())),
+        }
+    }
+    for (origin, path) in &zones {
+        match portolan_zone::read(path, origin.as_name()) {
+            Ok(loaded) => notices.extend(loaded.notices),
+            Err(fault) if fault.is_missing() => _ = missing.insert(path),
+            Err(fault) => _ = faults.insert(fault.to_string()),
+        }
+    }
+    let unchecked =
+        |path: &PathBuf| format!("{} is not here, so it was not checked", path.display());
+    notices.extend(missing.into_iter().map(unchecked));
+    faults
 }

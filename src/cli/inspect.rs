@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv4Addr};
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use portolan_cluster::{Connection, Origin};
@@ -133,6 +134,8 @@ impl Inspection {
             // Turn off logs and metrics, and whatever would make the output vary between runs.
             (block.log, block.errors, block.prometheus) = (Vec::new(), None, None);
             (block.loadbalance, block.bufsize, block.ratelimit) = (None, None, None);
+            // A zone file may exist only in the pod. A missing one that is awaited gets a warning.
+            block.file.iter_mut().for_each(|file| file.reload = Some(Duration::from_secs(3600)));
             let mut own = None;
             for directive in block.clusters() {
                 let settings = cluster_settings(&overrides, directive);

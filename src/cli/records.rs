@@ -1,4 +1,4 @@
-//! `portolan records`: one zone of the cluster, as a zone file or as JSON.
+//! `portolan records`: one zone of the server, as a zone file or as JSON.
 
 use std::collections::BTreeSet;
 use std::io::{self, Write};
@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use futures_util::FutureExt;
 use portolan_corefile::config::{Block, Directive};
-use portolan_engine::Explainer;
+use portolan_engine::{Explainer, ServedZone};
 use portolan_records::{Claim, PodMode, RecordSet, Standing};
 use portolan_wire::{Name, NameBuf, Section, Type};
 use serde::Serializer;
@@ -24,6 +24,7 @@ Examples:
   portolan records -n shop                       Only one namespace
   portolan records in-addr.arpa                  The PTR records for IPv4
   portolan records -conf Corefile                With the server's own settings
+  portolan records corp.example -conf Corefile   A zone of `file`, `auto` or `secondary`
   portolan records --manifests chart.yaml -o json | jq -r '.[].name'";
 
 const GATEWAY_TYPES: [Type; 6] = [Type::CNAME, Type::A, Type::AAAA, Type::MX, Type::SRV, Type::TXT];
@@ -73,14 +74,17 @@ impl Records {
             Some(namespace) => inspection.assume_pod_in(namespace),
             None => _ = inspection.lift_isolation(),
         }
+        let explainer = inspection.explainer()?;
         if let Some((zone, questions)) = self.gateway_questions(&inspection) {
-            let explainer = inspection.explainer()?;
             let mut records = questions
                 .iter()
                 .flat_map(|(name, rtype)| as_served(&explainer, name, *rtype, None));
             return self.write(Vec::new(), zone.as_name(), &mut records);
         }
-        let (served, zone) = self.choose(&inspection)?;
+        if let Some(whole) = self.choose_whole(&inspection, &explainer) {
+            return self.print_whole(&explainer, &whole).await;
+        }
+        let (served, zone) = self.choose(&inspection, &explainer)?;
         let (state, zone) = (&served.state, zone.as_name());
         if let Some(namespace) = &self.namespace {
             ensure!(
@@ -88,9 +92,8 @@ impl Records {
                 "the namespace {namespace} does not exist, or the Corefile filters it out"
             );
         }
-        let explainer = inspection.explainer()?;
-        let mut hosts = hosts_questions(&explainer, zone);
-        hosts.retain(|_| self.namespace.is_none());
+        let mut added = added_questions(&explainer, zone);
+        added.retain(|_| self.namespace.is_none());
         let wanted = |set: &RecordSet| {
             let is_assumed = self.seen_from.is_some() && is_loopback_pod(set);
             !is_assumed
@@ -105,14 +108,34 @@ impl Records {
             .filter_map(|set| visible(&served, set));
         let mut sets = listed.map(Some).chain([None]).flat_map(|set| match set {
             Some(set) => {
-                hosts.remove(&(set.name.clone(), set.rtype));
+                added.remove(&(set.name.clone(), set.rtype));
                 as_served(&explainer, &set.name, set.rtype, Some(&set))
             }
-            None => (hosts.iter())
+            None => (added.iter())
                 .flat_map(|(name, rtype)| as_served(&explainer, name, *rtype, None))
                 .collect(),
         });
         self.write(comments(&inspection, &served, zone), zone, &mut sets)
+    }
+
+    /// The zone of `file`, `auto` or `secondary` that is wanted, unless `kubernetes` has it too.
+    fn choose_whole(&self, inspection: &Inspection, explainer: &Explainer) -> Option<ServedZone> {
+        let mut zones = explainer.zones().into_iter();
+        match &self.wanted {
+            Some(wanted) if inspection.zones().contains(wanted) => None,
+            Some(wanted) => zones.find(|zone| zone.live.origin() == wanted.as_name()),
+            None => zones.next().filter(|_| inspection.zones().is_empty()),
+        }
+    }
+
+    async fn print_whole(&self, explainer: &Explainer, served: &ServedZone) -> Result<()> {
+        let origin = served.live.origin();
+        ensure!(self.namespace.is_none(), "{origin} has no namespaces; leave out -n");
+        if served.path.is_none() {
+            explainer.transfer(origin).await?;
+        }
+        let zone = served.live.load().with_context(|| format!("{origin} did not load"))?;
+        self.write(Vec::new(), origin, &mut zone.records().map(RecordText::from))
     }
 
     fn write(
@@ -192,14 +215,22 @@ impl Records {
         Ok(())
     }
 
-    fn choose<'a>(&self, inspection: &'a Inspection) -> Result<(Served<'a>, NameBuf)> {
-        let first = inspection.all_served().next();
-        let first =
-            first.context("the Corefile has no `kubernetes` directive, so it has no records")?;
-        let zone = self.wanted.clone().or_else(|| first.zones.cluster_domain().map(Name::to_buf));
+    fn choose<'a>(
+        &self,
+        inspection: &'a Inspection,
+        explainer: &Explainer,
+    ) -> Result<(Served<'a>, NameBuf)> {
+        let mut zones = inspection.zones();
+        zones.extend(explainer.zones().iter().map(|zone| zone.live.origin().to_buf()));
+        ensure!(
+            !zones.is_empty(),
+            "the Corefile has no `kubernetes` directive and no zone, so it has no records"
+        );
+        let domain = || Some(inspection.all_served().next()?.zones.cluster_domain()?.to_buf());
+        let zone = self.wanted.clone().or_else(domain);
         let zone = zone.context("the Corefile has no cluster domain")?.as_name().to_lowercase();
         let known = || {
-            let mut zones = BTreeSet::from_iter(inspection.zones().iter().map(NameBuf::to_string));
+            let mut zones = BTreeSet::from_iter(zones.iter().map(NameBuf::to_string));
             zones.extend(gateway_zones(inspection).map(|zone| zone.to_string()));
             let zones = Vec::from_iter(zones).join(" ");
             format!(
@@ -225,10 +256,16 @@ fn visible(served: &Served<'_>, mut set: RecordSet) -> Option<RecordSet> {
     (!hides(set.name.as_name())).then_some(set)
 }
 
-/// The questions for which `hosts` may add records to the zone.
-fn hosts_questions(explainer: &Explainer, zone: Name<'_>) -> BTreeSet<(NameBuf, Type)> {
+/// The questions for which `hosts` or a zone file may add records to the zone.
+fn added_questions(explainer: &Explainer, zone: Name<'_>) -> BTreeSet<(NameBuf, Type)> {
     let names = explainer.names_within(zone).into_iter();
-    names.flat_map(|name| [Type::A, Type::AAAA, Type::PTR].map(|t| (name.clone(), t))).collect()
+    let listed = names.flat_map(|name| [Type::A, Type::AAAA, Type::PTR].map(|t| (name.clone(), t)));
+    let mut questions = BTreeSet::from_iter(listed);
+    for whole in explainer.zones().iter().filter_map(|served| served.live.load()) {
+        let within = whole.records().filter(|record| record.owner.is_within(zone));
+        questions.extend(within.map(|record| (record.owner.to_buf(), record.rtype)));
+    }
+    questions
 }
 
 /// The records that a client gets: those of the cluster, unless another directive comes first.

@@ -87,6 +87,7 @@ impl Server {
         crate::output::trace_panics(&config);
         new.sockets.announce(&old.sockets);
         new.blocks.detect_loops();
+        new.blocks.start_transfers(&self.planner.runtime);
         discard((old, config));
         Ok(())
     }

@@ -2,6 +2,7 @@
 //!
 //! An idle connection holds no buffer, so thousands cost little.
 
+use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::io;
 use std::mem::MaybeUninit;
@@ -15,7 +16,7 @@ use std::time::{Duration, Instant};
 use futures_util::StreamExt;
 use futures_util::future::{BoxFuture, FutureExt};
 use futures_util::stream::FuturesUnordered;
-use portolan_engine::{Batch, Client, Observer, Transport};
+use portolan_engine::{Batch, Client, Observer, Transfer, Transport};
 use portolan_wire::{frame, split_message};
 use rustix::process::{Resource, getrlimit};
 use tokio::io::ReadBuf;
@@ -93,7 +94,10 @@ pub async fn serve(
                 Err(_) => return,
             },
             () = tokio::task::yield_now(), if has_query && !can_write => {}
-            Some(reply) = connection.waiting.next() => connection.finish(&reply),
+            Some((reply, transfer)) = connection.waiting.next() => {
+                connection.finish(&reply);
+                connection.transfers.extend(transfer.map(|transfer| *transfer));
+            }
             successor = &mut retired, if stop_reading.is_none() => match successor {
                 Some(successor) => {
                     shared = successor;
@@ -124,6 +128,7 @@ pub async fn serve(
         {
             connection.sent(len);
         }
+        connection.continue_transfer();
         slot.touch(connection.progressed);
         if !connection.account(&slot) {
             return;
@@ -142,12 +147,17 @@ async fn read_some(reader: &mut Reader<'_>, input: &mut Vec<u8>) -> io::Result<u
     .await
 }
 
+/// The reply to a query that waited, or the zone transfer that it asked for.
+type Finished = (Vec<u8>, Option<Box<Transfer>>);
+
 struct Connection {
     client: Client,
     input: Vec<u8>,
     output: Vec<u8>,
     /// Bounded by the resolvers' own limit on work in flight.
-    waiting: FuturesUnordered<BoxFuture<'static, Vec<u8>>>,
+    waiting: FuturesUnordered<BoxFuture<'static, Finished>>,
+    /// Bounded by the engine's limit on transfers.
+    transfers: VecDeque<Transfer>,
     /// Whether more queries may come.
     open: bool,
     answered: u64,
@@ -159,12 +169,13 @@ struct Connection {
 
 impl Connection {
     fn new(client: Client) -> Self {
-        let (input, output, waiting) = Default::default();
+        let (input, output, waiting, transfers) = Default::default();
         Self {
             client,
             input,
             output,
             waiting,
+            transfers,
             open: true,
             answered: 0,
             progressed: Instant::now(),
@@ -200,7 +211,7 @@ impl Connection {
                     frame(&mut self.output, |out| batch.handle(message, &self.client, out));
                 self.waiting.extend(waiting.map(|query| {
                     let busy = shared.shell.begin_work();
-                    query.reply().inspect(move |_| drop(busy)).boxed()
+                    query.reply_or_transfer().inspect(move |_| drop(busy)).boxed()
                 }));
                 self.answered += 1;
                 rest = after;
@@ -217,6 +228,18 @@ impl Connection {
             self.progressed = Instant::now();
         }
         frame(&mut self.output, |out| out.extend_from_slice(reply));
+    }
+
+    /// Writes a transfer's next message once the last has left, so a slow reader holds only one.
+    fn continue_transfer(&mut self) {
+        while self.output.is_empty()
+            && let Some(transfer) = self.transfers.front_mut()
+        {
+            match transfer.next() {
+                Some(message) => self.finish(&message),
+                None => _ = self.transfers.pop_front(),
+            }
+        }
     }
 
     fn sent(&mut self, len: usize) {

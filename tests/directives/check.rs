@@ -57,3 +57,19 @@ fn a_missing_file_is_a_problem() {
     let (code, _, err) = check(&[]);
     assert!(code == Some(1) && err.starts_with("error: Corefile: cannot read it"), "{err}");
 }
+
+#[test]
+fn zone_files_are_checked_if_they_are_there() {
+    let corefile = "test {\nfile bad a.test\nfile absent b.test\nauto {\ndirectory .\n}\n}";
+    let soa = "@ SOA ns admin 1 2 3 4 5\n";
+    let (bad, odd) = (format!("{soa}\nwww A 10.0.0\n"), format!("{soa}a.example. A 10.0.0.1"));
+    let expected = "\
+notice: ./db.c.test:2: this name is outside the zone, so it is left out
+notice: absent is not here, so it was not checked
+error: bad:3: \"10.0.0\" is not an IPv4 address
+
+Corefile has 1 problem
+";
+    let files = [("Corefile", corefile), ("bad", &bad), ("db.c.test", &odd)];
+    assert_eq!(check(&files), (Some(1), String::new(), expected.to_owned()));
+}

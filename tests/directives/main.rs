@@ -22,3 +22,4 @@ mod untouched;
 mod view;
 mod weights;
 mod zonal;
+mod zones;

@@ -1,10 +1,12 @@
 //! docs/configuration.md shows only what loads, and has a section for every directive.
 
 const MANUAL: &str = include_str!("../../docs/configuration.md");
+const ZONES: &str = include_str!("../../docs/zones.md");
 
 #[test]
 fn every_example_loads() {
-    let examples: Vec<_> = MANUAL.split("```corefile\n").skip(1).collect();
+    let pages = [MANUAL, ZONES].into_iter();
+    let examples: Vec<_> = pages.flat_map(|page| page.split("```corefile\n").skip(1)).collect();
     assert!(examples.len() > 10);
     for example in examples.iter().map(|rest| rest.split("```").next().unwrap()) {
         let first = example.split_whitespace().next().unwrap();
@@ -22,4 +24,13 @@ fn every_directive_has_a_section() {
     for name in portolan_corefile::directive_names() {
         assert!(documented.contains(&name), "{name}");
     }
+}
+
+#[test]
+fn the_example_zone_loads() {
+    let text = ZONES.split("```zone\n").nth(1).unwrap().split("```").next().unwrap();
+    let origin: portolan_wire::NameBuf = "corp.example".parse().unwrap();
+    let loaded =
+        portolan_zone::parse("db".as_ref(), origin.as_name(), &mut |_| Ok(text.into())).unwrap();
+    assert_eq!((loaded.zone.record_count(), loaded.notices.len()), (8, 0));
 }

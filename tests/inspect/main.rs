@@ -6,6 +6,7 @@ mod identity;
 mod reasons;
 mod records;
 mod search;
+mod zones;
 
 use std::process::{Command, Output};
 

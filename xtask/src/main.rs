@@ -1,5 +1,6 @@
 //! Portolan's end-to-end tests, benchmark, chaos run and image builder, and the parts that they share.
 
+mod authority;
 mod bench;
 mod chaos;
 mod cluster;

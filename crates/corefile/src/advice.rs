@@ -12,8 +12,6 @@ const ADVICE: &[(&str, &str, &str)] = &[
     ("", "shutdown", "was removed from CoreDNS; run the command in a preStop hook"),
     ("", "metrics", "is not a directive; write `prometheus`"),
     ("", "alternate", "is not supported; write `next` or `failover` in a `forward` block"),
-    ("", "file", "is not supported; write the records with `hosts` or `template`, or `forward` the zone to a server that has it"),
-    ("", "root", "is not supported; delete it and write whole paths"),
     ("", "azure", "is not supported; `forward` the zone to Azure's resolver"),
     ("", "clouddns", "is not supported; `forward` the zone to Google Cloud's resolver"),
     ("", "route53", "is not supported; `forward` the zone to the VPC's resolver"),
@@ -35,24 +33,24 @@ const ADVICE: &[(&str, &str, &str)] = &[
     ("kubernetes", "upstream", "was removed from CoreDNS; delete the line: aliases are followed through this server's own `forward`"),
     ("kubernetes", "resyncperiod", "was removed from CoreDNS; delete the line: the watch needs no resync"),
     ("kubernetes", "cidrs", "was removed from CoreDNS; list the reverse zones after `kubernetes`"),
-    ("kubernetes", "transfer", "was removed from CoreDNS; delete the line: Portolan serves no zone transfers"),
+    ("kubernetes", "transfer", TRANSFER_MOVED),
+    ("file", "transfer", TRANSFER_MOVED),
+    ("auto", "transfer", TRANSFER_MOVED),
+    ("file", "no_reload", "was removed from CoreDNS; write `reload 0`"),
+    ("secondary", "catalog", "is not supported; name each zone after `secondary`"),
     ("forward", "protocol", "belonged to `proxy`; write `force_tcp` or a `tls://` upstream"),
     ("forward", "fail_timeout", "belonged to `proxy`; write `health_check DURATION`"),
     ("forward", "spray", "belonged to `proxy`; delete the line: it is the default"),
     ("tls", "keylog", "is not supported; delete the line, and log the keys at the client"),
 ];
 
-/// CoreDNS's other directives. They are not misspellings.
-const UNSUPPORTED: &str = "auto secondary transfer";
+const TRANSFER_MOVED: &str = "is now a directive of its own; write `transfer { to ADDRESS... }`";
 
 /// Why `word` is refused as an option of `parent`, or as a directive if `parent` is empty.
 pub(crate) fn unknown(parent: &str, word: &Word, known: &[&str]) -> String {
     let text = word.text.as_str();
     if let Some((.., advice)) = ADVICE.iter().find(|&&(p, name, _)| (p, name) == (parent, text)) {
         return format!("{word} {advice}");
-    }
-    if parent.is_empty() && UNSUPPORTED.split(' ').any(|name| name == text) {
-        return format!("{word} is a CoreDNS directive that Portolan does not support");
     }
     let hint = match suggest(text, known.iter().copied()) {
         Some(suggestion) => suggestion,

@@ -4,6 +4,7 @@
 
 mod acl;
 mod any;
+mod auto;
 mod autopath;
 mod bind;
 mod bufsize;
@@ -14,6 +15,7 @@ mod debug;
 mod dns64;
 mod dnstap;
 mod errors;
+mod file;
 mod forward;
 mod header;
 mod health;
@@ -36,10 +38,13 @@ mod ratelimit;
 mod ready;
 mod reload;
 mod rewrite;
+mod root;
+mod secondary;
 mod template;
 mod timeouts;
 mod tls;
 mod trace;
+mod transfer;
 mod view;
 mod whoami;
 
@@ -57,6 +62,7 @@ use crate::word::Word;
 // Queries pass through the `Query` directives in this order. table.rs explains the columns.
 directive_table! {
     Import("import", import, Setup, Adds);
+    Root("root", root, Setup, LastWins);
     Metadata("metadata", metadata, Query, FirstWins) => metadata: Option<Metadata>;
     Cancel("cancel", cancel, Query, LastWins) => cancel: Option<std::time::Duration>;
     Timeouts("timeouts", timeouts, Setup, LastWins) => timeouts: Timeouts;
@@ -88,10 +94,14 @@ directive_table! {
     Tls("tls", tls, Setup, Refused) => tls: Option<ServerTls>;
     Minimal("minimal", minimal, Query, Refused) => minimal: bool;
     Template("template", template, Query, Adds) => template: Vec<Template>;
+    Transfer("transfer", transfer, Query, Adds) => transfer: Vec<Transfer>;
     Hosts("hosts", hosts, Query, Adds) => hosts: Vec<Hosts>;
     K8sGateway("k8s_gateway", k8s_gateway, Query, LastWins) => k8s_gateway: Option<K8sGateway>;
     K8sExternal("k8s_external", k8s_external, Query, LastWins) => k8s_external: Option<K8sExternal>;
     Kubernetes("kubernetes", kubernetes, Query, Refused) => kubernetes: Option<Kubernetes>;
+    File("file", file, Query, Adds) => file: Vec<File>;
+    Auto("auto", auto, Query, LastWins) => auto: Option<Auto>;
+    Secondary("secondary", secondary, Query, Adds) => secondary: Vec<Secondary>;
     Loop("loop", loops, Query, Refused) => detect_loops: bool;
     Forward("forward", forward, Query, Adds) => forward: Vec<Forward>;
     Whoami("whoami", whoami, Query, Adds) => whoami: bool;
@@ -122,6 +132,7 @@ impl Block {
 
 pub(crate) fn read(nodes: &[Node], block: &mut Block, context: &mut Context<'_>) {
     let mut seen: HashMap<Directive, &Word> = HashMap::new();
+    context.root = root::folder(nodes);
     for node in nodes {
         let word = &node.name;
         let Some(directive) = Directive::named(&word.text) else {

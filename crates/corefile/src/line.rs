@@ -28,13 +28,16 @@ pub(crate) type Options<T> = [(&'static str, fn(&mut T, &mut Line<'_, '_>))];
 pub(crate) struct Context<'r> {
     pub report: &'r mut Report,
     pub block_zones: Zones,
+    /// What the block's `root` says, or empty.
+    pub root: PathBuf,
     zones: usize,
     pub patterns: PatternBudget,
 }
 
 impl<'r> Context<'r> {
     pub fn new(report: &'r mut Report) -> Self {
-        Self { report, block_zones: Zones::default(), zones: 0, patterns: Default::default() }
+        let (block_zones, root, patterns) = Default::default();
+        Self { report, block_zones, root, zones: 0, patterns }
     }
 
     /// Whether `count` more zones are within the limit.
@@ -143,7 +146,14 @@ impl<'a, 'r> Line<'a, 'r> {
         self.value(what, |text| if text.is_empty() { Err(String::new()) } else { Ok(text.into()) })
     }
 
+    /// A relative path begins at the block's `root`.
     pub fn path(&mut self) -> PathBuf {
+        let path = self.path_as_written();
+        self.context.root.join(path)
+    }
+
+    /// For the paths to which CoreDNS does not apply `root`.
+    pub fn path_as_written(&mut self) -> PathBuf {
         self.text("a path").unwrap_or_default().into()
     }
 
@@ -165,6 +175,11 @@ impl<'a, 'r> Line<'a, 'r> {
 
     pub fn duration(&mut self, range: impl RangeBounds<Duration>) -> Duration {
         self.duration_by(values::parse_duration, range)
+    }
+
+    /// How often to do something. 0 means never.
+    pub fn period(&mut self) -> Option<Duration> {
+        Some(self.duration(..)).filter(|period| !period.is_zero())
     }
 
     pub fn duration_by(

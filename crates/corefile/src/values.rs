@@ -7,7 +7,7 @@ mod pattern;
 mod selector;
 mod zones;
 
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use ipnet::{IpNet, Ipv4Net};
 use portolan_wire::{NameBuf, Rcode};
@@ -71,6 +71,18 @@ pub(crate) fn parse_hex(text: &str) -> Option<Vec<u8>> {
 /// An IPv4 address in IPv6's mapped form counts as IPv4.
 pub(crate) fn parse_address(text: &str) -> Result<IpAddr, String> {
     text.parse::<IpAddr>().map(|address| address.to_canonical()).map_err(|_| String::new())
+}
+
+/// Reads a name server's address, with port 53 unless it has another.
+pub(crate) fn parse_server(text: &str) -> Result<SocketAddr, String> {
+    let mut server = match (text.parse::<SocketAddr>(), parse_address(text)) {
+        (Ok(server), _) => server,
+        (_, Ok(address)) => (address, 53).into(),
+        _ if text.contains('/') => return Err("list each server; `acl` takes networks".into()),
+        _ => return Err(String::new()),
+    };
+    server.set_ip(server.ip().to_canonical());
+    Ok(server)
 }
 
 /// Reads an address or a network. A mapped one, such as `::ffff:10.0.0.0/104`, becomes IPv4,

@@ -15,6 +15,7 @@ use crate::lookup::Step;
 use crate::metadata::Labeller;
 use crate::source::SourceId;
 use crate::steps::Parts;
+use crate::zones::{BlockZones, OpenZones};
 use crate::{Answered, Gauge, Outcome, Source, addresses, chain};
 
 /// A server block that is ready to answer.
@@ -29,13 +30,14 @@ pub struct Block {
     pub(crate) labeller: Option<Arc<Labeller>>,
     /// The identifier that its `nsid` gives.
     pub(crate) nsid: Option<String>,
+    pub(crate) zones: Arc<BlockZones>,
     pub(crate) steps: Vec<Box<dyn Step>>,
 }
 
 impl Block {
     /// The levels that its directives have at this moment.
     pub fn gauges(&self) -> impl Iterator<Item = Gauge> {
-        self.steps.iter().flat_map(|step| step.gauges())
+        self.steps.iter().flat_map(|step| step.gauges()).chain(self.zones.gauges())
     }
 
     /// The value that a metadata label has for a query that this block answered.
@@ -73,6 +75,7 @@ pub struct Blocks {
     sockets: Arc<Sockets>,
     cache_budget: Arc<CacheBudget>,
     arrivals: Arc<Arrivals>,
+    open_zones: Arc<OpenZones>,
 }
 
 impl Blocks {
@@ -89,6 +92,7 @@ impl Blocks {
             sockets: previous.sockets.clone(),
             cache_budget: previous.cache_budget.clone(),
             arrivals: previous.arrivals.clone(),
+            open_zones: previous.open_zones.clone(),
             ..Self::default()
         };
         let sources =
@@ -97,7 +101,7 @@ impl Blocks {
         let local_names: Arc<dyn LocalNames> =
             Arc::new(ClusterNames::new(&config.blocks, &sources));
         for (block, source) in config.blocks.iter().zip(sources) {
-            let source = source.map(|source| new.identify(source));
+            let source = source.map(|source| (new.identify(source.clone()), source));
             let gateway = block.k8s_gateway.as_ref().map(|own| open(&own.cluster)).transpose()?;
             let gateway = gateway.map(|source| new.identify(source));
             // Several blocks may have the same keys and view, so they pair up in order.
@@ -122,6 +126,15 @@ impl Blocks {
             if let Some((resolver, key)) = block.resolver.as_ref().zip(block.config.keys.first()) {
                 resolver.detect_loops(key.zone.as_name());
             }
+        }
+    }
+
+    /// Starts to copy the zones of `secondary`, and to notify the servers that `transfer` lists.
+    /// Call it once the blocks are listening.
+    pub fn start_transfers(&self, runtime: &Handle) {
+        for block in self.iter() {
+            block.zones.follow_primaries(runtime);
+            block.steps.iter().for_each(|step| step.start(runtime));
         }
     }
 
@@ -154,11 +167,13 @@ impl Blocks {
         &self,
         new: &config::Block,
         old: Option<&Arc<Block>>,
-        identifier: Option<Identifier>,
+        source: Option<(Identifier, Arc<dyn Source>)>,
         gateway: Option<Identifier>,
         local_names: &Arc<dyn LocalNames>,
         runtime: &Handle,
     ) -> Result<Block> {
+        let (identifier, source) = source.unzip();
+        let zones = BlockZones::new(new, &self.open_zones, runtime)?;
         let kept =
             old.filter(|old| old.config.cache == new.cache).and_then(|old| old.cache.clone());
         let cache = kept.or_else(|| Some(Cache::new(new.cache.as_ref()?, &self.cache_budget)));
@@ -174,8 +189,18 @@ impl Blocks {
             .transpose()?;
         let cluster = new.kubernetes.as_ref().zip(identifier.as_ref().map(|own| own.source));
         let labeller = Labeller::new(new, identifier.clone()).map(Arc::new);
-        let parts =
-            Parts { labeller, config: new, cluster, identifier, gateway, cache, resolver, runtime };
+        let parts = Parts {
+            labeller,
+            config: new,
+            cluster,
+            identifier,
+            gateway,
+            source,
+            zones,
+            cache,
+            resolver,
+            runtime,
+        };
         let steps = chain::build(&parts)?;
         let rate_limit = new.ratelimit.as_ref().map(RateLimit::new);
         Ok(Block {
@@ -185,6 +210,7 @@ impl Blocks {
             rate_limit,
             nsid: new.nsid.clone().map(|nsid| nsid.text.unwrap_or_else(addresses::host_name)),
             labeller: parts.labeller,
+            zones: parts.zones,
             steps,
         })
     }

@@ -12,10 +12,12 @@ fn builder(directive: Directive) -> Option<fn(&Parts<'_>) -> Built> {
     Some(match directive {
         Acl => steps::acl::build,
         Any => steps::any::build,
+        Auto => steps::zone::auto,
         Autopath => steps::autopath::build,
         Cache => steps::cache::build,
         Chaos => steps::chaos::build,
         Dns64 => steps::dns64::build,
+        File => steps::zone::file,
         Forward => steps::forward::build,
         Hosts => steps::hosts::build,
         K8sExternal => steps::k8s_external::build,
@@ -25,10 +27,14 @@ fn builder(directive: Directive) -> Option<fn(&Parts<'_>) -> Built> {
         Local => steps::local::build,
         Minimal => steps::minimal::build,
         Rewrite => steps::rewrite::build,
+        Secondary => steps::zone::secondary,
         Template => steps::template::build,
+        Transfer => steps::transfer::build,
         Whoami => steps::whoami::build,
         // These act on the reply as a whole, or on the upstreams.
         Bufsize | Cancel | Header | Loop | Nsid => return None,
+        // This acts on the paths of other directives.
+        Root => return None,
         // This comes ahead of every step, in `admission`.
         Ratelimit => return None,
         // These choose the block, and give labels to its other directives.

@@ -2,6 +2,8 @@
 //!
 //! It puts a witness ahead of each step. A server has none, so it pays nothing for this.
 
+mod zones;
+
 use std::net::{IpAddr, Ipv4Addr};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
@@ -11,6 +13,7 @@ use portolan_corefile::config::Directive;
 use portolan_upstream::Responder;
 use portolan_wire::{Answer, Edns, Name, NameBuf, Query, Question, Rcode, Reply, Type};
 
+pub use self::zones::ServedZone;
 use crate::lookup::{Flow, Lookup, Next, Step};
 use crate::{Batch, Blocks, Client, Observer, Pipeline, Transport, lock};
 

@@ -13,6 +13,7 @@ use crate::expression::Asker;
 use crate::fetches::{Fetches, PendingFetch};
 use crate::identity::{Identifier, PendingPod, Pods};
 use crate::source::{PinnedCluster, SourceId};
+use crate::transfer::PendingTransfer;
 use crate::{CacheUse, Client, Gauge, Limit, Occurrence, Reason};
 
 /// Aliases in one chain. Resolvers give up at about this length too.
@@ -34,6 +35,9 @@ pub trait Step: Send + Sync {
     fn names_within(&self, _zone: Name<'_>) -> Vec<NameBuf> {
         Vec::new()
     }
+
+    /// Begins the work that sends packets to other servers. A command that only explains never does.
+    fn start(&self, _runtime: &tokio::runtime::Handle) {}
 
     /// Its levels at this moment.
     fn gauges(&self) -> Vec<Gauge> {
@@ -59,6 +63,8 @@ pub enum Pause {
     Identify(Box<PendingPod>),
     /// For its pod, before it has a block, and so before it was admitted to one.
     Route(Box<PendingPod>),
+    /// For a zone, whose transfer is its reply. Its outcome has been reported.
+    Transfer(Box<PendingTransfer>),
 }
 
 /// The steps that remain.
@@ -129,6 +135,8 @@ pub struct Notes {
     pub unserved: bool,
     /// The client's own subnet went upstream, or chose an entry in the cache.
     pub passed_subnet: bool,
+    /// The reply is this transfer, in place of the answer.
+    pub transfer: Option<Box<PendingTransfer>>,
     depth: u8,
     lookups: u8,
 }
@@ -179,9 +187,7 @@ impl<'a> Lookup<'a> {
     /// its code and flags replace those of the answer. Returns where they came from.
     pub fn resolve(&mut self, question: Question<'_>) -> Result<Reason, Interrupt> {
         if self.notes.depth == MAX_DEPTH || self.notes.lookups == MAX_LOOKUPS {
-            let text = "the aliases form a cycle, or too long a chain";
-            self.notes.is_exhausted = true;
-            self.fail(Rcode::SERVFAIL, ExtendedError::OTHER, text);
+            self.fail_for_cycle();
             return Ok(Reason::Unserved);
         }
         let reason = self.notes.reason;
@@ -192,6 +198,12 @@ impl<'a> Lookup<'a> {
         self.router.dispatch(question, self)?;
         self.notes.depth -= 1;
         Ok(std::mem::replace(&mut self.notes.reason, reason))
+    }
+
+    pub fn fail_for_cycle(&mut self) {
+        let text = "the aliases form a cycle, or too long a chain";
+        self.notes.is_exhausted = true;
+        self.fail(Rcode::SERVFAIL, ExtendedError::OTHER, text);
     }
 
     /// Forgets a lookup that began at `mark`, and any error that it ended in.

@@ -16,7 +16,9 @@ pub mod local;
 pub mod minimal;
 pub mod rewrite;
 pub mod template;
+pub mod transfer;
 pub mod whoami;
+pub mod zone;
 
 use std::sync::Arc;
 
@@ -30,7 +32,8 @@ pub use self::kubernetes::cluster_zones;
 use crate::identity::{Identifier, Isolator};
 use crate::lookup::Step;
 use crate::metadata::Labeller;
-use crate::source::SourceId;
+use crate::source::{Source, SourceId};
+use crate::zones::BlockZones;
 
 /// What a block's steps are built from.
 pub struct Parts<'a> {
@@ -39,6 +42,9 @@ pub struct Parts<'a> {
     pub cluster: Option<(&'a config::Kubernetes, SourceId)>,
     /// Present with `cluster`.
     pub identifier: Option<Identifier>,
+    /// Present with `cluster`, for work outside any query.
+    pub source: Option<Arc<dyn Source>>,
+    pub zones: Arc<BlockZones>,
     /// The cluster of the block's `k8s_gateway`, if it has one.
     pub gateway: Option<Identifier>,
     /// Present if the block has `metadata`.

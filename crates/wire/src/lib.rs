@@ -18,6 +18,7 @@ mod reader;
 mod record;
 mod reply;
 mod stream;
+mod transfer;
 mod writer;
 
 pub use answer::{Answer, Mark, Shuffle};
@@ -30,6 +31,7 @@ pub use reader::Malformed;
 pub use record::{Record, Section};
 pub use reply::Reply;
 pub use stream::{frame, split_message};
+pub use transfer::{ixfr_serial, notify_rcode};
 pub use writer::Written;
 
 /// A message holds at most this many bytes, over any transport.

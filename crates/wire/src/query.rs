@@ -193,7 +193,7 @@ impl<'a> Question<'a> {
 
 impl Edns {
     /// The size of an OPT record with no options.
-    pub(crate) const LEN: usize = 11;
+    pub const LEN: usize = 11;
 
     #[inline]
     fn read(mut fields: Fields<'_>) -> Result<Self, Malformed> {

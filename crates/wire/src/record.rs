@@ -78,6 +78,13 @@ impl Layout {
     }
 }
 
+impl Type {
+    /// Returns whether data of this type has a name in it, which [`Record::target`] gives.
+    pub fn holds_name(self) -> bool {
+        Layout::of(self, &[]).is_some()
+    }
+}
+
 impl<'a> Record<'a> {
     /// Returns the address in an A or AAAA record.
     pub fn address(&self) -> Option<IpAddr> {

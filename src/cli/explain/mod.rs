@@ -3,6 +3,7 @@
 //! The answer always comes from the server's own pipeline. The modules here only put it in words.
 
 mod acl;
+mod authority;
 mod backing;
 mod catalog;
 mod finding;

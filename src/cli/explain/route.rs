@@ -15,7 +15,7 @@ use super::finding::{Cause, Finding, label_texts};
 use super::inventory::Inventory;
 use super::nearest::{self, service_name};
 use super::report::{Report, ServiceReport};
-use super::{acl, gateway, isolation, short, view, zone};
+use super::{acl, authority, gateway, isolation, short, view, zone};
 use crate::cli::inspect::Inspection;
 use crate::cli::present::{bare, time};
 
@@ -62,14 +62,22 @@ impl<'a> Reporter<'a> {
     pub fn is_short(&self, name: Name<'_>) -> bool {
         let mut stubs = self.blocks.iter().flat_map(|block| {
             let forwarded = block.forward.iter().map(|forward| forward.from.as_name());
-            block.keys.iter().map(|key| key.zone.as_name()).chain(forwarded)
+            let files = block.file.iter().flat_map(|file| file.zones.iter());
+            let copies = block.secondary.iter().flat_map(|secondary| secondary.zones.iter());
+            block
+                .keys
+                .iter()
+                .map(|key| key.zone.as_name())
+                .chain(forwarded)
+                .chain(files)
+                .chain(copies)
         });
         !stubs.any(|zone| !zone.is_root() && name.is_within(zone))
             && self.first_catalog().is_some_and(|catalog| short::is_short(catalog, name))
     }
 
     pub async fn explain(&self, name: &NameBuf, qtype: Type, from: IpAddr) -> Result<Report> {
-        let Explanation { answer, mut hops } = self.explainer.ask(name, qtype, from).await?;
+        let Explanation { answer, mut hops } = self.ask(name, qtype, from).await?;
         let no_view =
             view::none_takes(self.blocks, name.as_name(), from).filter(|_| hops.is_empty());
         let served = no_view.is_some() || hops.first().is_some_and(|hop| hop.directive.is_some());
@@ -148,6 +156,22 @@ impl<'a> Reporter<'a> {
         Ok(report)
     }
 
+    /// A zone of `secondary` is transferred only once a question leads to it.
+    async fn ask(&self, name: &NameBuf, qtype: Type, from: IpAddr) -> Result<Explanation> {
+        let mut tried = BTreeSet::new();
+        loop {
+            let explanation = self.explainer.ask(name, qtype, from).await?;
+            let is_secondary = |hop: &&Hop| hop.directive == Some(Directive::Secondary);
+            let mut hops = explanation.hops.iter().filter(is_secondary);
+            let Some(hop) = hops.find(|hop| tried.insert(hop.name.clone())) else {
+                return Ok(explanation);
+            };
+            if let Err(error) = self.explainer.transfer(hop.name.as_name()).await {
+                tracing::warn!("{error:#}");
+            }
+        }
+    }
+
     fn explain_hop(
         &self,
         hop: &Hop,
@@ -169,6 +193,10 @@ impl<'a> Reporter<'a> {
                     .cure("SERVICE.NAMESPACE exists there once the Service has externalIPs or a load balancer."),
             ],
             Some(Directive::K8sGateway) => Vec::new(),
+            Some(Directive::File | Directive::Auto | Directive::Secondary) => {
+                let own = authority::explain(&self.explainer.zones(), hop);
+                in_cluster.filter(|_| hop.rcode != Rcode::NOERROR).into_iter().chain(own).collect()
+            }
             Some(Directive::Acl) => vec![acl::blocked(from)],
             Some(Directive::Forward | Directive::Cache) => {
                 let forwarded = match hop.rcode {

@@ -1,4 +1,4 @@
-//! With kubeadm's directives, answers, denials and cache hits over UDP allocate nothing.
+//! With kubeadm's directives and a zone, answers, denials and cache hits over UDP allocate nothing.
 
 use std::net::UdpSocket;
 
@@ -21,13 +21,17 @@ const COREFILE: &str = ". {
         fallthrough in-addr.arpa ip6.arpa
         ttl 30
     }
+    file tests/directives/example.zone z.test
+    transfer {
+        to 127.0.0.1
+    }
     prometheus
     forward . UPSTREAM
     cache 30
     loadbalance
 }";
 
-const QUERIES: [(&str, Type, Rcode, usize); 9] = [
+const QUERIES: [(&str, Type, Rcode, usize); 16] = [
     ("grafana.logging.svc.cluster.local", Type::A, Rcode::NOERROR, 1),
     ("grafana.logging.svc.cluster.local", Type::AAAA, Rcode::NOERROR, 0),
     ("LOKI-0.loki-headless.logging.svc.cluster.local", Type::A, Rcode::NOERROR, 1),
@@ -37,6 +41,13 @@ const QUERIES: [(&str, Type, Rcode, usize); 9] = [
     ("example.org.logging.svc.cluster.local", Type::A, Rcode::NXDOMAIN, 0),
     ("example.org.cluster.local", Type::A, Rcode::NXDOMAIN, 0),
     ("example.org", Type::A, Rcode::NOERROR, 1),
+    ("WWW.z.test", Type::A, Rcode::NOERROR, 3),
+    ("z.test", Type::MX, Rcode::NOERROR, 2),
+    ("a.old.z.test", Type::A, Rcode::NOERROR, 3),
+    ("a.child.z.test", Type::A, Rcode::NOERROR, 0),
+    ("mail.z.test", Type::TXT, Rcode::NOERROR, 0),
+    ("none.z.test", Type::A, Rcode::NXDOMAIN, 0),
+    ("to-service.z.test", Type::A, Rcode::NXDOMAIN, 1),
 ];
 
 fn socket() -> UdpSocket {

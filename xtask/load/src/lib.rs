@@ -9,6 +9,7 @@ pub mod questions;
 pub mod responder;
 pub mod tcp;
 pub mod udp;
+pub mod zone;
 
 mod flight;
 mod objects;

@@ -7,11 +7,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use portolan_wire::{Edns, NameBuf, Query, Rcode, Type};
 use rand::distr::weighted::WeightedIndex;
 use rand::rngs::StdRng;
+use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 
 use crate::check::Expected;
 use crate::cluster::{Cluster, PORT, PORT_NAME, Service};
 use crate::responder::outside_address;
+use crate::zone;
 
 /// How many lookups a mix holds before it repeats.
 const LOOKUPS: usize = 1 << 16;
@@ -81,6 +83,20 @@ impl Mix {
             (name, address)
         };
         Self::hosts(&(0..POPULAR_OUTSIDE_NAMES).map(host).collect::<Vec<_>>())
+    }
+
+    /// Lookups of every host of the generated zone in random order, and of a missing name for each ten.
+    pub fn zone() -> Self {
+        let mut numbers = Vec::from_iter(0..zone::HOSTS);
+        numbers.shuffle(&mut StdRng::seed_from_u64(1));
+        let mut script = Script::default();
+        for (name, address) in numbers.into_iter().map(zone::host) {
+            script.push_pair(&name, Rcode::NOERROR, &[address]);
+            if address.to_bits() % 10 == 0 {
+                script.push_pair(&format!("no-{name}"), Rcode::NXDOMAIN, &[]);
+            }
+        }
+        script.into()
     }
 
     /// The same queries, for an echo.

@@ -128,6 +128,7 @@ impl Bench {
             Row::NewService => self.new_service(nodes?),
             Row::NodeMemory => self.node_memory(nodes?),
             Row::Answers => self.answers(),
+            Row::Zone => self.zone(),
             Row::Cached => self.cached(),
             Row::Misses => self.misses(),
             Row::Tcp => self.tcp(),

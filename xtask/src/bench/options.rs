@@ -8,7 +8,8 @@ use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use portolan_load::cluster::Cluster;
 
-use super::servers::{Contender, KNOT, Kind, Listen, NSD};
+use super::servers::{Contender, Kind, Listen};
+use crate::authority::{KNOT, NSD};
 use crate::tools::{find, provide};
 use crate::{image, process, sandbox, tools, workspace};
 
@@ -109,6 +110,8 @@ pub enum Row {
     NodeMemory,
     /// Cluster answers over UDP
     Answers,
+    /// Answers from a zone file of 100,000 names
+    Zone,
     /// Outside names from the cache
     Cached,
     /// Outside names that were never asked before

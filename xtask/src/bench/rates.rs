@@ -2,9 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use portolan_load::questions::{Mix, Unique};
 use portolan_load::udp::Pace;
+use portolan_load::zone;
 
 use super::results::{Sample, median, number};
 use super::rounds::{IN_FLIGHT, Lane, Round, Transport};
@@ -14,6 +15,7 @@ use super::targets::*;
 use super::turns::{TURNS_PER_ROUND, turns};
 use super::{Bench, Cores};
 use crate::rig::changes::{CHANGES_PER_SECOND, Churn};
+use crate::rig::dns::gives;
 use crate::{sandbox, server};
 
 const MOST_REPEATS: usize = 5;
@@ -37,6 +39,22 @@ impl Bench {
             self.results.borrow_mut().note(note);
         }
         Ok(())
+    }
+
+    pub fn zone(&self) -> Result<()> {
+        let (text, mut fleet) = (zone::file(), Vec::new());
+        let (name, address) = zone::host(zone::HOSTS - 1);
+        for who in self.chosen(&[Portolan, CoreDnsUncached, Knot, Nsd]) {
+            let mut running =
+                self.plan_zone(&who, sandbox::address(), zone::ORIGIN, &text)?.spawn()?;
+            let server = &mut running.server;
+            server.process.wait_ready(|| {
+                ensure!(gives(server.address, &name, address), "it has not loaded the zone");
+                Ok(())
+            })?;
+            fleet.push(running);
+        }
+        self.race(&mut Lane::for_each(ZONE, &fleet, &Mix::zone()))
     }
 
     pub fn cached(&self) -> Result<()> {

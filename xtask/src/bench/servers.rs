@@ -1,7 +1,7 @@
 //! The servers under test, and how each is set up.
 
 use std::net::SocketAddr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::ValueEnum;
@@ -10,14 +10,11 @@ use portolan_load::cluster::Cluster;
 use portolan_load::udp::lookup;
 
 use super::Bench;
+use crate::authority::{self, Role};
 use crate::cluster::relay::Relay;
 use crate::rig::dns::{Cache, Corefile, wait_synced};
 use crate::sandbox;
 use crate::server::{Launch, Server};
-use crate::tools::Tool;
-
-pub const KNOT: Tool = Tool::debian("knotd", "knot");
-pub const NSD: Tool = Tool::debian("nsd", "nsd");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -121,11 +118,9 @@ impl Bench {
 
     /// `cores` is a list for `taskset`.
     pub fn plan(&self, who: &Contender, address: SocketAddr, cores: &str) -> Result<Plan> {
-        let name = format!("{:?}", who.kind).to_lowercase();
-        let launch = Launch::binary(&name, &who.program).args(&who.flag).at(address);
-        let launch = launch.under(&["taskset", "--cpu-list", cores]);
+        let launch = self.launch(who, address, cores);
         let wildcard = self.options.listen == Listen::Wildcard;
-        let (host, port) = (if wildcard { "0.0.0.0" } else { "127.0.0.1" }, address.port());
+        let (host, port) = (self.host(), address.port());
         let with_corefile = |launch: Launch, cache| -> Result<_> {
             let mut corefile = Corefile::new(cache);
             if !wildcard {
@@ -144,68 +139,59 @@ impl Bench {
             )?,
             Kind::CoreDns => with_corefile(launch, Cache::Everything)?,
             Kind::CoreDnsUncached => with_corefile(launch, Cache::OutsideOnly)?,
-            Kind::Knot => with_config(launch, knot(host, port, &self.zone_file()?)),
-            Kind::Nsd => with_config(launch.arg("-d"), nsd(host, port, &self.zone_file()?)),
+            Kind::Knot | Kind::Nsd => {
+                return self.plan_zone(
+                    who,
+                    address,
+                    "cluster.local",
+                    &self.rig.cluster.zone_file(),
+                );
+            }
             Kind::Unbound => with_config(launch.arg("-d"), unbound(host, port)),
             Kind::Echo => (launch.args(["bench", &format!("--echo={host}:{port}")]), None),
         };
         Ok(Plan { who: who.clone(), launch, corefile })
     }
 
-    fn zone_file(&self) -> Result<PathBuf> {
-        let path = sandbox::scratch("zone")?.join("cluster.local.zone");
-        sandbox::write(&path, self.rig.cluster.zone_file())?;
-        Ok(path)
+    /// Serves one zone from a file and nothing else, on the servers' core.
+    pub fn plan_zone(
+        &self,
+        who: &Contender,
+        address: SocketAddr,
+        origin: &str,
+        text: &str,
+    ) -> Result<Plan> {
+        let launch = self.launch(who, address, &self.cores.server.to_string());
+        let (host, port) = (self.host(), address.port());
+        let path = sandbox::scratch("zone")?.join(origin);
+        sandbox::write(&path, text)?;
+        let zones = [authority::Zone { origin, role: Role::Alone }];
+        let listen = SocketAddr::new(host.parse()?, port);
+        let launch = match who.kind {
+            Kind::Knot => authority::knot(launch, listen, &path.with_file_name(""), &zones),
+            Kind::Nsd => authority::nsd(launch, listen, &path.with_file_name(""), &zones),
+            _ => {
+                let bind =
+                    if self.options.listen == Listen::Address { "bind 127.0.0.1" } else { "" };
+                let (path, metrics) = (path.display(), sandbox::address());
+                let corefile = format!(
+                    "{origin}:{port} {{\nfile {path}\nprometheus {metrics}\nerrors\n{bind}\n}}"
+                );
+                launch.corefile(&corefile).env("PORTOLAN_TOP", sandbox::address().to_string())
+            }
+        };
+        Ok(Plan { who: who.clone(), launch, corefile: None })
     }
-}
 
-fn knot(host: &str, port: u16, zone: &Path) -> String {
-    let (dir, zone) = (zone.with_file_name(""), zone.display());
-    let dir = dir.display();
-    format!(
-        "server:
-           listen: {host}@{port}
-           rundir: {dir}
-           udp-workers: 1
-           tcp-workers: 1
-           background-workers: 1
-           udp-max-payload: 4096\n\
-         database:
-           storage: {dir}\n\
-         zone:
-           - domain: cluster.local
-             file: {zone}
-             journal-content: none
-             zonefile-sync: -1\n"
-    )
-}
+    fn launch(&self, who: &Contender, address: SocketAddr, cores: &str) -> Launch {
+        let name = format!("{:?}", who.kind).to_lowercase();
+        let launch = Launch::binary(&name, &who.program).args(&who.flag).at(address);
+        launch.under(&["taskset", "--cpu-list", cores])
+    }
 
-/// Its rate limit is off, and so are the records that no one asked for.
-fn nsd(host: &str, port: u16, zone: &Path) -> String {
-    format!(
-        r#"server:
-           ip-address: {host}@{port}
-           server-count: 1
-           username: ""
-           database: ""
-           zonesdir: "{}"
-           pidfile: ""
-           xfrdfile: ""
-           xfrdir: "."
-           zonelistfile: "zone.list"
-           rrl-ratelimit: 0
-           rrl-whitelist-ratelimit: 0
-           minimal-responses: yes
-           ipv4-edns-size: 4096
-         remote-control:
-           control-enable: no
-         zone:
-           name: cluster.local
-           zonefile: "{}"
-        "#,
-        zone.with_file_name("").display(),
-        zone.display(),
-    )
+    fn host(&self) -> &'static str {
+        if self.options.listen == Listen::Wildcard { "0.0.0.0" } else { "127.0.0.1" }
+    }
 }
 
 /// It forwards, and does not validate.

@@ -18,6 +18,7 @@ pub const fn measure(title: &'static str, unit: &'static str) -> Measure {
 const RATE: &str = "per CPU-second";
 
 pub const ANSWERS: Measure = measure("Cluster answers", RATE);
+pub const ZONE: Measure = measure("Answers from a zone of 100,000 names", RATE);
 pub const CACHED: Measure = measure("Cached outside names", RATE);
 pub const MISSES: Measure = measure("Cache misses", RATE);
 pub const TCP: Measure = measure("Pipelined TCP", RATE);
@@ -101,6 +102,7 @@ pub enum Against {
 pub const TARGETS: &[(Measure, Against, Bound)] = &[
     (ANSWERS, Peers(&[Knot, Nsd]), AtLeast(1.1)),
     (ANSWERS, Peers(&[Echo]), AtLeast(0.85)),
+    (ZONE, Peers(&[Knot, Nsd]), AtLeast(1.0)),
     (CACHED, Peers(&[Unbound]), AtLeast(1.2)),
     (MISSES, Peers(&[CoreDns]), AtLeast(4.0)),
     (TCP, Peers(&[CoreDns]), AtLeast(8.0)),

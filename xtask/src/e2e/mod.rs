@@ -17,6 +17,7 @@ mod resolvers;
 mod runner;
 mod suite;
 mod verify;
+mod zones;
 
 pub use runner::{Options, run};
 pub use suite::{Suite, Tests};
@@ -31,6 +32,7 @@ const SUITES: &[Suite] = &[
     prometheus::SUITE,
     crate::corefiles::SUITE,
     directives::SUITE,
+    zones::SUITE,
     forwarding::SUITE,
     dnstap::SUITE,
     resolvers::SUITE,

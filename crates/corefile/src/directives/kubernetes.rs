@@ -118,7 +118,11 @@ const OPTIONS: &Options<Draft> = &[
         d.endpoint = line.each(|line| line.value("a URL", endpoint)).into_iter().next();
     }),
     ("tls", |d, line| {
-        d.tls = Some(EndpointTls { cert: line.path(), key: line.path(), ca: line.path() });
+        d.tls = Some(EndpointTls {
+            cert: line.path_as_written(),
+            key: line.path_as_written(),
+            ca: line.path_as_written(),
+        });
     }),
     ("kubeconfig", |d, line| d.cluster.connection = kubeconfig(line)),
     ("multicluster", |d, line| {
@@ -207,7 +211,7 @@ pub(super) fn read(block: &mut Block, line: &mut Line<'_, '_>) {
 }
 
 pub(super) fn kubeconfig(line: &mut Line<'_, '_>) -> Connection {
-    let path = Some(line.path());
+    let path = Some(line.path_as_written());
     let context = if line.has_more() { line.text("a context") } else { None };
     Connection::Kubeconfig { path, context }
 }

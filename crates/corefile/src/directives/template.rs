@@ -3,12 +3,14 @@
 //! A record is split into its fields when the Corefile is loaded. What a client sends can only
 //! fill in part of one field, so it cannot add a field or a record.
 
+mod data;
 mod field;
 mod record;
 mod split;
 
 use portolan_wire::{Class, Rcode, Section, Type};
 
+pub use self::data::{DataForm, DataWord, encode_whole};
 pub use self::field::{Field, FieldKind, Piece};
 pub use self::record::RecordTemplate;
 use super::view::{self, Scope};

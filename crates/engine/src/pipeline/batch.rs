@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use portolan_wire::{Query, Rejection};
+use portolan_wire::{Query, Rejection, ixfr_serial};
 
 use super::{Observer, Pipeline, Waiting, Worker};
 use crate::fetches::Fetches;
+use crate::lookup::Pause;
 use crate::request::Request;
 use crate::source::PinnedCluster;
 use crate::{Client, Ending, Malformed, Outcome, Pods};
@@ -40,7 +41,10 @@ impl<'a, O: Observer> Batch<'a, O> {
         let query =
             Query::parse(message).map_err(|why| self.reject(why, client, size, out)).ok()?;
         let request = Request { query, client, size, is_admitted: false, waiting_since: None };
-        let pause = self.run(&request, &Fetches::default(), out)?;
+        let mut pause = self.run(&request, &Fetches::default(), out)?;
+        if let Pause::Transfer(transfer) = &mut pause {
+            transfer.known_serial = ixfr_serial(message);
+        }
         Some(Waiting::new(self.pipeline, &request, self.now, pause))
     }
 

@@ -42,7 +42,12 @@ impl<O: Observer> Batch<'_, O> {
         // A panic costs this query and no other.
         let ran = catch_unwind(AssertUnwindSafe(|| {
             match self.look_up(request, route, fetches) {
-                Ok(notes) => self.finish(request, route, Ok(&notes), out),
+                Ok(notes) => {
+                    self.finish(request, route, Ok(&notes), out);
+                    let transfer = notes.transfer?;
+                    out.truncate(start);
+                    return Some(Pause::Transfer(transfer));
+                }
                 Err(Interrupt::Drop(by)) => self.finish(request, route, Err(by), out),
                 Err(Interrupt::Fetch(fetch)) => return Some(Pause::Fetch(fetch)),
                 Err(Interrupt::Identify(pod)) => return Some(Pause::Identify(pod)),
@@ -98,9 +103,11 @@ impl<O: Observer> Batch<'_, O> {
             lookup.answered_by(Directive::Ratelimit);
             lookup.notes.cause = Some(text.into());
             lookup.notes.held_back = Some(Limit::Ratelimit);
-        } else if let Some((rcode, text)) = objection(&request.query) {
+        } else if let Some((rcode, text)) = objection(&request.query, taken) {
             lookup.fail(rcode, ExtendedError::NOT_SUPPORTED, text);
             lookup.notes.reason = Reason::Unsupported;
+        } else if let Some(route) = taken.filter(|_| request.query.opcode == Query::NOTIFY) {
+            take_notify(route, &mut lookup);
         } else {
             router.enter(route, request.query.question, &mut lookup)?;
         }
@@ -182,15 +189,29 @@ fn room(request: &Request<'_>, route: Option<&Route>) -> usize {
 
 /// Why no block should see this query.
 #[inline]
-fn objection(query: &Query<'_>) -> Option<(Rcode, &'static str)> {
+fn objection(query: &Query<'_>, route: Option<&Route>) -> Option<(Rcode, &'static str)> {
     if query.edns.is_some_and(|edns| edns.version > 0) {
         return Some((Rcode::BADVERS, "only EDNS version 0 is served"));
     }
-    if query.opcode != 0 {
+    let has = |directive| route.is_some_and(|route| route.block.config.enables(directive));
+    if query.opcode != 0 && !(query.opcode == Query::NOTIFY && has(Directive::Secondary)) {
         return Some((Rcode::NOTIMP, "only queries are served"));
     }
     let transfer = matches!(query.question.qtype, Type::AXFR | Type::IXFR);
-    transfer.then_some((Rcode::REFUSED, "zone transfers are not served"))
+    let text = "zone transfers need the `transfer` directive";
+    (transfer && !has(Directive::Transfer)).then_some((Rcode::REFUSED, text))
+}
+
+/// A NOTIFY is no question, so no step sees it.
+#[cold]
+fn take_notify(route: &Route, lookup: &mut Lookup<'_>) {
+    lookup.answered_by(Directive::Secondary);
+    if route.block.zones.notify(lookup.query.question.name, lookup.client.address.ip()) {
+        lookup.answer.authoritative = true;
+    } else {
+        let text = "`secondary` does not list this server for this zone";
+        lookup.fail(Rcode::REFUSED, ExtendedError::OTHER, text);
+    }
 }
 
 /// `header` comes last, so that an alias or `dns64` does not undo it.

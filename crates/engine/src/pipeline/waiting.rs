@@ -7,10 +7,10 @@ use portolan_wire::{Name, NameBuf, Options, Query};
 use tokio::time::timeout_at;
 
 use super::{Batch, Observer, Pipeline};
-use crate::Client;
 use crate::fetches::Fetches;
 use crate::lookup::Pause;
 use crate::request::Request;
+use crate::{Client, Transfer};
 
 /// For all of a query's fetches together. Clients give up after 5 s, and should hear why first.
 const TIMEOUT: Duration = Duration::from_millis(4800);
@@ -58,8 +58,23 @@ impl<O: Observer> Waiting<O> {
     }
 
     /// Fetches what the query needs, and gives its reply, which is empty if none should be sent.
-    pub async fn reply(self) -> Vec<u8> {
-        let mut waiting = self.0;
+    pub async fn reply(mut self) -> Vec<u8> {
+        self.resume().await
+    }
+
+    /// As [`Self::reply`], for a stream. There the reply may instead be a zone transfer.
+    pub async fn reply_or_transfer(mut self) -> (Vec<u8>, Option<Box<Transfer>>) {
+        let reply = self.resume().await;
+        let Pause::Transfer(transfer) = self.0.pause else { return (reply, None) };
+        let query = self.0.query.with_parts(self.0.name.as_name(), Options::default());
+        match transfer.begin(&query).await {
+            Ok(transfer) => (reply, Some(transfer)),
+            Err(failure) => (failure, None),
+        }
+    }
+
+    async fn resume(&mut self) -> Vec<u8> {
+        let waiting = &mut *self.0;
         let deadline = (waiting.since + TIMEOUT).into();
         let mut fetches = Fetches::default();
         let mut reply = Vec::new();
@@ -74,6 +89,7 @@ impl<O: Observer> Waiting<O> {
                         .map(|fetched| fetches.add(fetch.key.clone(), fetched))
                 }
                 Pause::Identify(pod) | Pause::Route(pod) => timeout_at(deadline, pod.wait()).await,
+                Pause::Transfer(_) => return reply,
             };
             if ended.is_err() {
                 fetches.give_up();

@@ -37,10 +37,15 @@ impl K8sExternal {
         source: SourceId,
         isolator: Option<Isolator>,
     ) -> Self {
-        let config::K8sExternal { zones, apex, ttl, headless, fallthrough } = directive.clone();
-        let options = ExternalOptions { zones: zones.0, apex, ttl, headless };
-        Self { zones: ExternalZones::new(options, cluster), fallthrough, source, isolator }
+        let fallthrough = directive.fallthrough.clone();
+        Self { zones: external_zones(directive, cluster), fallthrough, source, isolator }
     }
+}
+
+/// The record logic of a directive, beside that of its block's `kubernetes`.
+pub fn external_zones(directive: &config::K8sExternal, cluster: &Zones) -> ExternalZones {
+    let config::K8sExternal { zones, apex, ttl, headless, .. } = directive.clone();
+    ExternalZones::new(ExternalOptions { zones: zones.0, apex, ttl, headless }, cluster)
 }
 
 impl Step for K8sExternal {

@@ -1,5 +1,7 @@
 //! The zones of `k8s_external`: `<service>.<namespace>.<zone>` for addresses outside the cluster.
 
+mod listing;
+
 use std::net::IpAddr;
 
 use portolan_wire::{Answer, Labels, Name, NameBuf, Question, Type};
@@ -70,9 +72,12 @@ impl ExternalZones {
         question: Question<'_>,
         answer: &mut Answer,
     ) -> Verdict {
-        let Some((zone, labels)) = self.zones.find(question.name) else { return Verdict::NotOurs };
-        let mut reply = Reply::new(question, self.options.ttl, Out::Answer(answer));
-        let found = if zone.holds_reverse && question.name.is_reverse() {
+        self.reply(state, viewer, Reply::new(question, self.options.ttl, Out::Answer(answer)))
+    }
+
+    fn reply(&self, state: &State, viewer: Option<&Viewer<'_>>, mut reply: Reply<'_>) -> Verdict {
+        let Some((zone, labels)) = self.zones.find(reply.name) else { return Verdict::NotOurs };
+        let found = if zone.holds_reverse && reply.name.is_reverse() {
             self.reverse(state, viewer, &mut reply)
         } else {
             self.forward(state, viewer, &mut reply, zone, labels.clone())

@@ -9,7 +9,7 @@ use super::reply::{Found, Reply, join};
 use crate::State;
 use crate::state::{Addresses, Compiled, Form};
 
-/// The zone is never transferred, so nothing reads these. A fixed serial keeps replicas alike.
+/// A fixed serial keeps replicas alike. `transfer` puts one that advances in its place.
 const SERIAL_REFRESH_RETRY_EXPIRE: [u32; 4] = [1, 7200, 1800, 86400];
 
 /// `_port._proto.service.namespace.svc` is the deepest name, outside the reverse zones.

@@ -111,7 +111,7 @@ impl FieldKind {
 }
 
 /// Replaces the escapes of a zone file, `\X` and `\DDD` (RFC 1035, 5.1).
-fn unescape(text: &str) -> Option<Vec<u8>> {
+pub(super) fn unescape(text: &str) -> Option<Vec<u8>> {
     let (mut bytes, mut rest) = (Vec::new(), text.as_bytes());
     loop {
         let (byte, len) = match rest {

@@ -1,9 +1,8 @@
 //! Gives each field of a record its meaning, and encodes those that no query changes.
 
-use hickory_proto::rr::RData;
-use hickory_proto::serialize::binary::{BinEncodable, BinEncoder, NameEncoding};
 use portolan_wire::{Class, Section, Type};
 
+use super::data::{DataForm, DataWord, encode_whole};
 use super::split::{RawField, split};
 use super::{Field, FieldKind, Piece};
 
@@ -53,29 +52,19 @@ pub(super) fn parse(text: &str, section: Section, asked: Type) -> Result<RecordT
 }
 
 fn data(rtype: Type, fields: Vec<RawField>) -> Result<Vec<Field>, String> {
-    use FieldKind::{Ipv4, Ipv6, Name, Seconds, Short, Text};
-    let kinds = match rtype {
-        Type::OPT | Type::TKEY | Type::TSIG | Type::IXFR | Type::AXFR => {
-            return Err(format!("{rtype} is not a type of data"));
-        }
-        _ if fields.first().and_then(RawField::fixed) == Some(r"\#") => {
-            return Ok(vec![Field::Fixed(generic(&fields[1..]).ok_or(r"write `\# LENGTH HEX`")?)]);
-        }
-        Type::A => vec![Ipv4],
-        Type::AAAA => vec![Ipv6],
-        Type::NS | Type::CNAME | Type::DNAME | Type::PTR => vec![Name],
-        Type::MX => vec![Short, Name],
-        Type::SRV => vec![Short, Short, Short, Name],
-        Type::SOA => vec![Name, Name, Seconds, Seconds, Seconds, Seconds, Seconds],
-        Type::HINFO => vec![Text, Text],
-        Type::TXT | Type::SPF => vec![Text; fields.len().max(1)],
-        _ => return Ok(vec![Field::Fixed(rare(rtype, &fields)?)]),
-    };
-    if kinds.len() != fields.len() {
-        let wanted: Vec<_> = kinds.iter().map(|kind| kind.description()).collect();
-        return Err(format!("{rtype} must be followed by {}", wanted.join(", ")));
+    fn word(field: &RawField) -> Option<DataWord<'_>> {
+        Some(DataWord { text: field.fixed()?, quoted: field.quoted })
     }
-    kinds.into_iter().zip(fields).map(|(kind, raw)| field(kind, raw)).collect()
+    match DataForm::of(rtype, fields.first().and_then(word), fields.len())? {
+        DataForm::Fields(kinds) => {
+            kinds.into_iter().zip(fields).map(|(kind, raw)| field(kind, raw)).collect()
+        }
+        DataForm::Whole => {
+            let words: Option<Vec<_>> = fields.iter().map(word).collect();
+            let words = words.ok_or(format!("the data of {rtype} cannot hold `{{{{ }}}}`"))?;
+            Ok(vec![Field::Fixed(encode_whole(rtype, &words)?)])
+        }
+    }
 }
 
 fn field(kind: FieldKind, raw: RawField) -> Result<Field, String> {
@@ -85,31 +74,4 @@ fn field(kind: FieldKind, raw: RawField) -> Result<Field, String> {
     let refusal = || format!("{:?} is not {}", format!("{text:.80}"), kind.description());
     kind.encode(text, &mut wire).ok_or_else(refusal)?;
     Ok(Field::Fixed(wire))
-}
-
-/// Reads data in the generic form, `\# LENGTH HEX` (RFC 3597, 5).
-fn generic(fields: &[RawField]) -> Option<Vec<u8>> {
-    let (len, hex) = fields.split_first()?;
-    let hex: String = hex.iter().map(RawField::fixed).collect::<Option<_>>()?;
-    crate::values::parse_hex(&hex).filter(|bytes| len.fixed() == Some(&bytes.len().to_string()))
-}
-
-/// Encodes the data of a type such as CAA, HTTPS or NAPTR, which may hold no template action.
-fn rare(rtype: Type, fields: &[RawField]) -> Result<Vec<u8>, String> {
-    let mut text = String::new();
-    let mut after_equals = false;
-    for field in fields {
-        let word = field.fixed().ok_or(format!("the data of {rtype} cannot hold `{{{{ }}}}`"))?;
-        // A parameter such as `alpn="h2"` is one field.
-        let glued = field.quoted && after_equals;
-        let (space, quote) = (if glued { "" } else { " " }, if field.quoted { "\"" } else { "" });
-        text.extend([space, quote, word, quote]);
-        after_equals = !field.quoted && word.ends_with('=');
-    }
-    let data = RData::try_from_str(rtype.0.into(), text.trim()).map_err(|e| e.to_string())?;
-    let mut wire = Vec::new();
-    let mut encoder = BinEncoder::new(&mut wire);
-    encoder.set_name_encoding(NameEncoding::Uncompressed);
-    data.emit(&mut encoder).map_err(|error| error.to_string())?;
-    Ok(wire)
 }

@@ -1,0 +1,26 @@
+//! Reads, serves and transfers the zones of `file`, `auto` and `secondary`.
+//!
+//! Records from a file or from a primary go through a [`Builder`] into an immutable [`Zone`], which
+//! answers questions and allocates nothing to do so. A [`LiveZone`] holds the latest good one.
+
+#![warn(missing_docs)]
+
+mod builder;
+mod file;
+mod folder;
+mod live;
+mod lookup;
+mod soa;
+mod transfer;
+mod watched;
+mod zone;
+
+pub use builder::Builder;
+pub use file::{Fault, Loaded, parse, read};
+pub use folder::{Folder, zone_files};
+pub use live::{LiveZone, ZoneSet};
+pub use lookup::Verdict;
+pub use soa::{Soa, is_newer};
+pub use transfer::{Incoming, Outgoing, Secondary, notify};
+pub use watched::WatchedFile;
+pub use zone::Zone;

@@ -1,0 +1,87 @@
+//! The zones that are being served, each of which may be replaced at any moment.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use arc_swap::{ArcSwapOption, Guard};
+use portolan_wire::{Name, NameBuf};
+
+use crate::Zone;
+
+/// This holds the last good version of a zone. Readers never wait for its writer.
+pub struct LiveZone {
+    origin: NameBuf,
+    zone: ArcSwapOption<Zone>,
+    is_failing: AtomicBool,
+}
+
+impl LiveZone {
+    pub(crate) fn new(origin: Name<'_>) -> Arc<Self> {
+        let (zone, is_failing) = Default::default();
+        Arc::new(Self { origin: origin.to_lowercase(), zone, is_failing })
+    }
+
+    /// Returns the zone's name, in lower case.
+    pub fn origin(&self) -> Name<'_> {
+        self.origin.as_name()
+    }
+
+    /// Gives the zone for one lookup, unless it was never loaded or has expired.
+    #[inline]
+    pub fn pin(&self) -> Guard<Option<Arc<Zone>>> {
+        self.zone.load()
+    }
+
+    /// As [`Self::pin`], for a zone that is to be kept.
+    pub fn load(&self) -> Option<Arc<Zone>> {
+        self.zone.load_full()
+    }
+
+    /// Tells whether the last attempt to bring it up to date failed.
+    pub fn is_failing(&self) -> bool {
+        self.is_failing.load(Relaxed)
+    }
+
+    pub(crate) fn set_failing(&self, is_failing: bool) {
+        self.is_failing.store(is_failing, Relaxed);
+    }
+
+    pub(crate) fn replace(&self, zone: Option<Zone>) {
+        self.zone.store(zone.map(Arc::new));
+    }
+}
+
+/// The zones of one directive, by name.
+#[derive(Default)]
+pub struct ZoneSet {
+    zones: foldhash::HashMap<Box<[u8]>, Arc<LiveZone>>,
+    /// The length of the longest name.
+    longest: usize,
+}
+
+impl ZoneSet {
+    /// Returns the closest zone that holds `name`, which is in lower case.
+    #[inline]
+    pub fn closest(&self, name: Name<'_>) -> Option<&Arc<LiveZone>> {
+        let suffixes = std::iter::successors(Some(name), |name| Some(name.split_first()?.1));
+        let mut short = suffixes.map(Name::as_bytes).filter(|name| name.len() <= self.longest);
+        short.find_map(|name| self.zones.get(name))
+    }
+
+    /// Returns the zones in no particular order.
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<LiveZone>> {
+        self.zones.values()
+    }
+}
+
+/// Keeps the last of zones with the same name.
+impl FromIterator<Arc<LiveZone>> for ZoneSet {
+    fn from_iter<I: IntoIterator<Item = Arc<LiveZone>>>(zones: I) -> Self {
+        let mut set = Self::default();
+        for zone in zones {
+            set.longest = set.longest.max(zone.origin().as_bytes().len());
+            set.zones.insert(zone.origin().as_bytes().into(), zone);
+        }
+        set
+    }
+}

@@ -1,0 +1,133 @@
+//! Zone files as people write them, and what is said about the faulty ones.
+
+use std::io::ErrorKind;
+use std::path::Path;
+
+use portolan_wire::NameBuf;
+use portolan_zone::{Fault, Loaded, parse, read};
+
+const SOA: &str = "@ 60 SOA ns admin 1 2 3 4 5\n";
+
+fn origin() -> NameBuf {
+    "z.test".parse().unwrap()
+}
+
+/// The first file is the zone's own.
+fn load(files: &[(&str, &str)]) -> Result<Loaded, Fault> {
+    parse(Path::new(files[0].0), origin().as_name(), &mut |path| {
+        let file = files.iter().find(|(name, _)| Path::new(name) == path);
+        Ok(file.ok_or(ErrorKind::NotFound)?.1.into())
+    })
+}
+
+fn lines(loaded: &Loaded) -> Vec<String> {
+    loaded.zone.records().map(|record| record.to_string().replace(".z.test.", ".Z")).collect()
+}
+
+#[test]
+fn each_form_of_a_record_is_read() {
+    let table: &[(&str, &[&str])] = &[
+        (
+            "a IN 1h30m A 10.0.0.1\n\tin a 10.0.0.2",
+            &["a.Z 5400 IN A 10.0.0.1", "a.Z 5400 IN A 10.0.0.2"],
+        ),
+        (
+            "$ttl 1D\na 5 CNAME @\nb PTR b.test.",
+            &["a.Z 5 IN CNAME z.test.", "b.Z 86400 IN PTR b.test."],
+        ),
+        (
+            "$ORIGIN sub\n@ MX 1 m\n$ORIGIN z.test.\n1 NS .",
+            &["sub.Z 60 IN MX 1 m.sub.Z", "1.Z 60 IN NS ."],
+        ),
+        ("a TXT (\"b; (c\" ; note\n  d\\032\\\"e \"\")", &[r#"a.Z 60 IN TXT "b; (c" "d \"e" """#]),
+        (r#"a TXT "\#" "é\255""#, &[r##"a.Z 60 IN TXT "#" "\195\169\255""##]),
+        (r"a\.b CNAME 1.0/26.c\.", &[r"a\.b.Z 60 IN CNAME 1.0/26.c\..Z"]),
+        ("a A 10.0.0.1\nA 9 A 10.0.0.1", &["a.Z 60 IN A 10.0.0.1"]),
+        (r"a TYPE999 \# 2 ab CD", &[r"a.Z 60 IN TYPE999 \# 2 abcd"]),
+        (r"a CLASS1 TYPE1 \# 4 0a000001", &["a.Z 60 IN A 10.0.0.1"]),
+        ("a SSHFP 1 1 ff", &[r"a.Z 60 IN SSHFP \# 3 0101ff"]),
+        ("a URI 1 2 \"b\"", &[r"a.Z 60 IN URI \# 5 0001000262"]),
+        ("a NAPTR 1 2 u \"\" \"\" @", &[r"a.Z 60 IN NAPTR \# 16 0001000201750000017a047465737400"]),
+        (
+            "$GENERATE 8-10/2 h${1,3,x} TXT $$-$",
+            &["h009.Z 60 IN TXT \"$-8\"", "h00b.Z 60 IN TXT \"$-10\""],
+        ),
+    ];
+    for (text, expected) in table {
+        let loaded = load(&[("db", &format!("{SOA}{text}"))])
+            .unwrap_or_else(|fault| panic!("{text}: {fault}"));
+        assert_eq!(lines(&loaded)[1..], **expected, "{text}");
+        assert_eq!(loaded.notices, [""; 0], "{text}");
+    }
+}
+
+#[test]
+fn with_no_ttl_at_all_it_is_0_as_in_coredns() {
+    let loaded = load(&[("db", "@ IN SOA ns admin 1 2 3 4 1m\na IN A 10.0.0.1")]).unwrap();
+    assert_eq!(lines(&loaded), ["z.test. 0 IN SOA ns.Z admin.Z 1 2 3 4 60", "a.Z 0 IN A 10.0.0.1"]);
+}
+
+#[test]
+fn an_included_file_is_beside_its_parent_and_changes_nothing_in_it() {
+    let own = format!("{SOA}$TTL 7\n$INCLUDE more/part sub\nc A 10.0.0.3");
+    let part = "a A 10.0.0.1\n$TTL 8\n$ORIGIN z.test.\n$INCLUDE \"last one\"";
+    let files = [("etc/db", &*own), ("etc/more/part", part), ("etc/more/last one", "b A 10.0.0.2")];
+    let expected = ["a.sub.Z 7 IN A 10.0.0.1", "b.Z 8 IN A 10.0.0.2", "c.Z 7 IN A 10.0.0.3"];
+    assert_eq!(lines(&load(&files).unwrap())[1..], expected);
+    let fault = load(&[files[0], ("etc/more/part", "\n\nb A")]).err().unwrap();
+    assert_eq!(fault.to_string(), "etc/more/part:3: A must be followed by an IPv4 address");
+}
+
+#[test]
+fn a_file_from_windows_reads_the_same() {
+    let text = format!("{SOA}a TXT ( \"b\"\n c ) ; d\n");
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, format!("\u{feff}{}", text.replace('\n', "\r\n"))).unwrap();
+    let saved = read(file.path(), origin().as_name()).unwrap();
+    assert_eq!(lines(&saved), lines(&load(&[("db", &text)]).unwrap()));
+}
+
+#[test]
+fn a_fault_has_its_line_and_its_cause() {
+    let long = format!("a TXT {}", "b".repeat(64_000));
+    for (text, expected) in [
+        ("a TXT ( b\n\nc A 10.0.0.1", "db:2: a `(` is never closed"),
+        ("a TXT ( b\n)\nc TXT \"d", "db:4: a quote is never closed"),
+        ("a TXT b )", "db:2: a `)` has no `(`"),
+        (" www A 10.0.0.1", "db:2: \"www\" is not a type; write `NAME [TTL]"),
+        ("a A ::1", "db:2: \"::1\" is not an IPv4 address"),
+        ("a MX mail", "db:2: MX must be followed by a number up to 65535, a domain name"),
+        ("a CH TXT b", "db:2: its class is CH"),
+        ("a..b A 10.0.0.1", "db:2: \"a..b\" is not a name"),
+        ("# a note", "db:2: \"#\" is not a name: a comment begins with `;`"),
+        ("a LOC 1 N 2 E 3m", "db:2: cannot read this LOC record"),
+        (r"a CNAME \# 1 05", "db:2: this is not valid data for CNAME"),
+        ("@ RRSIG SOA 13 2 60 1 1 1 z.test. AAAA", "db:2: the zone is signed"),
+        ("$TTL", "db:2: cannot read this \"$TTL\""),
+        ("$INCLUDE none", "db:2: cannot read \"none\""),
+        ("$INCLUDE db", "db:2: the zone includes more than"),
+        ("$GENERATE 0-65536 a$ TXT b", "db:2: \"0-65536\" is not a range"),
+        (&long, "db:2: the record has more than 64000 bytes"),
+    ] {
+        let fault = load(&[("db", &format!("{SOA}{text}"))]).err().expect(text).to_string();
+        assert!(fault.starts_with(expected), "{text:.80}: {fault}");
+    }
+    assert!(load(&[("db", "")]).err().unwrap().to_string().starts_with("db: the zone has no SOA"));
+}
+
+#[test]
+fn what_coredns_lets_pass_gets_one_notice_of_each_kind() {
+    let text = "other.test. 60 SOA ns admin 1 2 3 4 5\na.test. A 10.0.0.1\nb.test. A 10.0.0.1
+a CNAME b\na TXT c\n@ SOA ns admin 9 2 3 4 5";
+    let Loaded { zone, notices } = load(&[("db", text)]).unwrap();
+    let places: Vec<_> = notices.iter().map(|notice| &notice[..4]).collect();
+    assert_eq!(places, ["db:1", "db:2", "db:5", "db:6"]);
+    assert_eq!((zone.soa().serial, zone.record_count()), (1, 3));
+}
+
+#[test]
+fn text_counts_towards_its_limit_each_time_that_it_is_included() {
+    let own = SOA.to_owned() + &"$INCLUDE part\n".repeat(70);
+    let fault = load(&[("db", &own), ("part", &";".repeat(1 << 20))]).err().unwrap();
+    assert_eq!(fault.to_string(), "db:65: the zone has more than 64 MiB of text");
+}

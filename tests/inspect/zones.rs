@@ -1,0 +1,43 @@
+//! `explain` and `records` for the zones of `file`, `auto` and `secondary`.
+
+use crate::{check, corefile, json, refusal, text};
+
+const FILE: &str = "file tests/directives/example.zone z.test";
+
+#[test]
+fn explain_names_the_zone_and_what_in_it_decides() {
+    check(
+        Some(&corefile("", &format!("{FILE};file /no/such/zone lost.test"))),
+        "mail.z.test | NOERROR | found | is in the zone z.test in tests/directives/example.zone
+        a.wild.z.test | NOERROR | found | through *.wild.z.test
+        none.z.test | NXDOMAIN | not-in-zone | none.z.test is not in the zone z.test
+        mail.z.test TXT | NODATA | wrong-type | has A and AAAA in the zone
+        _tcp.z.test | NODATA | only-names-below | only names below it
+        a.child.z.test | NODATA | delegated | child.z.test is delegated to ns.child.z.test
+        dangling.z.test | NXDOMAIN | dangling-alias not-in-zone | is an alias for none.z.test
+        a.old.z.test | NOERROR | alias found | through old.z.test
+        ping.z.test | SERVFAIL | alias-cycle | form a cycle
+        a.lost.test | SERVFAIL | zone-not-loaded | did not load",
+    );
+}
+
+#[test]
+fn records_prints_a_zone_that_reads_back_the_same() {
+    let printed = text("records z.test", Some(&corefile("", FILE)));
+    assert!(printed.contains("host-2.z.test. 300 IN A 192.0.2.102\n"), "{printed}");
+    let copy = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&copy, &printed).unwrap();
+    let only_zone = format!("z.test {{\nfile {}\n}}", copy.path().display());
+    assert_eq!(text("records", Some(&only_zone)), printed);
+    assert_eq!(json("records", Some(&only_zone))[0]["type"], "SOA");
+    assert!(refusal("records y.test", Some(&only_zone)).contains("(z.test.)"));
+}
+
+#[test]
+fn records_adds_what_the_cluster_falls_through_to() {
+    let file = "file tests/directives/example.zone cluster.local";
+    let has_mail = |options| {
+        text("records", Some(&corefile(options, file))).contains("mail.cluster.local. 30 IN A")
+    };
+    assert!(has_mail("fallthrough") && !has_mail(""));
+}

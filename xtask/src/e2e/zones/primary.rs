@@ -1,0 +1,119 @@
+//! `transfer`: Portolan is the primary.
+
+use anyhow::{Result, ensure};
+use serde_json::json;
+
+use super::{EXAMPLE, Peer, serial, transferred, zone};
+use crate::authority::{Role, Zone};
+use crate::cluster::ControlPlane;
+use crate::cluster::objects::{external_name, headless, host, namespace, service, slice, with};
+use crate::sandbox;
+use crate::server::{Launch, metric};
+
+pub fn file(peer: Peer) -> Result<()> {
+    let address = sandbox::address();
+    let corefile =
+        format!("z.test {{\nfile db {{\nreload 50ms\n}}\ntransfer {{\nto {address}\n}}\n}}");
+    // This takes many messages.
+    let text =
+        |last: u8| format!("{EXAMPLE}$GENERATE 1-20000 many-$ TXT $\nlast A 192.0.2.{last}\n");
+    let ours = Launch::portolan().corefile(&corefile).file("db", &text(1)).start()?;
+    let zones = [Zone { origin: "z.test", role: Role::SecondaryOf(ours.address) }];
+    let theirs = peer.start(address, &sandbox::scratch("zones")?, &zones)?;
+    theirs.eventually("last.z.test A", "A 192.0.2.1")?;
+    let questions = "many-20000 TXT, www A, a.wild A, a.app.wild A, _tcp A, dangling A, a.old A, \
+                     child DS, svc HTTPS, caa CAA";
+    for question in questions.split(", ").map(|question| question.replace(' ', ".z.test ")) {
+        theirs.expect(&question, &ours.dig(&question)?.summary())?;
+    }
+
+    // The file's serial stays the same.
+    ours.volume.publish(&[("Corefile", &corefile), ("db", &text(2))])?;
+    theirs.eventually("last.z.test A", "A 192.0.2.2")?;
+    ensure!(serial(&theirs, "z.test")? == 8, "the serial advances by one");
+    ours.process.wait_for_log("its serial 7 did not advance").map(drop)
+}
+
+pub fn cluster(peer: Peer) -> Result<()> {
+    let (plane, address) = (ControlPlane::start()?, sandbox::address());
+    let external = |name, ip, outside| {
+        with(service(name, &[ip], &["http:80"]), json!({"spec": {"externalIPs": [outside]}}))
+    };
+    let objects = [
+        namespace("apps"),
+        external("apps/web", "10.96.1.7", "203.0.113.7"),
+        headless("apps/peers", &["raft:7000"]),
+        slice("apps/peers-1", "peers", &["raft:7000"], &[host("peer-0", "10.244.2.1")]),
+        external_name("apps/outside", "www.example"),
+    ];
+    objects.iter().try_for_each(|object| plane.api.create(object).map(drop))?;
+    let corefile = format!(
+        ". {{\nbind 127.0.0.1\nkubernetes cluster.local 10.in-addr.arpa\nk8s_external out.test
+        transfer {{\nto {address}\n}}\n}}"
+    );
+    let ours = Launch::portolan().corefile(&corefile).in_pod(&plane)?.start()?;
+    ours.eventually("web.apps.svc.cluster.local A", "A 10.96.1.7")?;
+    let role = Role::SecondaryOf(ours.address);
+    let zones =
+        ["cluster.local", "10.in-addr.arpa", "out.test"].map(|origin| Zone { origin, role });
+    let theirs = peer.start(address, &sandbox::scratch("zones")?, &zones)?;
+    for (question, answer) in [
+        ("web.apps.svc.cluster.local A", "A 10.96.1.7"),
+        ("peer-0.peers.apps.svc.cluster.local A", "A 10.244.2.1"),
+        (
+            "_raft._tcp.peers.apps.svc.cluster.local SRV",
+            "SRV 0 100 7000 peer-0.peers.apps.svc.cluster.local.",
+        ),
+        ("outside.apps.svc.cluster.local CNAME", "CNAME www.example."),
+        ("-x 10.96.1.7", "PTR web.apps.svc.cluster.local."),
+        ("web.apps.out.test A", "A 203.0.113.7"),
+        ("_http._tcp.web.apps.out.test SRV", "SRV 0 100 80 web.apps.out.test."),
+    ] {
+        theirs.eventually(question, answer)?;
+    }
+
+    let before = [serial(&ours, "cluster.local")?, serial(&ours, "out.test")?];
+    plane.api.create(&service("apps/inner", &["10.96.1.8"], &["http:80"]))?;
+    theirs.eventually("inner.apps.svc.cluster.local A", "A 10.96.1.8")?;
+    theirs.eventually("-x 10.96.1.8", "PTR inner.apps.svc.cluster.local.")?;
+    transferred(&ours, "out.test AXFR")?;
+    ensure!(serial(&ours, "cluster.local")? > before[0], "the serial did not advance");
+    ensure!(serial(&ours, "out.test")? == before[1], "a zone that is unchanged keeps its serial");
+
+    plane.api.delete(&objects[1])?;
+    theirs.eventually("web.apps.svc.cluster.local A", "NXDOMAIN")?;
+    theirs.eventually("web.apps.out.test A", "NXDOMAIN").map(drop)
+}
+
+pub fn only_to_those_listed() -> Result<()> {
+    let metrics = sandbox::address();
+    let corefile = format!(
+        ". {{\nfile db a.test b.test c.test\nkubernetes cluster.local {{\nisolate\n}}\nprometheus {metrics}
+        transfer a.test {{\nto 127.0.0.2\n}}\ntransfer b.test cluster.local {{\nto * 127.0.0.2\n}}\n}}"
+    );
+    let launch = Launch::portolan().with_example_cluster().corefile(&corefile);
+    let server = launch.file("db", &zone(5, "192.0.2.1")).start()?;
+    for question in [
+        "a.test AXFR",
+        "a.test IXFR=1",
+        "a.test IXFR=1 +notcp -b 127.0.0.2",
+        "www.a.test AXFR -b 127.0.0.2",
+        "c.test AXFR -b 127.0.0.2",
+        "cluster.local AXFR",
+    ] {
+        server.expect(&format!("{question} +comments"), "REFUSED")?;
+    }
+    for (question, records) in [
+        ("a.test AXFR -b 127.0.0.2", 5),
+        ("B.test AXFR", 5),
+        ("b.test IXFR=4", 5),
+        ("b.test IXFR=5", 1),
+    ] {
+        let got = transferred(&server, question)?;
+        ensure!(got.len() == records, "{question} gave {got:?}");
+    }
+    ensure!(transferred(&server, "cluster.local AXFR -b 127.0.0.2")?.len() > 10);
+    let count = |result| metric(metrics, "portolan_zone_transfers_total", &[result]);
+    ensure!([count("allowed")?, count("refused")?] == [5.0, 6.0], "the metrics count otherwise");
+    Ok(())
+}
