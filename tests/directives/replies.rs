@@ -80,6 +80,7 @@ fn an_alias_gets_another_target_and_that_one_s_records() {
         "substring web.apps db.data",
         "suffix web.apps.svc.cluster.local db.data.svc.cluster.local",
         r"regex ^web\.apps\.(.*)\.$ db.data.{1}",
+        r"regex ^web\.apps(.*) db.data{1}",
     ] {
         server(rule).expect(
             "alias.test A => NOERROR aa; alias.test. 5 IN CNAME db.data.<svc>; db.data.<svc> 5 IN A 10.96.0.8

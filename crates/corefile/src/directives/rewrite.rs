@@ -60,7 +60,10 @@ fn cname_rule(line: &mut Line<'_, '_>) -> Option<RewriteRule> {
             if kind == "prefix" { NameMatch::Prefix(from) } else { NameMatch::Substring(from) };
         return Some(RewriteRule::Cname { from, to });
     }
-    let (from, to) = from_and_to(line)?;
+    let (from, mut to) = from_and_to(line)?;
+    // A group at the end may bring the final dot with it.
+    let is_regex = matches!(from, NameMatch::Regex(_));
+    to.0.pop_if(|last| is_regex && *last == ReplacementPart::Text(".".into()));
     Some(RewriteRule::Cname { from, to })
 }
 

@@ -15,7 +15,7 @@ pub const CASES: &[Case] = &[
             localhost MX => NODATA
             localhost.example A => A 127.0.0.1
             localhost.example TXT => NODATA
-            0.in-addr.arpa SOA
+            0.in-addr.arpa SOA => SOA localhost. root.localhost. 1 0 0 0 604800
             1.0.0.127.in-addr.arpa PTR => PTR localhost.
             1.0.0.127.in-addr.arpa A => NODATA
             2.0.0.127.in-addr.arpa PTR => NXDOMAIN
