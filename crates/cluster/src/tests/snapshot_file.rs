@@ -75,6 +75,18 @@ fn what_is_written_is_read() {
 }
 
 #[test]
+fn an_endpoint_keeps_its_zone() {
+    let (mut bytes, (header, mut objects)) = (Vec::new(), sample());
+    let slice = objects.iter_mut().find_map(|object| match object {
+        Object::Slice(slice) => Some(slice),
+        _ => None,
+    });
+    slice.unwrap().endpoints[0].zone = Some("eu-1a".into());
+    snapshot::write(&mut bytes, &header, objects.clone()).unwrap();
+    assert_eq!(snapshot::read(&bytes).unwrap().1, objects);
+}
+
+#[test]
 fn any_flipped_bit_or_wrong_length_is_noticed() {
     for at in 0..VERSION_1.len() {
         assert!(snapshot::read(&VERSION_1[..at]).is_err(), "cut at {at}");

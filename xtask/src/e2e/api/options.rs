@@ -18,6 +18,7 @@ pub fn run(tests: &mut Tests, plane: &ControlPlane, client: &Certificates) {
     tests.test("labels", || labels(plane));
     tests.test("namespace_labels", || namespace_labels(plane));
     tests.test("pods verified", || verified_pods(plane));
+    tests.test("zonal", || zonal(plane));
     tests.test("noendpoints, endpoint_pod_names and the programming time", || endpoints(plane));
 }
 
@@ -93,6 +94,23 @@ fn verified_pods(plane: &ControlPlane) -> Result<()> {
     server.eventually("10-244-7-1.default.pod.cluster.local A", "NXDOMAIN")?;
     plane.api.delete(&starting)?;
     server.eventually("10-244-7-2.default.pod.cluster.local A", "NXDOMAIN").map(drop)
+}
+
+fn zonal(plane: &ControlPlane) -> Result<()> {
+    let pod = Pod::start_with(plane, "zonal", |launch| launch)?;
+    let server = &pod.server;
+    let in_zone = |address, zone| with(objects::endpoint(address), json!({"zone": zone}));
+    let endpoints = [in_zone("10.244.9.1", "eu-1a"), in_zone("10.244.9.2", "eu-1b")];
+    let first = objects::slice("spread-1", "spread", &[], &endpoints[..1]);
+    plane.api.create(&objects::headless("spread", &[]))?;
+    plane.api.create(&first)?;
+    plane.api.create(&objects::slice("spread-2", "spread", &[], &endpoints[1..]))?;
+    let question = |start| format!("{start}._zone.spread.default.svc.cluster.local A");
+    server.eventually(&question("eu-1b.pin"), "A 10.244.9.2")?;
+    server.expect(&question("eu-1a.prefer"), "A 10.244.9.1")?;
+    plane.api.delete(&first)?;
+    server.eventually(&question("eu-1a.pin"), "NODATA")?;
+    server.expect(&question("eu-1a.prefer"), "A 10.244.9.2").map(drop)
 }
 
 fn endpoints(plane: &ControlPlane) -> Result<()> {
