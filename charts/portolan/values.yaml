@@ -98,6 +98,26 @@ extraEnv: []
 extraVolumes: []
 extraVolumeMounts: []
 
+# A server on each node, which takes the kube-dns address there. It needs takeOver. See docs/node.md.
+node:
+  enabled: false
+  # full: the same Corefile as the central replicas, following the API server. cache: a cache of those replicas.
+  mode: full
+  # The kube-dns Service's addresses. Helm looks them up if this is empty, which `helm template` cannot do.
+  addresses: []
+  # The two ports that it takes on the node: for probes and metrics, and on loopback for `portolan top`.
+  httpPort: 9653
+  topPort: 9654
+  maxUnavailable: 10%
+  resources:
+    requests: {cpu: 25m, memory: 40Mi}
+    limits: {memory: 170Mi}
+  priorityClassName: system-node-critical
+  nodeSelector: {kubernetes.io/os: linux}
+  tolerations: [{operator: Exists}]
+  affinity: {}
+  extraArgs: [--workers=2]
+
 # These two need the Prometheus Operator. Set `labels` to what your Prometheus selects.
 serviceMonitor:
   enabled: false

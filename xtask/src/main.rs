@@ -39,7 +39,7 @@ enum Task {
     Chaos(chaos::Options),
     /// Start each Corefile in a folder as it is, and check that it answers
     Corefiles(corefiles::Options),
-    /// Build the container image, target/portolan-image.tar
+    /// Build the container image, and the one for NodeLocal DNSCache's DaemonSet
     Image(image::Options),
     /// Fetch shellcheck and helm, and print a PATH with all that has been fetched
     Tools,

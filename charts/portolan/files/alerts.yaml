@@ -84,3 +84,10 @@ groups:
         annotations:
           summary: A query hit a bug in Portolan.
           description: "{{ $labels.instance }} lost that query and went on. Please report the message in its log."
+      - alert: PortolanNodeNotServing
+        expr: portolan_node_serving{job="portolan"} == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A node's queries go to the central replicas.
+          description: "{{ $labels.instance }} has not taken over the DNS address on its node. Its log says why."

@@ -19,9 +19,12 @@ const EVERYTHING: &str = "takeOver=true,autoscaling.enabled=true,serviceMonitor.
     service.clusterIPs={10.96.0.53,fd00::53},upstreams={192.0.2.1,[2001:db8::1]:53},\
     stubDomains.corp\\.example={192.0.2.2:5300},cacheSeconds=1000000";
 
+const NODE: &str =
+    "takeOver=true,service.name=kube-dns,service.clusterIPs={10.96.0.10},node.enabled=true";
+
 fn run(tests: &mut Tests) -> Result<()> {
     tests.test("helm lint passes, with the defaults and with everything on", || {
-        for values in ["", EVERYTHING] {
+        for values in ["", EVERYTHING, NODE] {
             output(helm(values).args(["lint", "--strict", "charts/portolan"]))?;
         }
         Ok(())
@@ -108,6 +111,25 @@ fn run(tests: &mut Tests) -> Result<()> {
         Ok(())
     });
     tests.test("gateway answers ahead of a stub domain, which gets the other names", gateway);
+    tests.test("the nodes get the central Corefile, or a cache that loads", || {
+        let on_nodes = |values: &str| {
+            let values = format!("{NODE},{values}");
+            let only = ["--show-only", "templates/node-daemon-set.yaml"];
+            annotation(&output(
+                helm(&values).args(["template", "portolan", "charts/portolan"]).args(only),
+            )?)
+        };
+        ensure!(on_nodes("autopath=true")? == corefile("autopath=true")?);
+        let file = sandbox::scratch("chart")?.join("Corefile");
+        fs::write(&file, on_nodes("node.mode=cache")?)?;
+        let mut check = Command::new(server::portolan_binary());
+        output(check.env("PORTOLAN_CENTRAL_SERVICE_HOST", "192.0.2.1").arg("check").arg(file))?;
+
+        let rendered = render(&format!("{NODE},serviceMonitor.enabled=true,alerts.enabled=true"))?;
+        ensure!(rendered.contains(r#"up{job="kube-dns",namespace="kube-system"}"#));
+        ensure!(rendered.contains(r#"portolan_node_serving{job=~"kube-dns|portolan-node","#));
+        Ok(())
+    });
     tests.test("mistaken values are refused by name", || {
         for (values, complaint) in [
             ("replicaCount=3", "replicaCount"),
@@ -115,6 +137,8 @@ fn run(tests: &mut Tests) -> Result<()> {
             ("isolate.by=a b", "isolate"),
             ("isolate.enabled=true,corefile=.", "isolate"),
             ("autopath=true,corefile=.", "autopath"),
+            ("node.enabled=true", "takeOver"),
+            (&format!("{NODE},node.mode=cache,isolate.enabled=true"), "`isolate` would not hold"),
             ("replicas=null", "replicas"),
             ("takeOver=null", "takeOver"),
             ("service.clusterIPs={10.96.0}", "clusterIPs"),
@@ -212,7 +236,11 @@ fn render(values: &str) -> Result<String> {
 
 /// The Corefile in the pods' annotation.
 fn corefile(values: &str) -> Result<String> {
-    let rest = block(&render(values)?, "        portolan/corefile: |")?;
+    annotation(&render(values)?)
+}
+
+fn annotation(yaml: &str) -> Result<String> {
+    let rest = block(yaml, "        portolan/corefile: |")?;
     Ok(rest
         .lines()
         .map_while(|line| line.strip_prefix("          "))

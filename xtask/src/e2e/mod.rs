@@ -48,4 +48,6 @@ const SUITES: &[Suite] = &[
     node::RESOLVERS,
     node::SWAP,
     node::CHART,
+    node::DAEMON,
+    node::NFTABLES,
 ];

@@ -50,6 +50,10 @@ impl Layer {
         Ok(self.tar.append_link(&mut header(EntryType::Symlink, 0o777, 0), path, target)?)
     }
 
+    pub fn folder(&mut self, path: &str) -> Result<()> {
+        self.add_parents(&format!("{path}/"))
+    }
+
     pub fn finish(self) -> Result<Vec<u8>> {
         Ok(self.tar.into_inner()?)
     }

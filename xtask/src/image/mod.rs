@@ -9,13 +9,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use flate2::Compression;
 use pem::{EncodeConfig, LineEnding, Pem};
-use serde_json::json;
+use serde_json::{Value, json};
 
 pub use self::archive::pack;
 pub use self::layer::Layer;
 use crate::workspace;
 
 pub const NAME: &str = "localhost/portolan:dev";
+
+pub const NODE_CACHE_NAME: &str = "localhost/portolan-node-cache:dev";
 
 const LARGEST_ARCHIVE: usize = 10_000_000;
 
@@ -32,7 +34,7 @@ pub struct Options {
 pub fn run(options: &Options) -> Result<()> {
     let binary = options.binary.clone().map_or_else(build_static_binary, Ok)?;
     let Some(folder) = &options.unpack else {
-        return write_archive(&binary).map(drop);
+        return write_archives(&binary);
     };
     let files = file_system(&binary)?.finish()?;
     let mut files = tar::Archive::new(files.as_slice());
@@ -48,8 +50,8 @@ pub fn build_static_binary() -> Result<PathBuf> {
     })
 }
 
-/// Packs `binary` as the image [`NAME`], and returns the archive's path.
-pub fn write_archive(binary: &Path) -> Result<PathBuf> {
+/// Packs `binary` as the images [`NAME`] and [`NODE_CACHE_NAME`].
+pub fn write_archives(binary: &Path) -> Result<()> {
     // The Dockerfile says the same.
     let config = json!({
         "Env": ["PATH=/usr/bin"],
@@ -58,13 +60,25 @@ pub fn write_archive(binary: &Path) -> Result<PathBuf> {
         "ExposedPorts": {"53/udp": {}, "53/tcp": {}, "9153/tcp": {}},
         "Entrypoint": ["/usr/bin/portolan"],
     });
-    let archive = pack(NAME, config, file_system(binary)?, Compression::default())?;
+    write_archive("portolan-image.tar", NAME, config, file_system(binary)?)?;
+
+    // NodeLocal DNSCache's DaemonSet counts on root, and on a place for its pid file.
+    let config =
+        json!({"Env": ["PATH=/usr/bin"], "WorkingDir": "/", "Entrypoint": ["/node-cache"]});
+    let mut root = file_system(binary)?;
+    root.symlink("node-cache", "usr/bin/portolan")?;
+    root.folder("tmp")?;
+    write_archive("portolan-node-cache-image.tar", NODE_CACHE_NAME, config, root)
+}
+
+fn write_archive(file: &str, name: &str, config: Value, root: Layer) -> Result<()> {
+    let archive = pack(name, config, root, Compression::default())?;
     let megabytes = archive.len() as f64 / 1e6;
     ensure!(archive.len() < LARGEST_ARCHIVE, "the image takes {megabytes:.1} MB; the limit is 10");
-    let path = workspace::target().join("portolan-image.tar");
+    let path = workspace::target().join(file);
     fs::write(&path, archive).with_context(|| format!("cannot write {}", path.display()))?;
-    println!("Wrote {NAME} to {} ({megabytes:.1} MB)", path.display());
-    Ok(path)
+    println!("Wrote {name} to {} ({megabytes:.1} MB)", path.display());
+    Ok(())
 }
 
 fn file_system(binary: &Path) -> Result<Layer> {

@@ -63,6 +63,8 @@ pub enum Ports {
     Fresh,
     /// Always the same, which is the worst case of a busy client.
     Same,
+    /// As `Same`, and the resolver neither tries again nor searches on, so each lost query shows.
+    SameWithoutRetry,
 }
 
 /// A pod that keeps resolving a Service and an outside name with glibc's default settings.
@@ -78,11 +80,16 @@ impl<'a> Lookups<'a> {
         let (pod, port) = match ports {
             Ports::Fresh => ("fresh-ports", "$((10000 + round))"),
             Ports::Same => ("same-port", "10000"),
+            Ports::SameWithoutRetry => ("no-retry", "10000"),
+        };
+        let (options, service, outside) = match ports {
+            Ports::SameWithoutRetry => ("attempts:1", ".svc.cluster.local.", "."),
+            Ports::Fresh | Ports::Same => ("", "", ""),
         };
         let script = format!(
-            "for round in $(seq 10000); do \
+            "export RES_OPTIONS={options}; for round in $(seq 10000); do \
              echo {port} {port} >/proc/sys/net/ipv4/ip_local_port_range; \
-             echo $(resolve-glibc kubernetes.default) $(resolve-glibc www.outside.example); \
+             echo $(resolve-glibc kubernetes.default{service}) $(resolve-glibc www.outside.example{outside}); \
              sleep 0.1; done"
         );
         let mut run = cluster.command(tools::KUBECTL);
@@ -98,6 +105,10 @@ impl<'a> Lookups<'a> {
 
     /// Checks every round since the last call, and some that start after this one.
     pub fn ensure_none_failed(&self) -> Result<()> {
+        self.ensure_at_most_failed(0)
+    }
+
+    pub fn ensure_at_most_failed(&self, most: usize) -> Result<()> {
         let log = || self.cluster.kubectl(&format!("-n e2e logs {}", self.pod));
         let so_far = log()?.lines().count();
         let log = wait::within(TIMEOUT, "more lookups", || {
@@ -106,7 +117,7 @@ impl<'a> Lookups<'a> {
         let rounds: Vec<_> = log.lines().skip(self.checked.replace(log.lines().count())).collect();
         let failed: Vec<_> = rounds.iter().filter(|round| **round != self.expected).collect();
         ensure!(
-            failed.is_empty(),
+            failed.len() <= most,
             "{} of {} rounds failed, the first with: {}",
             failed.len(),
             rounds.len(),

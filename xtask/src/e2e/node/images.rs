@@ -22,8 +22,8 @@ pub const TOOLS: &str = "localhost/tools:test";
 const BUSYBOX: Tool = Tool::system("busybox", "busybox-static");
 const DIG: Tool = Tool::system("/usr/bin/dig", "bind9-dnsutils");
 
-pub fn archives() -> [PathBuf; 3] {
-    ["portolan-image.tar", "coredns-image.tar", "tools-image.tar"]
+pub fn archives() -> [PathBuf; 4] {
+    ["portolan-image.tar", "portolan-node-cache-image.tar", "coredns-image.tar", "tools-image.tar"]
         .map(|name| workspace::target().join(name))
 }
 
@@ -34,9 +34,9 @@ pub fn build() -> Result<()> {
         return Ok(());
     }
     tools::require(&[BUSYBOX, DIG, tools::MUSL, tools::COREDNS])?;
-    image::write_archive(&image::build_static_binary()?)?;
+    image::write_archives(&image::build_static_binary()?)?;
 
-    let [_, coredns_archive, tools_archive] = archives();
+    let [_, _, coredns_archive, tools_archive] = archives();
     let mut coredns = Layer::default();
     coredns.server("coredns", &tools::COREDNS.executable()?)?;
     write(
@@ -59,7 +59,8 @@ fn toolbox() -> Result<Layer> {
     let mut root = Layer::default();
     root.file("etc/nsswitch.conf", b"hosts: files dns\n")?;
     root.program("bin/busybox", &BUSYBOX.executable()?)?;
-    for applet in ["cat", "httpd", "rm", "seq", "sh", "sleep", "timeout", "touch", "wget"] {
+    for applet in ["cat", "httpd", "pgrep", "rm", "seq", "sh", "sleep", "timeout", "touch", "wget"]
+    {
         root.symlink(&format!("bin/{applet}"), "busybox")?;
     }
 

@@ -13,24 +13,26 @@ const NAMESPACES: [(&str, &str); 3] = [("red", "red"), ("red-db", "red"), ("blue
 
 pub fn run(tests: &mut Tests, cluster: &Cluster) {
     cluster.test(tests, "isolation shows each pod its own tenant", || {
-        for (name, tenant) in NAMESPACES {
-            let metadata = json!({"name": name, "labels": {"tenant": tenant}});
-            cluster.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}).to_string())?;
-            cluster.kubectl(&format!("-n {name} create service clusterip web --tcp 80"))?;
-        }
         cluster.helm(&format!(
             "install tenants charts/portolan --wait --set replicas=1,lameduckSeconds=0,pods=disabled \
              --set upstreams={{{}}},isolate.enabled=true,isolate.by=tenant",
             cluster.upstream
         ))?;
-        let outcome = check(cluster);
+        let outcome = check(cluster, &cluster.cluster_ip("kube-system", "tenants-portolan")?);
         cluster.helm("uninstall tenants")?;
         outcome
     });
 }
 
-fn check(cluster: &Cluster) -> Result<()> {
-    let server = cluster.cluster_ip("kube-system", "tenants-portolan")?;
+/// Makes the tenants, and has their pods ask `server`, which isolates by the label `tenant`.
+pub fn check(cluster: &Cluster, server: &str) -> Result<()> {
+    for (name, tenant) in NAMESPACES {
+        let metadata = json!({"name": name, "labels": {"tenant": tenant}});
+        cluster.apply(
+            &json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}).to_string(),
+        )?;
+        cluster.kubectl(&format!("-n {name} create service clusterip web --tcp 80"))?;
+    }
     let api = cluster.cluster_ip("default", "kubernetes")?;
     cluster.expect(&format!(
         "@{server} kubernetes.default.svc.cluster.local A => A {api}
@@ -43,7 +45,7 @@ fn check(cluster: &Cluster) -> Result<()> {
     ];
     for (namespace, name, on_host, _) in clients {
         // A pod needs its namespace's service account, which a controller makes.
-        let pod = pod(namespace, name, on_host, &server);
+        let pod = pod(namespace, name, on_host, server);
         wait::within(TIMEOUT, "a pod to be admitted", || cluster.apply(&pod))?;
     }
     for (namespace, name, _, own) in clients {

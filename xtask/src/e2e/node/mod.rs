@@ -5,9 +5,11 @@ mod client;
 mod cluster;
 mod conformance;
 mod contexts;
+mod daemon;
 mod images;
 mod isolation;
 mod kubeadm;
+mod node_cache;
 mod resolvers;
 mod swap;
 mod top;
@@ -31,6 +33,12 @@ pub const RESOLVERS: Suite = suite("node-resolvers", resolvers::run);
 pub const CONTEXTS: Suite = suite("node-contexts", contexts::run);
 pub const SWAP: Suite = suite("node-swap", swap::run);
 pub const CHART: Suite = suite("node-chart", chart::run);
+pub const DAEMON: Suite = suite("node-daemon", daemon::run);
+pub const NFTABLES: Suite = suite("node-nftables", daemon::fail_open).launched_by(|| {
+    let mut launcher = launcher()?;
+    launcher.env("ONE_NODE_PROXY_MODE", "nftables");
+    Ok(launcher)
+});
 
 /// Names the kubeconfig of a cluster whose DNS these suites may replace.
 const OWN_KUBECONFIG: &str = "E2E_THROWAWAY_KUBECONFIG";
