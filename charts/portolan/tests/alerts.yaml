@@ -14,6 +14,7 @@ tests:
       - {series: 'coredns_dns_request_duration_seconds_bucket{job="portolan",le="0.512"}', values: 0+100x20}
       - {series: 'coredns_dns_request_duration_seconds_bucket{job="portolan",le="+Inf"}', values: 0+100x20}
       - {series: 'portolan_upstream_up{job="portolan"}', values: 1x20}
+      - {series: 'portolan_node_serving{job="portolan"}', values: 1x20}
       - {series: 'portolan_upstream_looping{job="portolan"}', values: 0x20}
       - {series: 'portolan_udp_receive_drops_total{job="portolan"}', values: 7x20}
       - {series: 'coredns_forward_max_concurrent_rejects_total{job="portolan"}', values: 7x20}
@@ -33,6 +34,7 @@ tests:
       - {series: 'coredns_dns_request_duration_seconds_bucket{job="portolan",le="2.048"}', values: 0+100x20}
       - {series: 'coredns_dns_request_duration_seconds_bucket{job="portolan",le="+Inf"}', values: 0+100x20}
       - {series: 'portolan_upstream_up{job="portolan"}', values: 0x20}
+      - {series: 'portolan_node_serving{job="portolan"}', values: 0x20}
       - {series: 'portolan_upstream_looping{job="portolan"}', values: 1x20}
       - {series: 'portolan_udp_receive_drops_total{job="portolan"}', values: 0+600x20}
       - {series: 'coredns_forward_max_concurrent_rejects_total{job="portolan"}', values: 0+1x20}
@@ -54,6 +56,7 @@ tests:
           - {labels: '{alertname="PortolanHoldingClientBack"}', value: 1}
           - {labels: '{alertname="PortolanReloadFailed"}', value: 1}
           - {labels: '{alertname="PortolanPanicked"}', value: 1}
+          - {labels: '{alertname="PortolanNodeNotServing"}', value: 1}
 
   - name: a stale watch is named after seven minutes, not during a short restart of the API server
     interval: 1m

@@ -91,7 +91,8 @@ pub fn run(tests: &mut Tests) -> Result<()> {
             let text =
                 fs::read_to_string(workspace::root().join("charts/portolan/files").join(file))?;
             let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-            for metric in words.filter(|word| {
+            // Only a server on a node has this one, and the `packets` suite reads it there.
+            for metric in words.filter(|word| *word != "portolan_node_serving").filter(|word| {
                 matches!(word.split_once('_'), Some(("coredns" | "portolan" | "process", _)))
             }) {
                 let family = metric.trim_end_matches("_bucket").trim_end_matches("_total");
