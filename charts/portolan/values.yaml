@@ -1,5 +1,5 @@
-# No image is published. Build one with `cargo xtask image`, push it to your registry, and name it here.
-# The default is the name that the built image has when it is loaded straight onto the nodes.
+# A packaged release names its own image here. From a checkout, build one with `cargo xtask image`, and either
+# push it to your registry and name that, or load it straight onto the nodes.
 image:
   repository: localhost/portolan
   tag: dev

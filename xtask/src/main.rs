@@ -13,6 +13,7 @@ mod image;
 mod lookups;
 mod network;
 mod process;
+mod release;
 mod rig;
 mod sandbox;
 mod server;
@@ -41,7 +42,9 @@ enum Task {
     Corefiles(corefiles::Options),
     /// Build the container image, and the one for NodeLocal DNSCache's DaemonSet
     Image(image::Options),
-    /// Fetch shellcheck and helm, and print a PATH with all that has been fetched
+    /// Build a release's binaries, images, SBOMs, chart and checksums, in target/dist
+    Release(release::Options),
+    /// Fetch the linters and helm, and print a PATH with all that has been fetched
     Tools,
 }
 
@@ -58,6 +61,7 @@ fn run(task: Task) -> Result<()> {
         Task::Chaos(options) => chaos::run(&options),
         Task::Corefiles(options) => corefiles::run(&options),
         Task::Image(options) => image::run(&options),
+        Task::Release(options) => release::run(&options),
         Task::Tools => tools::print_path(),
     }
 }

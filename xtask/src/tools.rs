@@ -26,6 +26,8 @@ pub const COREDNS: Tool = Tool::conda("coredns", "coredns=1.8.4");
 pub const GO: Tool = Tool::conda("go", "go-nocgo=1.26.3");
 const GOFMT: Tool = Tool { program: "gofmt", ..GO };
 const CLANG_FORMAT: Tool = Tool::debian("clang-format-14", "clang-format-14");
+const ACTIONLINT: Tool = Tool::conda("actionlint", "actionlint=1.7.12");
+pub const CARGO_DENY: Tool = Tool::conda("cargo-deny", "cargo-deny=0.19.0");
 pub const MUSL: Tool = Tool::system("musl-gcc", "musl-tools");
 pub const NFT: Tool = Tool::system("nft", "nftables");
 pub const IPTABLES: Tool = Tool::system("iptables", "iptables");
@@ -200,7 +202,7 @@ pub fn require(tools: &[Tool]) -> Result<()> {
 
 /// `cargo xtask tools`: fetches the programs that are also run by hand, and prints a `PATH` with them.
 pub fn print_path() -> Result<()> {
-    require(&[SHELLCHECK, HELM, GO, GOFMT, CLANG_FORMAT])?;
+    require(&[SHELLCHECK, HELM, GO, GOFMT, CLANG_FORMAT, ACTIONLINT, CARGO_DENY])?;
     println!("{}", search_path().display());
     Ok(())
 }
@@ -219,7 +221,7 @@ pub fn search_path() -> OsString {
     path
 }
 
-fn write_script(path: &Path, line: &str) -> Result<()> {
+pub fn write_script(path: &Path, line: &str) -> Result<()> {
     fs::write(path, format!("#!/bin/sh\n{line}\n"))?;
     Ok(fs::set_permissions(path, Permissions::from_mode(0o755))?)
 }

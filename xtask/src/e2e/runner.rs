@@ -16,7 +16,7 @@ pub struct Options {
     /// Test this binary, and not a fresh debug build
     #[arg(long, value_name = "BINARY")]
     portolan: Option<PathBuf>,
-    /// Leave out a suite
+    /// Leave out a suite, or with `node-*` all whose names begin so
     #[arg(long, value_name = "SUITE")]
     skip: Vec<String>,
     /// Name the suites, and run none
@@ -68,6 +68,10 @@ fn choose(options: &Options) -> Result<Vec<(&'static Suite, &str)>> {
         }
     }
     for name in &options.skip {
+        if let Some(start) = name.strip_suffix('*') {
+            chosen.retain(|(suite, _)| !suite.name.starts_with(start));
+            continue;
+        }
         let skipped = named(name)?;
         chosen.retain(|(suite, _)| suite.name != skipped.name);
     }

@@ -1,5 +1,6 @@
 //! `cargo xtask image`: the container image, built with no registry or container engine.
 
+mod architecture;
 mod archive;
 mod layer;
 
@@ -9,15 +10,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use flate2::Compression;
 use pem::{EncodeConfig, LineEnding, Pem};
-use serde_json::{Value, json};
+use serde_json::json;
 
-pub use self::archive::pack;
+pub use self::architecture::Architecture;
+pub use self::archive::{Image, pack, sha256};
 pub use self::layer::Layer;
 use crate::workspace;
 
 pub const NAME: &str = "localhost/portolan:dev";
-
-pub const NODE_CACHE_NAME: &str = "localhost/portolan-node-cache:dev";
 
 const LARGEST_ARCHIVE: usize = 10_000_000;
 
@@ -42,43 +42,69 @@ pub fn run(options: &Options) -> Result<()> {
     files.unpack(folder).with_context(|| format!("cannot unpack into {}", folder.display()))
 }
 
-/// Builds the binary that goes into the image, apart from that of `cargo build --release`.
+/// Builds the binary that goes into the image for this machine.
 pub fn build_static_binary() -> Result<PathBuf> {
-    workspace::build_portolan_with("release", |cargo| {
-        // Naming the target keeps the flag from build scripts and macros, which cannot be static.
-        cargo.args(["--target", "host-tuple"]).env("RUSTFLAGS", "-C target-feature=+crt-static");
+    Architecture::of_this_machine()?.build_static_binary()
+}
+
+/// Packs `binary` as each kind of image, tagged `localhost/KIND:dev`.
+pub fn write_archives(binary: &Path) -> Result<()> {
+    let binaries = [(Architecture::of_this_machine()?, binary.to_owned())];
+    Kind::ALL.into_iter().try_for_each(|kind| {
+        let path = workspace::target().join(format!("{}-image.tar", kind.name()));
+        kind.write(&path, &format!("localhost/{}:dev", kind.name()), &binaries)
     })
 }
 
-/// Packs `binary` as the images [`NAME`] and [`NODE_CACHE_NAME`].
-pub fn write_archives(binary: &Path) -> Result<()> {
-    // The Dockerfile says the same.
-    let config = json!({
-        "Env": ["PATH=/usr/bin"],
-        "User": "65532:65532",
-        "WorkingDir": "/",
-        "ExposedPorts": {"53/udp": {}, "53/tcp": {}, "9153/tcp": {}},
-        "Entrypoint": ["/usr/bin/portolan"],
-    });
-    write_archive("portolan-image.tar", NAME, config, file_system(binary)?)?;
-
-    // NodeLocal DNSCache's DaemonSet counts on root, and on a place for its pid file.
-    let config =
-        json!({"Env": ["PATH=/usr/bin"], "WorkingDir": "/", "Entrypoint": ["/node-cache"]});
-    let mut root = file_system(binary)?;
-    root.symlink("node-cache", "usr/bin/portolan")?;
-    root.folder("tmp")?;
-    write_archive("portolan-node-cache-image.tar", NODE_CACHE_NAME, config, root)
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Server,
+    /// For NodeLocal DNSCache's DaemonSet.
+    NodeCache,
 }
 
-fn write_archive(file: &str, name: &str, config: Value, root: Layer) -> Result<()> {
-    let archive = pack(name, config, root, Compression::default())?;
-    let megabytes = archive.len() as f64 / 1e6;
-    ensure!(archive.len() < LARGEST_ARCHIVE, "the image takes {megabytes:.1} MB; the limit is 10");
-    let path = workspace::target().join(file);
-    fs::write(&path, archive).with_context(|| format!("cannot write {}", path.display()))?;
-    println!("Wrote {name} to {} ({megabytes:.1} MB)", path.display());
-    Ok(())
+impl Kind {
+    pub const ALL: [Self; 2] = [Self::Server, Self::NodeCache];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Server => "portolan",
+            Self::NodeCache => "portolan-node-cache",
+        }
+    }
+
+    /// Writes an archive that has an image for each of `binaries`.
+    pub fn write(self, path: &Path, tag: &str, binaries: &[(Architecture, PathBuf)]) -> Result<()> {
+        let images =
+            binaries.iter().map(|(architecture, binary)| self.image(*architecture, binary));
+        let archive = pack(tag, images.collect::<Result<_>>()?, Compression::default())?;
+        let each = archive.len() / binaries.len();
+        let megabytes = each as f64 / 1e6;
+        ensure!(each < LARGEST_ARCHIVE, "the image takes {megabytes:.1} MB; the limit is 10");
+        fs::write(path, archive).with_context(|| format!("cannot write {}", path.display()))?;
+        println!("Wrote {tag} to {} ({megabytes:.1} MB an image)", path.display());
+        Ok(())
+    }
+
+    fn image(self, architecture: Architecture, binary: &Path) -> Result<Image> {
+        let mut root = file_system(binary)?;
+        let mut config = json!({"Env": ["PATH=/usr/bin"], "WorkingDir": "/"});
+        match self {
+            // The Dockerfile says the same.
+            Self::Server => {
+                config["User"] = json!("65532:65532");
+                config["ExposedPorts"] = json!({"53/udp": {}, "53/tcp": {}, "9153/tcp": {}});
+                config["Entrypoint"] = json!(["/usr/bin/portolan"]);
+            }
+            // That DaemonSet counts on root, and on a place for its pid file.
+            Self::NodeCache => {
+                config["Entrypoint"] = json!(["/node-cache"]);
+                root.symlink("node-cache", "usr/bin/portolan")?;
+                root.folder("tmp")?;
+            }
+        }
+        Ok(Image { architecture, config, root })
+    }
 }
 
 fn file_system(binary: &Path) -> Result<Layer> {

@@ -153,9 +153,10 @@ pub fn signals(cluster: &Cluster, lookups: &Lookups<'_>, flag: &str, port: u16) 
 
 /// Signals the one process on the node that has `flag`, by its id.
 fn signal(cluster: &Cluster, flag: &str, name: &str) -> Result<()> {
-    let id =
-        cluster.kubectl(&format!("-n e2e exec host -- pgrep -f ^/[a-z/-]*[[:space:]].*{flag}"))?;
-    let id: u32 = id.trim().parse().with_context(|| format!("{id:?} is not one process"))?;
+    let processes = cluster.kubectl("-n e2e exec host -- busybox ps -o pid,args")?;
+    let servers: Vec<_> = processes.lines().filter(|line| line.contains(flag)).collect();
+    ensure!(servers.len() == 1, "one process should have {flag}:\n{processes}");
+    let id = servers[0].split_whitespace().next().context("ps printed no id")?;
     cluster.kubectl(&format!("-n e2e exec host -- busybox kill -{name} {id}")).map(drop)
 }
 

@@ -11,7 +11,7 @@ use flate2::Compression;
 use serde_json::{Value, json};
 
 use super::fixture;
-use crate::image::{self, Layer};
+use crate::image::{self, Architecture, Image, Layer};
 use crate::process::output;
 use crate::tools::{self, Tool};
 use crate::workspace;
@@ -51,7 +51,8 @@ pub fn build() -> Result<()> {
 }
 
 fn write(path: &Path, name: &str, config: Value, root: Layer) -> Result<()> {
-    Ok(fs::write(path, image::pack(name, config, root, Compression::none())?)?)
+    let image = Image { architecture: Architecture::of_this_machine()?, config, root };
+    Ok(fs::write(path, image::pack(name, vec![image], Compression::none())?)?)
 }
 
 /// BusyBox, `dig`, and `resolve-glibc` and `resolve-musl`.
@@ -59,8 +60,7 @@ fn toolbox() -> Result<Layer> {
     let mut root = Layer::default();
     root.file("etc/nsswitch.conf", b"hosts: files dns\n")?;
     root.program("bin/busybox", &BUSYBOX.executable()?)?;
-    for applet in ["cat", "httpd", "pgrep", "rm", "seq", "sh", "sleep", "timeout", "touch", "wget"]
-    {
+    for applet in ["cat", "httpd", "rm", "seq", "sh", "sleep", "timeout", "touch", "wget"] {
         root.symlink(&format!("bin/{applet}"), "busybox")?;
     }
 

@@ -1,0 +1,28 @@
+name: Test
+
+on:
+  pull_request:
+  push:
+    branches: [main]
+  workflow_call:
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    container:
+      image: rust:1.95-bookworm
+      # Each suite makes namespaces of its own, and the chaos run a cgroup.
+      options: --privileged --cgroupns=host
+    steps:
+      - uses: actions/checkout@v4
+        with: {persist-credentials: false}
+      - uses: mamba-org/setup-micromamba@v2
+        with: {init-shell: none}
+      - run: rustup component add clippy rustfmt
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      # The node suites need cgroup v1, which hosted runners lack.
+      - run: .ci/run --skip 'node-*'
