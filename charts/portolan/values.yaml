@@ -10,7 +10,10 @@ imagePullSecrets: []
 
 # false: run beside CoreDNS, and answer only those who ask this release's own Service.
 # true: also give the pods the label that the kube-dns Service selects, so that they answer the whole cluster.
+# It needs `corefile`, to keep the cluster's own, or else replaceCorefile.
 takeOver: false
+# Let a takeover drop the cluster's Corefile for one made from these values. It needs pods, ttl and cacheSeconds.
+replaceCorefile: false
 
 service:
   # The release's name if empty. In a cluster that has no kube-dns Service yet, name it kube-dns.
@@ -21,8 +24,8 @@ service:
   annotations: {}
 
 clusterDomain: cluster.local
-# Names under pod.<clusterDomain>: verified, insecure or disabled.
-pods: verified
+# Names under pod.<clusterDomain>: verified (if empty), insecure or disabled.
+pods: ""
 # Hide each namespace's names from the pods of others. See docs/identity.md.
 isolate:
   enabled: false
@@ -36,7 +39,7 @@ isolate:
 # Firewalls that read DNS replies then see another name than the one that they allow.
 autopath: false
 # Serve the host names of Ingresses, routes and teams' records. See docs/hostnames.md.
-# With a corefile of your own, this and `multicluster` only grant the permissions.
+# With a corefile of your own, zones, resources and `multicluster` only grant the permissions, and the rest are an error.
 gateway:
   # Only names in these zones are taken, such as [corp.example]. With none, this is off.
   zones: []
@@ -53,18 +56,19 @@ gateway:
   owners: []
 # Serve clusterset.local from ServiceImports. See docs/multicluster.md.
 multicluster: false
-# Seconds for which clients may keep a cluster record.
-ttl: 5
+# Seconds for which clients may keep a cluster record. 5 if empty.
+ttl:
 # Where other names go: addresses, or a resolv.conf file. The default is the node's.
 upstreams: [/etc/resolv.conf]
 # Zones with their own servers, such as {corp.example: [192.0.2.53]}.
 stubDomains: {}
-# The longest that a forwarded answer is cached, in seconds.
-cacheSeconds: 30
+# The longest that a forwarded answer is cached, in seconds. 30 if empty.
+cacheSeconds:
 # How long a pod goes on answering after it is told to stop, while the nodes stop sending to it.
 # The readiness probe takes up to 3 s of it, and the rest is for each node's proxy.
 lameduckSeconds: 10
-# A whole Corefile, in place of the one made from the values above.
+# A whole Corefile, in place of the one made from the values above. Setting any of those as well is an error,
+# except for lameduckSeconds, which also sets the pods' grace period.
 # It must serve port 53 and have `health`, `ready` and `prometheus :9153`.
 corefile: ""
 

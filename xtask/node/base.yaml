@@ -25,6 +25,9 @@ data:
         file /etc/coredns/outside.zone
     }
     corp.example:5300 {
+        template IN SOA {
+            answer "corp.example. 30 IN SOA ns.corp.example. ops.corp.example. 1 900 300 86400 30"
+        }
         hosts {
             192.0.2.99 wiki.corp.example
         }

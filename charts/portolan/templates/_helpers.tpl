@@ -26,7 +26,7 @@ labels:
 
 {{- define "portolan.kubernetes" -}}
 kubernetes {{ .Values.clusterDomain }}{{ if .Values.multicluster }} clusterset.local{{ end }} in-addr.arpa ip6.arpa {
-    pods {{ .Values.pods }}
+    pods {{ include "portolan.pods" . }}
     {{- if .Values.multicluster }}
     multicluster clusterset.local
     {{- end }}
@@ -39,7 +39,7 @@ kubernetes {{ .Values.clusterDomain }}{{ if .Values.multicluster }} clusterset.l
     {{- end }}
     {{- end }}
     {{- end }}
-    ttl {{ int .Values.ttl }}
+    ttl {{ include "portolan.ttl" . }}
     fallthrough in-addr.arpa ip6.arpa
 }
 {{- if .Values.autopath }}
@@ -87,7 +87,7 @@ k8s_gateway {{ join " " .zones }} {
     {{- include "portolan.gateway" . | nindent 4 }}
     {{- end }}
     forward . {{ join " " .Values.upstreams }}
-    cache {{ int .Values.cacheSeconds }}
+    cache {{ include "portolan.cacheSeconds" . }}
     loop
     reload
     loadbalance
@@ -110,7 +110,7 @@ k8s_gateway {{ join " " .zones }} {
     {{- include "portolan.gateway" $ | nindent 4 }}
     {{- end }}
     forward . {{ join " " $servers }}
-    cache {{ int $.Values.cacheSeconds }}
+    cache {{ include "portolan.cacheSeconds" $ }}
     loop
     loadbalance
 }

@@ -4,11 +4,9 @@
 {{- if and (eq .Values.service.name "kube-dns") (not (and .Values.takeOver .Values.service.clusterIPs)) }}
 {{- fail "a Service named kube-dns needs takeOver=true, and service.clusterIPs set to the kubelets' clusterDNS address" }}
 {{- end }}
-{{- if and .Values.corefile (.Values.isolate).enabled }}
-{{- fail "isolate.enabled does not change a corefile of your own: write `isolate` in its `kubernetes` directive" }}
-{{- end }}
-{{- if and .Values.corefile .Values.autopath }}
-{{- fail "autopath does not change a corefile of your own: write `autopath @kubernetes` beside its `kubernetes` directive" }}
+{{- include "portolan.refuseOverridden" . }}
+{{- if and .Values.takeOver (ne .Values.service.name "kube-dns") }}
+{{- include "portolan.requireChoice" . }}
 {{- end }}
 {{- $corefile := include "portolan.corefile" . }}
 {{- if gt (len $corefile) 200000 }}

@@ -1,6 +1,6 @@
 {{- $role := printf "%s:%s" .Release.Namespace (include "portolan.name" .) -}}
 {{- /* A Corefile of the user's own may import `pods verified` from a file that the chart cannot see. */}}
-{{- $pods := or .Values.corefile (eq .Values.pods "verified") (.Values.isolate).enabled .Values.autopath }}
+{{- $pods := or .Values.corefile (eq (include "portolan.pods" .) "verified") (.Values.isolate).enabled .Values.autopath }}
 {{- /* If this upgrade fails, the ReplicaSets that run now must still be able to start pods. */}}
 {{- if not $pods }}
 {{- range (lookup "apps/v1" "ReplicaSet" .Release.Namespace "").items }}

@@ -14,7 +14,7 @@ use crate::{sandbox, server, tools, workspace};
 
 pub const SUITE: Suite = Suite::new("chart", &[tools::HELM, tools::PROMTOOL, tools::DIG], run);
 
-const EVERYTHING: &str = "takeOver=true,autoscaling.enabled=true,serviceMonitor.enabled=true,\
+const EVERYTHING: &str = "takeOver=true,replaceCorefile=true,ttl=30,autoscaling.enabled=true,serviceMonitor.enabled=true,\
     alerts.enabled=true,dashboard.enabled=true,pods=disabled,clusterDomain=k8s.example,\
     service.clusterIPs={10.96.0.53,fd00::53},upstreams={192.0.2.1,[2001:db8::1]:53},\
     stubDomains.corp\\.example={192.0.2.2:5300},cacheSeconds=1000000";

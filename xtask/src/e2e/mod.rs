@@ -16,6 +16,7 @@ mod records;
 mod resolvers;
 mod runner;
 mod suite;
+mod takeover;
 mod verify;
 mod zones;
 
@@ -42,6 +43,7 @@ const SUITES: &[Suite] = &[
     verify::SUITE,
     packets::SUITE,
     chart::SUITE,
+    takeover::SUITE,
     node::CONTEXTS,
     node::WALK_THROUGH,
     node::CONFORMANCE,

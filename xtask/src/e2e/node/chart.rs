@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::client::{Lookups, Ports};
 use super::cluster::TIMEOUT;
-use super::{Cluster, isolation, kubeadm, top, upgrades};
+use super::{Cluster, isolation, kubeadm, takeover, top, upgrades};
 use crate::e2e::Tests;
 use crate::process::{Process, output};
 use crate::{server, tools, workspace};
@@ -104,14 +104,7 @@ pub fn run(tests: &mut Tests) -> Result<()> {
 
     upgrades::run(tests, &cluster);
 
-    cluster.test(tests, "it takes over kube-dns, and no lookup fails", || {
-        cluster
-            .helm("upgrade portolan charts/portolan --reuse-values --set takeOver=true --wait")?;
-        cluster.kubectl("-n kube-system scale deployment/coredns --replicas 0")?;
-        cluster.settle("coredns")?;
-        cluster.expect_server("portolan")?;
-        lookups.ensure_none_failed()
-    });
+    takeover::run(tests, &cluster, &lookups);
 
     let tied = Lookups::start(&cluster, Ports::Same)?;
     cluster.test(tests, "a rollout fails no lookup, even from a port that is reused", || {

@@ -12,6 +12,7 @@ mod kubeadm;
 mod node_cache;
 mod resolvers;
 mod swap;
+mod takeover;
 mod top;
 mod upgrades;
 mod walk_through;
