@@ -1,7 +1,9 @@
 //! The command line. Each subcommand has its own file.
 
+mod asker;
 mod check;
 mod completions;
+mod diff;
 mod explain;
 mod flush;
 mod inspect;
@@ -9,6 +11,7 @@ mod mounted;
 mod node;
 mod objects;
 mod own_node;
+mod plugin;
 mod present;
 mod records;
 mod remote;
@@ -22,7 +25,7 @@ mod verify;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 const DNS_PORT: u16 = 53;
 
@@ -49,6 +52,8 @@ enum Command {
     Records(Box<records::Records>),
     /// Check any DNS server's answers against the cluster
     Verify(verify::Verify),
+    /// Compare two DNS servers' answers, before one takes the other's place
+    Diff(Box<diff::Diff>),
     /// Watch a running server: rates, latency, and the busiest clients and names
     Top(top::Top),
     /// Print a running server's queries as it answers them
@@ -62,13 +67,18 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse_from(std::env::args_os().map(double_dash));
+    let mut arguments = Vec::from_iter(std::env::args_os().map(double_dash));
+    if plugin::is_called_by_kubectl(&arguments) {
+        plugin::adapt(&Cli::command(), &mut arguments);
+    }
+    let cli = Cli::parse_from(arguments);
     let result = match cli.command {
         None => cli.serve.run(),
         Some(Command::Check(command)) => command.run(),
         Some(Command::Explain(command)) => command.run(),
         Some(Command::Records(command)) => command.run(),
         Some(Command::Verify(command)) => command.run(),
+        Some(Command::Diff(command)) => command.run(),
         Some(Command::Top(command)) => command.run(),
         Some(Command::Tail(command)) => command.run(),
         Some(Command::Flush(command)) => command.run(),

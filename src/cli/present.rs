@@ -6,6 +6,7 @@ use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 use clap::builder::styling::{AnsiColor, Style};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use portolan_wire::{Name, Record};
 use serde::Serialize;
 
@@ -72,6 +73,13 @@ pub fn time(seconds: Option<f64>) -> String {
         Some(seconds @ ..1.0) => format!("{:.0} ms", seconds * 1e3),
         Some(seconds) => format!("{seconds:.1} s"),
     }
+}
+
+/// Shows on a terminal only, and is cleared when it is dropped.
+pub fn progress_bar() -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg:12} {wide_bar} {pos}/{len}, {eta} left");
+    let bar = ProgressBar::no_length().with_style(style.expect("the template is valid"));
+    bar.with_finish(ProgressFinish::AndClear)
 }
 
 /// A reader that has seen enough, such as `head`, is no error.

@@ -3,6 +3,7 @@
 mod claims;
 mod explain;
 mod identity;
+mod plugin;
 mod reasons;
 mod records;
 mod search;

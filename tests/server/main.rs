@@ -4,6 +4,7 @@ mod support;
 
 mod aliases;
 mod completions;
+mod diff;
 mod flush;
 mod forwarding;
 mod hosts;

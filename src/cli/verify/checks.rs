@@ -8,7 +8,7 @@ use portolan_wire::{NameBuf, Record, Section, Type};
 use crate::cli::inspect::{Inspection, Served};
 
 /// A label for names that must not exist. It is not asked for where the cluster really has it.
-const MADE_UP: &str = "portolan-verify-absent";
+pub const MADE_UP: &str = "portolan-verify-absent";
 
 #[derive(Clone, PartialEq)]
 pub struct Check {

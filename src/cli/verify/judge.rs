@@ -7,8 +7,8 @@ use portolan_records::Duty;
 use portolan_wire::{Rcode, Record, Section, Type};
 use serde::Serialize;
 
-use super::asker::{Asker, Heard};
 use super::checks::{Check, Data, Wanted};
+use crate::cli::asker::{Asker, Heard};
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Difference {

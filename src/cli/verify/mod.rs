@@ -1,21 +1,19 @@
 //! `portolan verify`: checks any DNS server against the cluster.
 
-mod asker;
-mod checks;
+pub(super) mod checks;
 mod judge;
 mod survey;
 
 use std::io::{self, Write};
-use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
+use std::net::SocketAddr;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use clap::Args;
 
-use self::asker::Asker;
 use self::judge::Difference;
 use self::survey::{Findings, Survey};
-use super::DNS_PORT;
+use super::asker::{Asker, server_address};
 use super::inspect::{self, Inspection};
 use super::present::{self, BAD, DOUBTFUL, FAINT, Format, GOOD, PLAIN, Painter, STRONG, counted};
 use super::settings::Settings;
@@ -54,16 +52,6 @@ pub struct Verify {
 
     #[command(flatten, next_help_heading = "The cluster, and the server's settings")]
     settings: Settings,
-}
-
-fn server_address(text: &str) -> Result<SocketAddr, String> {
-    if let Ok(ip) = text.trim_matches(['[', ']']).parse::<IpAddr>() {
-        return Ok((ip, DNS_PORT).into());
-    }
-    let whole = if text.contains(':') { text.to_owned() } else { format!("{text}:{DNS_PORT}") };
-    let cure = |error| format!("{error}; write an address such as 10.96.0.10 or [fd00::a]:53");
-    let found = whole.to_socket_addrs().map_err(|error| cure(error.to_string()))?;
-    found.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| cure("it has no address".into()))
 }
 
 impl Verify {

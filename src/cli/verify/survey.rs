@@ -7,18 +7,16 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use futures_util::{StreamExt, stream};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::ProgressBar;
 use portolan_wire::{NameBuf, Type};
 use serde::Serialize;
 use tokio::time::{Instant, sleep_until};
 
-use super::asker::Asker;
 use super::checks::{Check, Plan};
 use super::judge::Difference;
+use crate::cli::asker::{Asker, MAX_IN_FLIGHT};
 use crate::cli::inspect::Inspection;
-
-/// How many queries may wait at once. Each has a socket of its own.
-const MAX_IN_FLIGHT: usize = 256;
+use crate::cli::present;
 
 /// The run stops at this many differences, since the server then clearly has another cluster.
 const MAX_DIFFERENCES: usize = 1000;
@@ -56,15 +54,13 @@ pub struct Survey<'a> {
 
 impl<'a> Survey<'a> {
     pub fn new(inspection: &'a Inspection, asker: Asker) -> Self {
-        let style = ProgressStyle::with_template("{msg:12} {wide_bar} {pos}/{len}, {eta} left");
-        let progress = ProgressBar::no_length().with_style(style.expect("the template is valid"));
-        Self { inspection, asker, progress: progress.with_finish(ProgressFinish::AndClear) }
+        Self { inspection, asker, progress: present::progress_bar() }
     }
 
     pub async fn run(self) -> Result<Findings> {
         let plan = Plan::new(self.inspection);
         let Some(first) = plan.checks().next() else { bail!("the zones have no record to check") };
-        self.make_contact(&first).await?;
+        self.asker.make_contact(first.name.as_name(), first.qtype).await?;
         let total = plan.checks().count();
         self.progress.set_length(total as u64);
         self.progress.reset_eta();
@@ -94,22 +90,6 @@ impl<'a> Survey<'a> {
             differences,
             changing,
         })
-    }
-
-    /// A server that is not there is one error, not a difference for each record.
-    async fn make_contact(&self, first: &Check) -> Result<()> {
-        let mut problem = String::new();
-        for _ in 0..RECHECKS {
-            match self.asker.ask(first.name.as_name(), first.qtype).await {
-                Ok(_) => return Ok(()),
-                Err(latest) => problem = latest,
-            }
-        }
-        bail!(
-            "{}: {problem}. Check the address. A cluster IP can be reached only from a node or a \
-             pod, and kubectl port-forward needs --tcp",
-            self.asker.server
-        )
     }
 
     /// Takes checks until they run out or there are many suspects, and says how many it took.

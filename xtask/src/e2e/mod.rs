@@ -3,6 +3,7 @@
 mod api;
 mod chart;
 mod contract;
+mod diff;
 mod directives;
 mod dnstap;
 mod forwarding;
@@ -42,6 +43,7 @@ const SUITES: &[Suite] = &[
     inspect::SUITE,
     verify::SUITE,
     packets::SUITE,
+    diff::SUITE,
     chart::SUITE,
     takeover::SUITE,
     node::CONTEXTS,

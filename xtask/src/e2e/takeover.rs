@@ -46,9 +46,11 @@ fn run(tests: &mut Tests) -> Result<()> {
     };
     // Whether the pods have joined kube-dns, and their Corefile.
     let installed = || -> Result<(bool, String)> {
-        let deployment = plane.api.get("/apis/apps/v1/namespaces/kube-system/deployments/portolan")?;
+        let deployment =
+            plane.api.get("/apis/apps/v1/namespaces/kube-system/deployments/portolan")?;
         let metadata = &deployment["spec"]["template"]["metadata"];
-        let corefile = metadata["annotations"]["portolan/corefile"].as_str().context("no Corefile")?;
+        let corefile =
+            metadata["annotations"]["portolan/corefile"].as_str().context("no Corefile")?;
         Ok((metadata["labels"]["k8s-app"] == "kube-dns", corefile.to_owned()))
     };
 

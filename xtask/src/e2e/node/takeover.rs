@@ -21,23 +21,31 @@ pub fn run(tests: &mut Tests, cluster: &Cluster, lookups: &Lookups<'_>) {
         )
     };
 
-    cluster.test(tests, "diff fails a trial that lacks the cluster's rewrite and stub domain", || {
-        customise_coredns(cluster)?;
-        corporate_names()?;
-        cluster.helm(&format!(
-            "upgrade portolan charts/portolan --reset-values --wait --set upstreams={{{}}}",
-            cluster.upstream
-        ))?;
-        cluster.settle("portolan")?;
-        let outcome = diff(cluster)?;
-        let shown = String::from_utf8_lossy(&outcome.stdout);
-        let names_both = shown.contains("intranet.example. A") && shown.contains("corp.example. SOA");
-        ensure!(outcome.status.code() == Some(1) && names_both, "{outcome:?}");
+    cluster.test(
+        tests,
+        "diff fails a trial that lacks the cluster's rewrite and stub domain",
+        || {
+            customise_coredns(cluster)?;
+            corporate_names()?;
+            cluster.helm(&format!(
+                "upgrade portolan charts/portolan --reset-values --wait --set upstreams={{{}}}",
+                cluster.upstream
+            ))?;
+            cluster.settle("portolan")?;
+            let outcome = diff(cluster)?;
+            let shown = String::from_utf8_lossy(&outcome.stdout);
+            let names_both =
+                shown.contains("intranet.example. A") && shown.contains("corp.example. SOA");
+            ensure!(outcome.status.code() == Some(1) && names_both, "{outcome:?}");
 
-        let outcome = cluster.helm("upgrade portolan charts/portolan --reuse-values --set takeOver=true");
-        ensure!(outcome.is_err_and(|error| error.to_string().contains("a takeover would drop")));
-        Ok(())
-    });
+            let outcome =
+                cluster.helm("upgrade portolan charts/portolan --reuse-values --set takeOver=true");
+            ensure!(
+                outcome.is_err_and(|error| error.to_string().contains("a takeover would drop"))
+            );
+            Ok(())
+        },
+    );
 
     cluster.test(tests, "it takes over kube-dns with that Corefile, and no lookup fails", || {
         let corefile = cluster.get("kube-system", "configmap/coredns", ".data.Corefile")?;
@@ -53,7 +61,8 @@ pub fn run(tests: &mut Tests, cluster: &Cluster, lookups: &Lookups<'_>) {
         let outcome = diff(cluster)?;
         ensure!(outcome.status.success(), "{outcome:?}");
 
-        cluster.helm("upgrade portolan charts/portolan --reuse-values --set takeOver=true --wait")?;
+        cluster
+            .helm("upgrade portolan charts/portolan --reuse-values --set takeOver=true --wait")?;
         cluster.kubectl("-n kube-system scale deployment/coredns --replicas 0")?;
         cluster.settle("coredns")?;
         cluster.expect_server("portolan")?;

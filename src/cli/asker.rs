@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 
 use portolan_wire::{ADVERTISED_SIZE, Answer, Edns, MAX_MESSAGE, Name, Query, Reply, Type, frame};
@@ -10,14 +10,33 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpStream, UdpSocket};
 use tokio::time::{Instant, sleep_until, timeout};
 
+use super::DNS_PORT;
+
 /// Short, so that a silent server fails quickly. Nothing is blamed on one timeout.
 const TIMEOUT: Duration = Duration::from_millis(900);
 
 /// The most bytes that a cluster record can take, including its owner's name.
 const MAX_RECORD: usize = 530;
 
+/// How many queries may wait at once. Each has a socket of its own.
+pub const MAX_IN_FLIGHT: usize = 256;
+
+const CONTACT_ATTEMPTS: usize = 3;
+
+/// For clap.
+pub fn server_address(text: &str) -> Result<SocketAddr, String> {
+    if let Ok(ip) = text.trim_matches(['[', ']']).parse::<IpAddr>() {
+        return Ok((ip, DNS_PORT).into());
+    }
+    let whole = if text.contains(':') { text.to_owned() } else { format!("{text}:{DNS_PORT}") };
+    let cure = |error| format!("{error}; write an address such as 10.96.0.10 or [fd00::a]:53");
+    let found = whole.to_socket_addrs().map_err(|error| cure(error.to_string()))?;
+    found.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| cure("it has no address".into()))
+}
+
 pub struct Asker {
     pub server: SocketAddr,
+    pub timeout: Duration,
     gap: Duration,
     tcp_only: bool,
     next_turn: Cell<Instant>,
@@ -33,7 +52,23 @@ pub struct Heard {
 impl Asker {
     pub fn new(server: SocketAddr, rate: u32, tcp_only: bool) -> Self {
         let (gap, next_turn) = (Duration::from_secs(1) / rate, Instant::now().into());
-        Self { server, gap, tcp_only, next_turn, idle: RefCell::default() }
+        Self { server, timeout: TIMEOUT, gap, tcp_only, next_turn, idle: RefCell::default() }
+    }
+
+    /// A server that is not there is one error, not a difference for each record.
+    pub async fn make_contact(&self, name: Name<'_>, qtype: Type) -> anyhow::Result<()> {
+        let mut problem = String::new();
+        for _ in 0..CONTACT_ATTEMPTS {
+            match self.ask(name, qtype).await {
+                Ok(_) => return Ok(()),
+                Err(latest) => problem = latest,
+            }
+        }
+        anyhow::bail!(
+            "{}: {problem}. Check the address. A cluster IP can be reached only from a node or a \
+             pod, and kubectl port-forward needs --tcp",
+            self.server
+        )
     }
 
     /// The error is worded for the user.
@@ -46,12 +81,12 @@ impl Asker {
         let mut message = Vec::new();
         query.write(&mut message);
         if !self.tcp_only {
-            let reply = within("UDP", self.over_udp(&query, &message)).await?;
+            let reply = within(self.timeout, "UDP", self.over_udp(&query, &message)).await?;
             if Reply::parse(&reply).is_ok_and(|reply| !reply.truncated) {
                 return read(&reply);
             }
         }
-        read(&within("TCP", self.over_tcp(&query, &message)).await?)
+        read(&within(self.timeout, "TCP", self.over_tcp(&query, &message)).await?)
     }
 
     async fn over_udp(&self, query: &Query<'_>, message: &[u8]) -> io::Result<Vec<u8>> {
@@ -95,12 +130,13 @@ impl Asker {
 }
 
 async fn within(
+    limit: Duration,
     transport: &str,
     exchange: impl Future<Output = io::Result<Vec<u8>>>,
 ) -> Result<Vec<u8>, String> {
-    match timeout(TIMEOUT, exchange).await {
+    match timeout(limit, exchange).await {
         Ok(reply) => reply.map_err(|error| format!("no reply over {transport}: {error}")),
-        Err(_) => Err(format!("no reply over {transport} in {TIMEOUT:?}")),
+        Err(_) => Err(format!("no reply over {transport} in {limit:?}")),
     }
 }
 
