@@ -22,6 +22,8 @@ pub struct Question {
 pub enum AnswerOrigin {
     /// An upstream may give other addresses each time.
     Upstream,
+    /// The name is an ExternalName, whose target may be an upstream's.
+    Alias,
     /// The name is made up, and the SOA in its denial shows which upstream was asked.
     Denial,
     /// The cluster or the Corefile fixes the records.

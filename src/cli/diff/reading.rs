@@ -66,7 +66,7 @@ impl Reading {
             records,
             denied_by: soa.filter(|_| is_made_up).map(|soa| soa.owner.to_lowercase().to_string()),
             ttl: given.chain(soa).map(|record| record.ttl).min().unwrap_or(0),
-            is_alias: own_alias.is_some(),
+            is_alias: own_alias.is_some() || question.origin == AnswerOrigin::Alias,
             is_partial: partial,
         }
     }

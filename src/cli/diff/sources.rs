@@ -26,7 +26,7 @@ pub fn from_cluster(plan: &Plan<'_>) -> impl Iterator<Item = Question> {
     plan.checks().flat_map(|check| {
         let (name, qtype) = (check.name, check.qtype);
         let followed = ADDRESS_TYPES.iter().filter(|_| qtype == Type::CNAME);
-        let origin = AnswerOrigin::Upstream;
+        let origin = AnswerOrigin::Alias;
         let followed = followed.map(|&qtype| Question { name: name.clone(), qtype, origin });
         let mut questions = Vec::from_iter(followed);
         questions.insert(0, Question { name, qtype, origin: AnswerOrigin::Local });
