@@ -11,50 +11,70 @@ use clap::Args;
 use portolan_corefile::config::Config;
 
 use super::DNS_PORT;
+use super::mounted::Mounted;
 use super::present::{counted, escape};
 
 const EXAMPLES: &str = "\
 Examples:
   portolan check                                 ./Corefile
-  kubectl -n kube-system get configmap coredns -o jsonpath='{.data.Corefile}' |
-    portolan check /dev/stdin";
+  kubectl -n kube-system get configmap coredns -o yaml | portolan check -
+  helm template charts/portolan -f values.yaml | portolan check --strict -";
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Check {
-    /// The Corefile
+    /// The Corefile, or YAML or JSON with its ConfigMap. - is standard input
     #[arg(default_value = "Corefile")]
     file: PathBuf,
 
     /// The port of blocks that name none
     #[arg(long = "dns.port", short = 'p', value_name = "PORT", default_value_t = DNS_PORT)]
     port: u16,
+
+    /// Exit with 1 on a notice too
+    #[arg(long)]
+    strict: bool,
 }
 
 impl Check {
     pub fn run(self) -> Result<ExitCode> {
-        let file = self.file.display();
-        match portolan_corefile::load(&self.file, self.port) {
+        let corefile = match Mounted::read(&self.file) {
+            Ok(corefile) => corefile,
+            Err(error) => {
+                writeln!(stderr(), "error: {error:#}")?;
+                return Ok(ExitCode::FAILURE);
+            }
+        };
+        let file = &corefile.title;
+        match corefile.load(self.port) {
             Ok(loaded) => {
                 let mut notices = loaded.notices;
                 let faults = read_zones(&loaded.config, &mut notices);
-                for notice in notices {
-                    writeln!(stderr(), "notice: {}", escape(notice))?;
+                let mut facts = vec![counted(loaded.config.blocks.len(), "server block")];
+                for (label, noun, lines) in [
+                    ("notice", "notice", &notices),
+                    ("rollback", "rollback note", &loaded.rollback_notes),
+                ] {
+                    for line in lines {
+                        writeln!(stderr(), "{label}: {}", escape(corefile.as_in_pod(line)))?;
+                    }
+                    facts.extend((!lines.is_empty()).then(|| counted(lines.len(), noun)));
                 }
                 for fault in &faults {
-                    writeln!(stderr(), "error: {}\n", escape(fault))?;
+                    writeln!(stderr(), "error: {}\n", escape(corefile.as_in_pod(fault)))?;
                 }
                 if !faults.is_empty() {
                     writeln!(stderr(), "{file} has {}", counted(faults.len(), "problem"))?;
                     return Ok(ExitCode::FAILURE);
                 }
-                let blocks = counted(loaded.config.blocks.len(), "server block");
-                writeln!(stdout(), "{file} is valid: {blocks}")?;
-                Ok(ExitCode::SUCCESS)
+                writeln!(stdout(), "{file} is valid: {}", facts.join(", "))?;
+                let fails = self.strict && !notices.is_empty();
+                Ok(if fails { ExitCode::FAILURE } else { ExitCode::SUCCESS })
             }
             Err(problems) => {
                 let at_least = if problems.truncated { "more than " } else { "" };
                 let count = counted(problems.list.len(), "problem");
+                let problems = corefile.as_in_pod(problems);
                 writeln!(stderr(), "{problems}\n\n{file} has {at_least}{count}")?;
                 Ok(ExitCode::FAILURE)
             }

@@ -28,7 +28,7 @@ pub struct Corefile {
 
 impl Corefile {
     pub fn load(path: PathBuf, default_port: u16) -> Result<(Self, Config)> {
-        let Loaded { config, notices, digest } = load(&path, default_port)?;
+        let Loaded { config, notices, digest, .. } = load(&path, default_port)?;
         notices.iter().for_each(|notice| warn!("{notice}"));
         Ok((Self { path, default_port, first_digest: digest, problems: None }, config))
     }

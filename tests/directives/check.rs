@@ -1,4 +1,5 @@
-use std::process::Command;
+use std::io::Write;
+use std::process::{Command, Stdio};
 
 use tempfile::TempDir;
 
@@ -20,12 +21,12 @@ fn a_valid_file_needs_no_cluster_and_none_of_a_pods_files() {
         kubernetes cluster.local {
             kubeconfig /no/such/kubeconfig
         }
-        hosts /no/such/hosts
+        hosts /no/such/hosts a.test
         forward . /no/such/resolv.conf
         pprof
     }";
     let (code, out, err) = check(&[("Corefile", corefile)]);
-    assert_eq!((code, out.as_str()), (Some(0), "Corefile is valid: 1 server block\n"));
+    assert_eq!((code, out.as_str()), (Some(0), "Corefile is valid: 1 server block, 1 notice\n"));
     assert!(err.starts_with("notice: Corefile:7: `pprof`"), "{err}");
 }
 
@@ -72,4 +73,49 @@ Corefile has 1 problem
 ";
     let files = [("Corefile", corefile), ("bad", &bad), ("db.c.test", &odd)];
     assert_eq!(check(&files), (Some(1), String::new(), expected.to_owned()));
+}
+
+/// Whether it succeeded, and all that it printed.
+fn check_piped(flags: &[&str], input: &str) -> (bool, String) {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_portolan"));
+    command.args(["check", "-"]).args(flags).stdin(Stdio::piped());
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+    let output = child.wait_with_output().unwrap();
+    (output.status.success(), String::from_utf8([output.stderr, output.stdout].concat()).unwrap())
+}
+
+#[test]
+fn standard_input_may_hold_a_corefile_or_its_manifests() {
+    let yaml =
+        "apiVersion: v1\ndata:\n  Corefile: |\n    . {\n      errors\n    }\nkind: ConfigMap\n";
+    let json = r#"{"kind": "ConfigMap", "data": {"Corefile": ". {\n errors\n}"}}"#;
+    let windows = format!("\u{feff}---\r\n{}---\r\n", yaml.replace('\n', "\r\n"));
+    for input in
+        [". {\n errors\n}", yaml, json, &windows, include_str!("../../deploy/portolan.yaml")]
+    {
+        let (succeeded, shown) = check_piped(&["--strict"], input);
+        assert!(succeeded && shown.ends_with("<stdin> is valid: 1 server block\n"), "{shown}");
+    }
+    for (input, cause) in [
+        ("kind: Service\nmetadata: {name: a}", "no ConfigMap with the key `Corefile`"),
+        (&format!("{yaml}---\n{}", yaml.replace("errors", "log")), "several Corefiles"),
+        (&yaml.replace("errors", "erors"), "--> Corefile:2:3"),
+    ] {
+        let (succeeded, shown) = check_piped(&[], input);
+        assert!(!succeeded && shown.contains(cause), "{shown}");
+    }
+}
+
+#[test]
+fn imports_are_found_in_the_config_maps() {
+    let manifests = r#"kind: List
+items:
+  - {kind: ConfigMap, data: {Corefile: ". {\n import extra\n import /etc/coredns/custom/*.override\n}", extra: pprof}}
+  - {kind: ConfigMap, metadata: {name: coredns-custom}, data: {a.override: "\nratelimit 10", ../../../x: ""}}
+"#;
+    let (succeeded, shown) = check_piped(&[], manifests);
+    assert!(succeeded && shown.starts_with("notice: /etc/coredns/extra:1: `pprof`"), "{shown}");
+    assert!(shown.contains("rollback: /etc/coredns/custom/a.override:2: CoreDNS"), "{shown}");
+    assert!(!check_piped(&["--strict"], manifests).0);
 }

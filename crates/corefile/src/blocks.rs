@@ -8,7 +8,7 @@ use crate::problems::Report;
 use crate::syntax::Node;
 use crate::values::parse_zones;
 use crate::word::Word;
-use crate::{directives, identity};
+use crate::{directives, identity, pitfalls, rollback};
 
 const TLS_PORT: u16 = 853;
 
@@ -17,6 +17,7 @@ pub(crate) fn read(mut nodes: &[Node], default_port: u16, report: &mut Report) -
     let mut claims = Claims::default();
     let mut config = Config::default();
     let mut first_words = Vec::new();
+    let mut bodies = Vec::new();
     while let Some(first) = nodes.first() {
         // A comma carries the keys on to the next line.
         let carries_on = |node: &&Node| {
@@ -27,7 +28,7 @@ pub(crate) fn read(mut nodes: &[Node], default_port: u16, report: &mut Report) -
         (head, nodes) = nodes.split_at(count);
         let is_directive = Directive::named(&first.name.text).is_some();
         let lines = match &head[count - 1].block {
-            Some(lines) => lines,
+            Some(lines) => &lines[..],
             None if config.blocks.is_empty() && !is_directive => std::mem::take(&mut nodes),
             None => {
                 let message = format!("{} is outside any server block", first.name);
@@ -54,9 +55,12 @@ pub(crate) fn read(mut nodes: &[Node], default_port: u16, report: &mut Report) -
         identity::note_needs(&mut block, &first.name, context.report);
         config.blocks.push(block);
         first_words.push(&first.name);
+        bodies.push(lines);
+        rollback::note(lines, context.report);
     }
     crate::tls_ports::check(&config, &first_words, context.report);
     identity::notice_gaps(&config, &first_words, context.report);
+    pitfalls::notice(&config, &bodies, context.report);
     identity::settle(&mut config);
     crate::gateways::settle(&mut config);
     config

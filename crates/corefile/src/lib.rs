@@ -14,7 +14,9 @@ mod directives;
 mod gateways;
 mod identity;
 mod line;
+mod pitfalls;
 mod problems;
+mod rollback;
 mod syntax;
 mod tls_ports;
 mod values;
@@ -41,6 +43,8 @@ pub struct Loaded {
     pub config: Config,
     /// Each is one line about something that was accepted, but may not do what its author expects.
     pub notices: Vec<String>,
+    /// Each is one line about something that CoreDNS 1.13 would not load, or would read otherwise.
+    pub rollback_notes: Vec<String>,
     /// The SHA-512 of the Corefile's text and of everything that it imports, in hexadecimal.
     pub digest: String,
 }
@@ -112,11 +116,11 @@ impl<'a> Expanded<'a> {
 
     fn interpret(mut self, default_port: u16) -> Result<Loaded, Problems> {
         let config = blocks::read(&self.nodes, default_port, &mut self.report);
-        let notices = self.report.finish()?;
+        let [notices, rollback_notes] = self.report.finish()?;
         if config.blocks.is_empty() {
             let message = "it has no server block; write one, such as `.:53 { ... }`";
             return Err(Problems::whole_file(self.path, message.into()));
         }
-        Ok(Loaded { config, notices, digest: self.digest })
+        Ok(Loaded { config, notices, rollback_notes, digest: self.digest })
     }
 }

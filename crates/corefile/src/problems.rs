@@ -12,6 +12,9 @@ use crate::word::Word;
 /// The most problems that are listed. A file with more is most likely not a Corefile at all.
 const MAX_PROBLEMS: usize = 100;
 
+/// The most lines that one notice names.
+const MAX_PLACES: usize = 10;
+
 /// Bytes of a line that are kept on each side of a problem.
 const MAX_CONTEXT: usize = 500;
 
@@ -86,7 +89,36 @@ pub(crate) struct Report {
     /// Counts every problem, even one left out as a repeat. A directive compares it before and
     /// after its line, to learn whether the line had a problem.
     pub faults: usize,
-    notices: Vec<(String, String)>,
+    notices: Remarks,
+    rollbacks: Remarks,
+}
+
+/// Messages about lines that load, each with its places.
+#[derive(Default)]
+struct Remarks(Vec<(Vec<String>, String)>);
+
+impl Remarks {
+    /// A message that was already given for another line is not repeated.
+    fn add(&mut self, word: &Word, message: String) {
+        let known = self.0.iter().position(|(_, known)| *known == message);
+        match known {
+            Some(at)
+                if self.0[at].0.len() < MAX_PLACES && !self.0[at].0.contains(&word.place()) =>
+            {
+                self.0[at].0.push(word.place());
+            }
+            None if self.0.len() < MAX_PROBLEMS => self.0.push((vec![word.place()], message)),
+            _ => {}
+        }
+    }
+
+    fn into_lines(self) -> Vec<String> {
+        let line = |(places, message): (Vec<String>, String)| match places[1..].join(", ") {
+            others if others.is_empty() => format!("{}: {message}", places[0]),
+            others => format!("{}: {message} (also at {others})", places[0]),
+        };
+        self.0.into_iter().map(line).collect()
+    }
 }
 
 impl Report {
@@ -124,22 +156,19 @@ impl Report {
         self.problems.push((chain.iter().rev().map(|word| word.line).collect(), problem));
     }
 
-    /// A message that was already given for another line is not repeated.
     pub fn notice(&mut self, word: &Word, message: impl Into<String>) {
-        let message = message.into();
-        if self.notices.len() < MAX_PROBLEMS && self.notices.iter().all(|(_, m)| *m != message) {
-            self.notices.push((word.place(), message));
-        }
+        self.notices.add(word, message.into());
     }
 
-    /// The notices, if there was no problem.
-    pub fn finish(mut self) -> Result<Vec<String>, Problems> {
+    /// Notes something that CoreDNS would not load.
+    pub fn rollback(&mut self, word: &Word, message: impl Into<String>) {
+        self.rollbacks.add(word, message.into());
+    }
+
+    /// The notices and the notes on a rollback, if there was no problem.
+    pub fn finish(mut self) -> Result<[Vec<String>; 2], Problems> {
         if self.problems.is_empty() {
-            return Ok(self
-                .notices
-                .iter()
-                .map(|(at, message)| format!("{at}: {message}"))
-                .collect());
+            return Ok([self.notices, self.rollbacks].map(Remarks::into_lines));
         }
         self.problems.sort_by(|a, b| a.0.cmp(&b.0));
         let list = self.problems.into_iter().map(|(_, problem)| problem).collect();

@@ -1,6 +1,7 @@
 //! `log` writes a line for each query.
 
 use super::Block;
+use crate::advice;
 use crate::line::Line;
 use crate::values::{MetaLabel, Zones};
 
@@ -105,6 +106,14 @@ impl LogPart {
         ("{>id}", Self::Id),
         ("{>opcode}", Self::Opcode),
     ];
+
+    /// Says what to write in place of `{name}`, which is no placeholder.
+    pub(crate) fn suggest(name: &str) -> String {
+        let known = Self::PLACEHOLDERS.map(|(known, _)| known);
+        let all = || known.into_iter().chain(["{common}", "{combined}"]);
+        let nearest = advice::suggest(&format!("{{{name}}}"), all());
+        nearest.unwrap_or_else(|| format!("write {}", advice::alternatives(all())))
+    }
 
     /// Braces around anything but a placeholder are text, so a format can be JSON.
     pub fn parse(format: &str) -> Vec<Self> {

@@ -13,13 +13,13 @@ pub(super) fn parse(
     environment: Environment<'_>,
     report: &mut Report,
 ) -> Vec<Node> {
-    build(Lexer::new(source, environment)).unwrap_or_else(|(word, message)| {
+    build(Lexer::new(source, environment), report).unwrap_or_else(|(word, message)| {
         report.problem(&word, message);
         Vec::new()
     })
 }
 
-fn build(tokens: Lexer<'_>) -> Result<Vec<Node>, (Word, String)> {
+fn build(tokens: Lexer<'_>, report: &mut Report) -> Result<Vec<Node>, (Word, String)> {
     let mut lines: Vec<Node> = Vec::new();
     let mut outer: Vec<(Word, Vec<Node>)> = Vec::new();
     let mut in_line = false;
@@ -68,6 +68,11 @@ fn build(tokens: Lexer<'_>) -> Result<Vec<Node>, (Word, String)> {
                 if outer.len() == MAX_DEPTH {
                     return Err((brace, format!("braces are nested more than {MAX_DEPTH} deep")));
                 }
+                if !in_line && !outer.is_empty() {
+                    let message =
+                        "CoreDNS does not take a directive's `{` on a line of its own; move it up";
+                    report.rollback(&brace, message);
+                }
                 outer.push((brace, std::mem::take(&mut lines)));
                 in_line = false;
             }
@@ -75,6 +80,10 @@ fn build(tokens: Lexer<'_>) -> Result<Vec<Node>, (Word, String)> {
                 let Some((_, parent)) = outer.pop() else {
                     return Err(unpaired(brace, glued, "this `}` closes nothing"));
                 };
+                if in_line {
+                    let message = "CoreDNS may take a `}` after other words for an argument; give it a line of its own";
+                    report.rollback(&brace, message);
+                }
                 let block = std::mem::replace(&mut lines, parent);
                 lines.last_mut().expect("a block follows a line").block = Some(block);
                 in_line = false;

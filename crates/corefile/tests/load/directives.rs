@@ -238,7 +238,7 @@ fn what_is_accepted_but_does_nothing_gets_one_notice() {
         ("forward 10.0.0.0/15 ::1", "only 0.10.in-addr.arpa. is forwarded"),
         ("template IN A { / upstream / }", "`upstream` can be deleted"),
     ] {
-        let notices = loaded(&in_block(directives)).notices;
+        let notices = loaded(&in_block(directives).replacen("example.org", ".:5300", 1)).notices;
         assert!(notices.len() == 1 && notices[0].contains(expected), "{notices:?}");
     }
 }

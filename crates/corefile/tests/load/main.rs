@@ -3,6 +3,7 @@
 mod directives;
 mod grammar;
 mod imports;
+mod pitfalls;
 mod refusals;
 
 use portolan_corefile::config::{Block, Config, Zones};
