@@ -66,7 +66,7 @@ k8s_gateway {{ join " " .zones }} {
     {{- if .fallthrough }}
     fallthrough
     {{- end }}
-    ttl {{ int $.Values.ttl }}
+    ttl {{ include "portolan.ttl" $ }}
 }
 {{- end }}
 {{- end }}
