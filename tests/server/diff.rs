@@ -173,6 +173,49 @@ fn a_cached_answer_is_waited_out() {
 }
 
 #[test]
+fn zone_files_are_compared_record_by_record() {
+    let folder = tempfile::tempdir().unwrap();
+    let with = |name: &str, serial: u32, records: &str| {
+        let path = folder.path().join(name);
+        let zone = format!("@ 60 SOA ns ops {serial} 1 1 1 1\nwww 60 CNAME a\n{records}");
+        std::fs::write(&path, zone).unwrap();
+        serve(&format!("file {} corp.test", path.display()))
+    };
+    let old = with("old", 1, "a 60 A 10.0.0.1\n* 60 TXT one\n@ 60 MX 10 a\nb 60 A 10.0.0.3");
+    let new = with("new", 2, "a 60 A 10.0.0.2\n* 60 TXT two\n@ 60 MX 20 a\nb 30 A 10.0.0.3");
+    let expected = [
+        "corp.test. MX",
+        "a.corp.test. A",
+        "portolan-verify-absent.corp.test. TXT",
+        "www.corp.test. A",
+    ];
+    assert_eq!(names(&diff(&old, &new, &[]).1["differences"]), expected);
+}
+
+#[test]
+fn the_names_of_ingresses_are_compared() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("ingress.yaml").display().to_string();
+    let ingress = "apiVersion: networking.k8s.io/v1\nkind: Ingress\nmetadata: {name: shop}\n\
+        spec: {rules: [{host: shop.corp.test}]}\nstatus: {loadBalancer: {ingress: [{ip: 10.0.0.1}]}}";
+    std::fs::write(&path, ingress).unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_portolan"));
+    command.args([
+        "-conf",
+        "Corefile",
+        "-dns.port=0",
+        "--manifests",
+        CLUSTER,
+        "--manifests",
+        &path,
+    ]);
+    let mut old = Server::spawn(&mut command, &block("k8s_gateway corp.test"));
+    old.await_listener();
+    let (code, report) = diff(&old, &serve("k8s_gateway corp.test"), &["--manifests", &path]);
+    assert!(code == 1 && names(&report["differences"])[0] == "shop.corp.test. A", "{report:#}");
+}
+
+#[test]
 fn a_change_of_pods_is_a_difference() {
     let with = |mode: &str| {
         let options = format!("in-addr.arpa {{\npods {mode}\n}}");

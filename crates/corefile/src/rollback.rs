@@ -8,14 +8,20 @@ use crate::word::Word;
 /// Each directive, with those of its options that CoreDNS lacks. `""` stands for the block itself.
 #[rustfmt::skip]
 const UNKNOWN: &[(&str, &str)] = &[
-    ("", "ratelimit"),
+    ("", "k8s_gateway ratelimit"),
+    ("auto", "fallthrough"),
     ("autopath", "node_resolv_conf"),
     ("cache", "serve_stale_policy"),
-    ("forward", "max_age max_connect_attempts max_idle_conns next_on_nodata read_timeout resolver source_address"),
+    ("file", "reload_by_mtime"),
+    ("forward", "doh_method max_age max_connect_attempts max_idle_conns next_on_nodata read_timeout resolver source_address"),
     ("hosts", "fallthrough_unsupported"),
     ("kubernetes", "apiserver_burst apiserver_max_inflight apiserver_qps isolate zonal"),
-    ("prometheus", "runtime_metrics"),
+    ("local", "localhost_prefix"),
+    ("prometheus", "runtime_metrics tls"),
+    ("secondary", "fallthrough"),
+    ("template", "expr var"),
     ("timeouts", "maxtcpqueries"),
+    ("transfer", "source"),
 ];
 
 /// Directives that CoreDNS takes only once in a block.

@@ -2,6 +2,7 @@
 
 mod comparison;
 mod examples;
+mod listed;
 mod lists;
 mod questions;
 mod reading;
@@ -100,13 +101,14 @@ impl Diff {
         ensure!(from_stdin < 2, "only one flag can read standard input; name a file for the other");
         let mut inspection = self.inspect().await?;
 
-        let mut listed = Questions::default();
-        self.names.iter().try_for_each(|path| lists::read(path, &mut listed))?;
-        let stubs = sources::from_corefile(&mut inspection, &mut listed).await?;
+        let mut further = Questions::default();
+        self.names.iter().try_for_each(|path| lists::read(path, &mut further))?;
+        let stubs = sources::from_corefile(&mut inspection, &mut further).await?;
         let ignored = Zones(self.ignore.clone());
         let plan = Plan::new(&inspection);
+        sources::from_cluster(&plan).for_each(|question| further.remove(&question));
         let questions = || {
-            let all = sources::from_cluster(&plan).chain(listed.iter());
+            let all = sources::from_cluster(&plan).chain(further.iter());
             all.filter(|question| !ignored.covers(question.name.as_name()))
         };
         let askers = [self.old, self.new].map(|server| {

@@ -48,9 +48,18 @@ impl Questions {
         Ok(())
     }
 
+    pub fn remove(&mut self, question: &Question) {
+        self.0.remove(&(question.name.to_string(), question.qtype));
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = Question> {
         self.0.iter().filter_map(|((name, qtype), &origin)| {
             Some(Question { name: name.parse().ok()?, qtype: *qtype, origin })
         })
     }
+}
+
+/// The name made of `labels`, written with dots, and then `zone`.
+pub fn below(labels: &str, zone: Name<'_>) -> Option<NameBuf> {
+    NameBuf::join(labels.split('.').map(str::as_bytes), zone).ok()
 }

@@ -2,24 +2,19 @@
 
 use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv4Addr};
-use std::path::Path;
 
 use anyhow::Result;
 use portolan_corefile::config::{Block, RewriteRule, Template};
 use portolan_records::{Address, Object};
-use portolan_wire::{Class, Name, NameBuf, Section, Type};
+use portolan_wire::{Class, Name, NameBuf, Type};
 
-use super::examples;
-use super::questions::{ADDRESS_TYPES, AnswerOrigin, Question, Questions};
+use super::questions::{ADDRESS_TYPES, AnswerOrigin, Question, Questions, below};
+use super::{examples, listed};
 use crate::cli::inspect::Inspection;
 use crate::cli::verify::checks::{MADE_UP, Plan};
 
 /// It stands for all outside names, and is reserved for such use (RFC 2606).
 const OUTSIDE_NAME: &str = "example.com";
-
-/// A listed name is asked for these too, if it has any.
-const OTHER_TYPES: [Type; 7] =
-    [Type::CNAME, Type::MX, Type::NS, Type::PTR, Type::SOA, Type::SRV, Type::TXT];
 
 /// What `verify` asks, and the addresses behind each alias.
 pub fn from_cluster(plan: &Plan<'_>) -> impl Iterator<Item = Question> {
@@ -45,13 +40,9 @@ pub async fn from_corefile(
         block.template.iter().try_for_each(|template| add_template(template, questions))?;
     }
     add_further_cluster_names(inspection, questions)?;
-    add_listed(inspection, questions).await?;
+    listed::add(inspection, questions).await?;
     add_rewrites(inspection, questions)?;
     Ok(stubs)
-}
-
-fn below(label: &str, zone: Name<'_>) -> Option<NameBuf> {
-    NameBuf::join(label.split('.').map(str::as_bytes), zone).ok()
 }
 
 /// Questions that show where a zone's names are sent, without knowing any of them.
@@ -64,7 +55,11 @@ fn add_routes(
         block.forward.iter().flat_map(|one| one.except.iter().chain([one.from.as_name()]));
     let guarded = block.acl.iter().flat_map(|acl| acl.zones.iter());
     let keys = block.keys.iter().map(|key| key.zone.as_name());
-    for zone in keys.chain(forwarded).chain(guarded) {
+    // A zone's file may be out of reach, and a secondary's records always are.
+    let copied = || block.secondary.iter().flat_map(|own| own.zones.iter());
+    let whole = block.file.iter().flat_map(|file| file.zones.iter()).chain(copied());
+    stubs.extend(copied().map(Name::to_buf));
+    for zone in keys.chain(forwarded).chain(guarded).chain(whole) {
         let is_forwarded = block.forward.iter().any(|one| zone.is_within(one.from.as_name()));
         let cluster = block.kubernetes.iter().flat_map(|directive| directive.zones.iter());
         if zone.is_root() {
@@ -83,7 +78,9 @@ fn add_routes(
                     if is_forwarded { AnswerOrigin::Denial } else { AnswerOrigin::Upstream };
                 questions.add(absent.as_name(), &[Type::A], origin)?;
             }
-            stubs.extend((is_forwarded && !zone.is_reverse()).then(|| zone.to_buf()));
+            let is_in_file = block.file.iter().any(|file| file.zones.covers(zone));
+            stubs
+                .extend((is_forwarded && !is_in_file && !zone.is_reverse()).then(|| zone.to_buf()));
         }
     }
     Ok(())
@@ -147,38 +144,6 @@ fn add_further_cluster_names(inspection: &Inspection, questions: &mut Questions)
                 }
                 _ => {}
             }
-        }
-    }
-    Ok(())
-}
-
-/// The names that directives such as `hosts` list. The server's own steps read their files.
-async fn add_listed(inspection: &mut Inspection, questions: &mut Questions) -> Result<()> {
-    for block in &mut inspection.config.blocks {
-        (block.forward, block.acl, block.autopath) = (Vec::new(), Vec::new(), None);
-        // Each pod has its own, with its own name in it.
-        for hosts in block.hosts.iter_mut().filter(|hosts| hosts.path == Path::new("/etc/hosts")) {
-            hosts.path = "/dev/null".into();
-        }
-    }
-    let explainer = inspection.explainer()?;
-    for listed in explainer.names_within(Name::ROOT) {
-        let name = match listed.as_name().split_first() {
-            Some((b"*", parent)) => below(MADE_UP, parent).unwrap_or(listed.clone()),
-            _ => listed,
-        };
-        let mut is_alias = false;
-        for qtype in OTHER_TYPES {
-            let answer = explainer.ask(&name, qtype, Ipv4Addr::LOCALHOST.into()).await?.answer;
-            let mut records = answer.iter().flat_map(|answer| answer.section(Section::Answer));
-            if records.any(|record| record.rtype == qtype && record.owner == name.as_name()) {
-                questions.add(name.as_name(), &[qtype], AnswerOrigin::Local)?;
-                is_alias |= qtype == Type::CNAME;
-            }
-        }
-        if !name.as_name().is_reverse() {
-            let origin = if is_alias { AnswerOrigin::Upstream } else { AnswerOrigin::Local };
-            questions.add(name.as_name(), &ADDRESS_TYPES, origin)?;
         }
     }
     Ok(())

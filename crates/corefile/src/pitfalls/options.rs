@@ -11,6 +11,9 @@ use crate::word::Word;
 pub(super) fn notice(written: Written<'_>, report: &mut Report) {
     hosts(written, report);
     log(written, report);
+    for (word, tap) in written.each("dnstap", &written.block.dnstap) {
+        placeholders(word, &tap.extra, report);
+    }
     acl(written, report);
     cluster_ttl(written, report);
     let lines = written.lines.iter().filter(|line| line.name.text == "forward");
@@ -52,24 +55,7 @@ fn hosts(written: Written<'_>, report: &mut Report) {
 fn log(written: Written<'_>, report: &mut Report) {
     let logs = written.each("log", &written.block.log);
     for (place, &(word, log)) in logs.iter().enumerate() {
-        let texts = log.format.iter().filter_map(|part| match part {
-            LogPart::Text(text) => Some(text),
-            _ => None,
-        });
-        let braced =
-            texts.flat_map(|text| text.split('{').skip(1)).filter_map(|rest| rest.split_once('}'));
-        for (name, _) in braced.take(MAX_COMPARED) {
-            let bare = name.trim_start_matches('>');
-            let is_word =
-                bare.bytes().all(|byte| byte.is_ascii_alphabetic() || b"_-".contains(&byte));
-            if is_word && (1..=40).contains(&bare.len()) {
-                let hint = LogPart::suggest(name);
-                report.notice(
-                    word,
-                    format!("`{{{name}}}` is no placeholder, so it is logged as it is; {hint}"),
-                );
-            }
-        }
+        placeholders(word, &log.format, report);
         if let Some((earlier, _)) =
             logs[..place].iter().find(|(_, one)| includes(&one.names, &log.names))
         {
@@ -77,6 +63,26 @@ fn log(written: Written<'_>, report: &mut Report) {
             report.notice(
                 word,
                 format!("this `log` is never used, since the one at {earlier} covers its names; put the narrower first, or merge their classes"),
+            );
+        }
+    }
+}
+
+fn placeholders(word: &Word, format: &[LogPart], report: &mut Report) {
+    let texts = format.iter().filter_map(|part| match part {
+        LogPart::Text(text) => Some(text),
+        _ => None,
+    });
+    let braced =
+        texts.flat_map(|text| text.split('{').skip(1)).filter_map(|rest| rest.split_once('}'));
+    for (name, _) in braced.take(MAX_COMPARED) {
+        let bare = name.trim_start_matches('>');
+        let is_word = bare.bytes().all(|byte| byte.is_ascii_alphabetic() || b"_-".contains(&byte));
+        if is_word && (1..=40).contains(&bare.len()) {
+            let hint = LogPart::suggest(name);
+            report.notice(
+                word,
+                format!("`{{{name}}}` is no placeholder, so it is logged as it is; {hint}"),
             );
         }
     }
@@ -140,6 +146,9 @@ fn forward(line: &Node, forward: &Forward, report: &mut Report) {
             "{word} has no effect, and queries go unencrypted; write `tls://` ahead of each upstream"
         );
         report.notice(word, message);
+    }
+    if let Some(word) = option(line, "doh_method").filter(|_| forward.to.iter().all(is_plain)) {
+        report.notice(word, "`doh_method` has no effect; write `https://` ahead of each upstream");
     }
     if let Some(word) = option(line, "prefer_udp").filter(|_| forward.force_tcp) {
         report.notice(word, "`prefer_udp` has no effect beside `force_tcp`; delete one of them");

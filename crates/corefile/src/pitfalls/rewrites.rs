@@ -4,7 +4,8 @@ use portolan_wire::NameBuf;
 
 use super::Written;
 use crate::config::{
-    Config, NameMatch, Pattern, Replacement, ReplacementPart, Rewrite, RewriteRule,
+    Config, EdnsAction, EdnsData, NameMatch, Pattern, Replacement, ReplacementPart, Rewrite,
+    RewriteRule,
 };
 use crate::problems::Report;
 use crate::word::Word;
@@ -12,6 +13,14 @@ use crate::word::Word;
 pub(super) fn notice(written: Written<'_>, config: &Config, report: &mut Report) {
     let rules = written.each("rewrite", &written.block.rewrite);
     for (place, &(word, rewrite)) in rules.iter().enumerate() {
+        let mut earlier = rules[..place].iter();
+        if let Some((earlier, _)) = earlier.find(|(_, one)| one.stop && matches_every_query(one)) {
+            let earlier = earlier.place();
+            report.notice(
+                word,
+                format!("this rule is never reached, since the one at {earlier} matches every query and stops; write `rewrite continue` there"),
+            );
+        }
         let Some(from) = name_match(rewrite) else { continue };
         match from {
             NameMatch::Regex(pattern) => notice_pattern(word, pattern, report),
@@ -50,6 +59,18 @@ fn name_match(rewrite: &Rewrite) -> Option<&NameMatch> {
         | RewriteRule::Ttl { name, .. }
         | RewriteRule::Rcode { name, .. } => Some(name),
         _ => None,
+    }
+}
+
+fn matches_every_query(rewrite: &Rewrite) -> bool {
+    match &rewrite.rule {
+        RewriteRule::Cname { .. } => true,
+        // A rule whose data is a label is skipped when that has no value.
+        RewriteRule::Edns(rule) => {
+            matches!(rule.action, EdnsAction::Set | EdnsAction::Unset)
+                && matches!(rule.data, EdnsData::Fixed(_) | EdnsData::Subnet(..))
+        }
+        _ => false,
     }
 }
 

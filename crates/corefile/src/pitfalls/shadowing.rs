@@ -3,7 +3,7 @@
 use portolan_wire::{Class, Name, NameBuf, Type};
 
 use super::{MAX_COMPARED, Written};
-use crate::config::{Block, Config, Forward, RewriteRule, Template, Zones};
+use crate::config::{Block, Config, Forward, K8sGateway, RewriteRule, Template, Zones};
 use crate::problems::Report;
 use crate::word::Word;
 
@@ -20,6 +20,10 @@ enum PassRule<'a> {
     Hosts,
     Forward(&'a Forward),
     Fallthrough(&'a Zones),
+    /// It leaves the zones of `kubernetes` alone.
+    Gateway(&'a K8sGateway),
+    /// Only its folder tells which zones it has.
+    Unknown,
 }
 
 /// In the order in which they run.
@@ -35,11 +39,23 @@ fn answerers(written: Written<'_>) -> Vec<Answerer<'_>> {
     for (word, hosts) in written.each("hosts", &block.hosts) {
         add(word, &hosts.zones, PassRule::Hosts);
     }
+    for (word, gateway) in written.each("k8s_gateway", &block.k8s_gateway) {
+        add(word, &gateway.zones, PassRule::Gateway(gateway));
+    }
     for (word, external) in written.each("k8s_external", &block.k8s_external) {
         add(word, &external.zones, PassRule::Fallthrough(&external.fallthrough));
     }
     for (word, cluster) in written.each("kubernetes", &block.kubernetes) {
         add(word, &cluster.zones, PassRule::Fallthrough(&cluster.fallthrough));
+    }
+    for (word, file) in written.each("file", &block.file) {
+        add(word, &file.zones, PassRule::Fallthrough(&file.fallthrough));
+    }
+    for (word, auto) in written.each("auto", &block.auto) {
+        add(word, &auto.zones, PassRule::Unknown);
+    }
+    for (word, secondary) in written.each("secondary", &block.secondary) {
+        add(word, &secondary.zones, PassRule::Fallthrough(&secondary.fallthrough));
     }
     for (word, forward) in written.each("forward", &block.forward) {
         add(word, &Zones(vec![forward.from.clone()]), PassRule::Forward(forward));
@@ -55,8 +71,7 @@ pub(super) fn notice(written: Written<'_>, config: &Config, report: &mut Report)
     for (place, later) in all.iter().enumerate() {
         let word = later.word;
         let zones = reachable(&later.zones, &own_zones);
-        if zones.0.is_empty() && !renames {
-            let zone = later.zones.iter().next().unwrap_or(Name::ROOT);
+        if let Some(zone) = later.zones.iter().next().filter(|_| zones.0.is_empty() && !renames) {
             report.notice(
                 word,
                 format!("this {word} is for {zone}, which is outside its block's zones, so no query reaches it; add that zone to the block's first line"),
@@ -144,12 +159,18 @@ impl Answerer<'_> {
                         && !forward.except.iter().any(overlaps)
                 }
                 PassRule::Fallthrough(zones) => !is_same_directive && !zones.covers(name),
+                PassRule::Gateway(own) => {
+                    !own.reserved.covers(name) && !own.fallthrough.covers(name)
+                }
+                PassRule::Unknown => false,
             }
     }
 
     fn cure(&self) -> &'static str {
         match self.rule {
-            PassRule::Template(template) if template.patterns.is_empty() => {
+            PassRule::Template(template)
+                if template.patterns.is_empty() && template.conditions.is_empty() =>
+            {
                 "name the zones that it is for after its type, or move the other to a block of its own"
             }
             PassRule::Template(_) => "give it `fallthrough`, and a `match` that leaves them out",
@@ -159,7 +180,7 @@ impl Answerer<'_> {
             PassRule::Forward(_) => {
                 "put the narrower zone first, or merge the two if their zones are the same"
             }
-            PassRule::Fallthrough(_) => "narrow its zones, or list that zone after `fallthrough`",
+            _ => "narrow its zones, or list that zone after `fallthrough`",
         }
     }
 }
@@ -168,6 +189,9 @@ fn template_takes(template: &Template, name: Name<'_>, later: &Answerer<'_>) -> 
     let text = name.to_string();
     let is_match = template.patterns.iter().any(|pattern| pattern.regex.is_match(&text));
     let has_patterns = !template.patterns.is_empty();
+    if !template.conditions.is_empty() && template.fallthrough.covers(name) {
+        return false;
+    }
     // A template for one type often leaves the others to a later directive on purpose.
     let takes_type = template.rtype == Type::ANY
         || match later.rule {
