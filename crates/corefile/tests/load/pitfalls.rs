@@ -33,7 +33,7 @@ fn each_pitfall_gets_one_notice_with_its_line() {
         F / F                                       => merge the two
         kubernetes / F                              => this `kubernetes` takes the names in .
         K / forward 10.in-addr.arpa 192.0.2.2       => list that zone after `fallthrough`
-        ! . { / K / } / local { / F / }             => the block for local. gets the cluster's names
+        ! . { / K / } / local:53 { / F / }             => the block for local. gets the cluster's names
         ! . { / forward a.test 192.0.2.2 / } / a.test { / F / } => never sees them
         ! a.test { / forward b.test 192.0.2.2 / }   => outside its block's zones
         ! a.test { / hosts { / 192.0.2.1 b.test / } / } => b.test. is outside the zones
@@ -79,7 +79,7 @@ fn what_is_done_on_purpose_gets_none() {
         template IN A { / match ^ip-[0-9]+[.]test[.]$ / fallthrough / } / K / F
         template CH TXT / K
         ! . { / template ANY AAAA / F / } / cluster.local { / kubernetes / }
-        ! . { / K / F / } / local { / K / F / } / a.test { / F / } / local:54 { / F / }
+        ! . { / K / F / } / local:53 { / K / F / } / a.test { / F / } / local:54 { / F / }
         forward a.test 192.0.2.2 / F
         F { / except a.test / } / F
         F { / next NXDOMAIN / } / F
