@@ -60,9 +60,9 @@ pub(crate) fn read(mut nodes: &[Node], default_port: u16, report: &mut Report) -
     }
     crate::tls_ports::check(&config, &first_words, context.report);
     identity::notice_gaps(&config, &first_words, context.report);
-    pitfalls::notice(&config, &bodies, context.report);
     identity::settle(&mut config);
     crate::gateways::settle(&mut config);
+    pitfalls::notice(&config, &bodies, context.report);
     config
 }
 

@@ -28,7 +28,8 @@ pub fn run(tests: &mut Tests, cluster: &Cluster, lookups: &Lookups<'_>) {
             customise_coredns(cluster)?;
             corporate_names()?;
             cluster.helm(&format!(
-                "upgrade portolan charts/portolan --reset-values --wait --set upstreams={{{}}}",
+                "upgrade portolan charts/portolan --reset-values --wait \
+             --set autoscaling.enabled=true,upstreams={{{}}}",
                 cluster.upstream
             ))?;
             cluster.settle("portolan")?;
@@ -54,7 +55,8 @@ pub fn run(tests: &mut Tests, cluster: &Cluster, lookups: &Lookups<'_>) {
         let corefile = corefile.replace("/etc/resolv.conf", &cluster.upstream);
         fs::write(&file, corefile.replace("lameduck 5s", "lameduck 10s"))?;
         cluster.helm(&format!(
-            "upgrade portolan charts/portolan --reset-values --wait --set-file corefile={}",
+            "upgrade portolan charts/portolan --reset-values --wait \
+             --set autoscaling.enabled=true --set-file corefile={}",
             file.display()
         ))?;
         cluster.settle("portolan")?;
