@@ -33,7 +33,7 @@ pub fn file() -> Result<()> {
     let levels = [gauge("failing")?, gauge("serial")?, gauge("records")?];
     ensure!(levels == [1.0, 5.0, 5.0], "the metrics are {levels:?}");
     ensure!(
-        server.process.log().matches("stays at serial").count() == 1,
+        server.process.log().matches("is not an IPv4").count() == 1,
         "the fault is logged once"
     );
 
