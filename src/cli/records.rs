@@ -1,5 +1,7 @@
 //! `portolan records`: one zone of the server, as a zone file or as JSON.
 
+mod gateway;
+
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::net::Ipv4Addr;
@@ -10,7 +12,7 @@ use clap::Args;
 use futures_util::FutureExt;
 use portolan_corefile::config::{Block, Directive};
 use portolan_engine::{Explainer, ServedZone};
-use portolan_records::{Claim, PodMode, RecordSet, Standing};
+use portolan_records::{PodMode, RecordSet};
 use portolan_wire::{Name, NameBuf, Section, Type};
 use serde::Serializer;
 
@@ -26,8 +28,6 @@ Examples:
   portolan records -conf Corefile                With the server's own settings
   portolan records corp.example -conf Corefile   A zone of `file`, `auto` or `secondary`
   portolan records --manifests chart.yaml -o json | jq -r '.[].name'";
-
-const GATEWAY_TYPES: [Type; 6] = [Type::CNAME, Type::A, Type::AAAA, Type::MX, Type::SRV, Type::TXT];
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
@@ -75,11 +75,12 @@ impl Records {
             None => _ = inspection.lift_isolation(),
         }
         let explainer = inspection.explainer()?;
-        if let Some((zone, questions)) = self.gateway_questions(&inspection) {
-            let mut records = questions
-                .iter()
-                .flat_map(|(name, rtype)| as_served(&explainer, name, *rtype, None));
-            return self.write(Vec::new(), zone.as_name(), &mut records);
+        if let Some(listing) =
+            gateway::Listing::of(&inspection, self.wanted.as_ref(), self.namespace.as_deref())
+        {
+            let ask = |name: &NameBuf, rtype| as_served(&explainer, name, rtype, None);
+            let mut records = listing.records(&ask);
+            return self.write(listing.comments(&ask), listing.zone.as_name(), &mut records);
         }
         if let Some(whole) = self.choose_whole(&inspection, &explainer) {
             return self.print_whole(&explainer, &whole).await;
@@ -153,43 +154,6 @@ impl Records {
         })
     }
 
-    /// If the wanted zone is one of `k8s_gateway`, returns it with the questions that list it.
-    fn gateway_questions(
-        &self,
-        inspection: &Inspection,
-    ) -> Option<(NameBuf, Vec<(NameBuf, Type)>)> {
-        let mut gateways =
-            (0..inspection.config.blocks.len()).filter_map(|block| inspection.gateway(block));
-        let (zone, (directive, claims)) = match &self.wanted {
-            Some(zone) if inspection.serving(zone).is_some() => return None,
-            Some(zone) => (
-                zone.as_name().to_lowercase(),
-                gateways.find(|(own, _)| own.zones.0.contains(zone))?,
-            ),
-            None if inspection.all_served().next().is_some() => return None,
-            None => {
-                gateways.next().and_then(|first| Some((first.0.zones.0.first()?.clone(), first)))?
-            }
-        };
-        let is_wanted = |claim: &&Claim<'_>| {
-            claim.standing == Standing::Served
-                && self.namespace.as_ref().is_none_or(|own| *own == claim.object.key.namespace)
-        };
-        let server = format!("{}.{}", directive.apex, bare(zone.as_name()));
-        let mut names = Vec::from_iter(claims.iter().filter(is_wanted).map(|claim| &claim.name));
-        names.retain(|name| **name != server);
-        names.dedup();
-        let names =
-            [&server].into_iter().chain(names).filter_map(|name| name.parse::<NameBuf>().ok());
-        let names =
-            names.filter(|name| directive.zones.closest(name.as_name()) == Some(zone.as_name()));
-        let own = [Type::SOA, Type::NS].map(|rtype| (zone.clone(), rtype));
-        let questions = own
-            .into_iter()
-            .chain(names.flat_map(|name| GATEWAY_TYPES.map(|rtype| (name.clone(), rtype))));
-        Some((zone.clone(), questions.collect()))
-    }
-
     /// Leaves the blocks that a client meets if it passes the chosen view and no other.
     fn enter_view(&self, blocks: &mut Vec<Block>) -> Result<()> {
         let wanted = self.view.as_deref().unwrap_or_default();
@@ -231,7 +195,9 @@ impl Records {
         let zone = zone.context("the Corefile has no cluster domain")?.as_name().to_lowercase();
         let known = || {
             let mut zones = BTreeSet::from_iter(zones.iter().map(NameBuf::to_string));
-            zones.extend(gateway_zones(inspection).map(|zone| zone.to_string()));
+            zones.extend(gateway::zones(inspection).map(|zone| zone.to_string()));
+            let mut zones = BTreeSet::from_iter(inspection.zones().iter().map(NameBuf::to_string));
+            zones.extend(gateway::zones(inspection).map(|zone| zone.to_string()));
             let zones = Vec::from_iter(zones).join(" ");
             format!(
                 "{zone} is not one of the zones ({zones}); for a namespace use -n, for another cluster domain --zone"
@@ -302,7 +268,7 @@ fn comments(inspection: &Inspection, served: &Served<'_>, zone: Name<'_>) -> Vec
         .directive
         .zones
         .iter()
-        .chain(gateway_zones(inspection))
+        .chain(gateway::zones(inspection))
         .filter(|&other| other != zone);
     let mut comments =
         Vec::from_iter(others.map(|other| format!("See also: portolan records {}", bare(other))));
@@ -310,11 +276,6 @@ fn comments(inspection: &Inspection, served: &Served<'_>, zone: Name<'_>) -> Vec
         comments.push("The names of `pods insecure` are too many to list.".into());
     }
     comments
-}
-
-fn gateway_zones(inspection: &Inspection) -> impl Iterator<Item = Name<'_>> {
-    let directives = inspection.config.blocks.iter().filter_map(|block| block.k8s_gateway.as_ref());
-    directives.flat_map(|directive| directive.zones.iter())
 }
 
 fn zone_file(

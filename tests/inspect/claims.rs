@@ -54,6 +54,7 @@ fn records_lists_them() {
     for (arguments, present, absent) in [
         ("cluster.local", "; See also: portolan records corp.test", "10.42.0.1"),
         ("corp.test", "*.apps.corp.test. 60 IN A 203.0.113.1", "refused"),
+        ("corp.test", "; corp.test. has the addresses of lb.cloud.test.", "; cloud.corp.test"),
         ("corp.test -n green", "db.green.corp.test. 60 IN A 192.0.2.7", "shop"),
         ("corp.test --seen-from red", "corp.test. 60 IN MX 10 mail.corp.test.", "green"),
         ("clusterset.local", "db-0.east.db.red.svc.clusterset.local. 5 IN A 10.1.0.1", "10.96.0.7"),
@@ -62,6 +63,15 @@ fn records_lists_them() {
         let zone = text(&format!("records {arguments} {CLAIMS}"), Some(COREFILE));
         assert!(zone.contains(present) && !zone.contains(absent), "{arguments}:\n{zone}");
     }
+}
+
+#[test]
+fn both_commands_work_with_no_kubernetes_directive() {
+    let alone = Some("corp.test {\nk8s_gateway\n}");
+    assert!(
+        text(&format!("records {CLAIMS}"), alone).contains("edge.corp.test. 60 IN A 203.0.113.5")
+    );
+    check(alone, &format!("edge.corp.test {CLAIMS} | NOERROR | found | Service infra/envoy"));
 }
 
 #[test]

@@ -1,10 +1,12 @@
 //! The part of each Kubernetes object that DNS depends on, and how it changes.
 
 mod claimant;
+mod kind;
 
 use std::net::IpAddr;
 
 pub use self::claimant::{Claimant, DeclaredRecords, Listener, Parent};
+pub use self::kind::Kind;
 use crate::{Dashed, Search};
 
 /// A change is what the API server, a manifest or a snapshot tells the store.
@@ -19,72 +21,6 @@ pub enum Change {
     ListBegan(Kind),
     /// Deletes every object of this kind that was not put since the list began.
     ListEnded(Kind),
-}
-
-/// These are the kinds of object that records are made from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Kind {
-    /// The object is a Namespace.
-    Namespace,
-    /// The object is a Service.
-    Service,
-    /// The object is an EndpointSlice.
-    Slice,
-    /// The object is a Pod.
-    Pod,
-    /// The object is an Ingress.
-    Ingress,
-    /// The object is a Gateway of the Gateway API.
-    Gateway,
-    /// The object is an HTTPRoute.
-    HttpRoute,
-    /// The object is a GRPCRoute.
-    GrpcRoute,
-    /// The object is a TLSRoute.
-    TlsRoute,
-    /// The object is a DNSEndpoint of external-dns.
-    DnsEndpoint,
-    /// The object is a Node.
-    Node,
-    /// The object is a ServiceImport.
-    Import,
-    /// The object is an EndpointSlice of a ServiceImport.
-    ImportSlice,
-}
-
-impl Kind {
-    /// Returns the kind as a manifest spells it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Namespace => "Namespace",
-            Self::Service => "Service",
-            Self::Slice | Self::ImportSlice => "EndpointSlice",
-            Self::Pod => "Pod",
-            Self::Ingress => "Ingress",
-            Self::Gateway => "Gateway",
-            Self::HttpRoute => "HTTPRoute",
-            Self::GrpcRoute => "GRPCRoute",
-            Self::TlsRoute => "TLSRoute",
-            Self::DnsEndpoint => "DNSEndpoint",
-            Self::Node => "Node",
-            Self::Import => "ServiceImport",
-        }
-    }
-
-    /// Returns whether the cluster's own zone is made from this kind.
-    pub fn is_core(self) -> bool {
-        matches!(self, Self::Namespace | Self::Service | Self::Slice | Self::Pod)
-    }
-
-    /// Returns whether this is one of the Gateway API's routes.
-    pub fn is_route(self) -> bool {
-        matches!(self, Self::HttpRoute | Self::GrpcRoute | Self::TlsRoute)
-    }
-
-    /// Returns whether objects of this kind are in a namespace.
-    pub fn is_namespaced(self) -> bool {
-        !matches!(self, Self::Namespace | Self::Node)
-    }
 }
 
 /// An object holds only the fields that DNS depends on.

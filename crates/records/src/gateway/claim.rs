@@ -2,8 +2,10 @@
 
 use std::fmt;
 
+use portolan_wire::{Name, Type};
+
 use super::data::{Data, excerpt};
-use super::hostname::{is_within, matches};
+use super::hostname::matches;
 use crate::{Claimant, Key, Kind, Parent};
 
 /// This is one object's claim to one name. It is displayed as a sentence, with no full stop.
@@ -70,9 +72,10 @@ impl<'a> Claim<'a> {
             || (matches(&self.name, name) && (self.is_deep() || parent == self.name.get(2..)))
     }
 
-    /// Returns whether the claim is to `zone`, or to a name below it.
-    pub fn is_within(&self, zone: &str) -> bool {
-        is_within(&self.name, zone)
+    /// Returns the name that the claim points to, if it has no address of its own.
+    pub fn alias(&self) -> Option<Name<'_>> {
+        let is_alias = self.data.iter().all(|datum| datum.rtype == Type::CNAME);
+        Some(Name::split_from(&self.data.first().filter(|_| is_alias)?.data)?.0)
     }
 
     /// Whether a wildcard stands for several labels. An Ingress's stands for exactly one.

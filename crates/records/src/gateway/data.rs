@@ -8,8 +8,8 @@ use portolan_wire::Type;
 use super::hostname::{normalized, parsed};
 use crate::{Address, DeclaredRecords};
 
-/// The most addresses that are taken from one load balancer. A reply over TCP holds them all.
-const MOST_ADDRESSES: usize = 1000;
+/// The most records of one name and type, each of which a query for the name passes over.
+pub(super) const MOST_RECORDS: usize = 1000;
 
 /// The longest text of one TXT record. A 4096-bit DKIM key takes about 800 bytes.
 const LONGEST_TEXT: usize = 16 << 10;
@@ -46,7 +46,7 @@ impl Datum {
 }
 
 pub(super) fn of_ips(ips: &[IpAddr]) -> Data {
-    ips.iter().take(MOST_ADDRESSES).copied().map(Datum::of_ip).collect()
+    ips.iter().take(MOST_RECORDS).copied().map(Datum::of_ip).collect()
 }
 
 /// A load balancer's host name becomes an alias.
@@ -55,13 +55,16 @@ pub(super) fn of_balancer(addresses: &[Address]) -> Data {
         Address::Ip(ip) => Some(Datum::of_ip(*ip)),
         Address::Fqdn(name) => Some(Datum { rtype: Type::CNAME, ttl: 0, data: host(name)?.into() }),
     };
-    addresses.iter().filter_map(datum).take(MOST_ADDRESSES).collect()
+    addresses.iter().filter_map(datum).take(MOST_RECORDS).collect()
 }
 
 /// The error says what is wrong with the records, and how to write them.
 pub(super) fn of_declared(records: &DeclaredRecords) -> Result<Data, String> {
     let rtype = records.rtype.trim().parse().unwrap_or(Type::NULL);
     let (read, example): (Reader, _) = match rtype {
+        _ if records.targets.len() > MOST_RECORDS => {
+            return Err(format!("it has over {MOST_RECORDS} targets for the name"));
+        }
         Type::A => (|text| ip(text, Type::A), "192.0.2.1"),
         Type::AAAA => (|text| ip(text, Type::AAAA), "2001:db8::1"),
         Type::CNAME if records.targets.len() > 1 => return Err("a CNAME has one target".into()),

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use portolan_wire::{Name, Type};
 
 use super::claim::{Claim, Standing};
-use super::data::{Data, Datum};
+use super::data::{Data, Datum, MOST_RECORDS};
 use super::hostname::parsed;
 use super::rules::GatewayRules;
 use crate::bytes::Pack;
@@ -124,7 +124,7 @@ fn merged(served: &[&Claim<'_>], has_endpoints: bool) -> Data {
     }
     let sets = all.chunk_by(|a, b| a.rtype == b.rtype).flat_map(|set| {
         let ttl = set.iter().map(|datum| datum.ttl).filter(|ttl| *ttl > 0).min().unwrap_or(0);
-        set.iter().map(move |&datum| Datum { ttl, ..datum.clone() })
+        set.iter().take(MOST_RECORDS).map(move |&datum| Datum { ttl, ..datum.clone() })
     });
     sets.collect()
 }

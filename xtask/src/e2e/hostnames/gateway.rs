@@ -28,7 +28,9 @@ pub fn run(tests: &mut Tests, plane: &ControlPlane) {
     });
     tests.test("a forbidden resource holds back no other name", || forbidden(plane));
     tests.test("Ingresses and Services, alone in a Corefile", || alone(plane));
-    tests.test("a route has names while it is accepted", || routes(plane));
+    tests.test("a route has names while it is accepted, on a node and under isolate", || {
+        routes(plane)
+    });
     tests.test("a snapshot has the names, and their owners", || snapshot(plane));
 }
 
@@ -181,10 +183,17 @@ fn routes(plane: &ControlPlane) -> Result<()> {
         kind.allow(plane)?;
         plane.api.create(&route(kind, name, name == "tls"))?;
     }
-    let server =
-        launch(plane, "resources HTTPRoute TLSRoute", "kubernetes cluster.local")?.start()?;
+    plane.api.create(&with(
+        route(TLS_ROUTE, "hidden", true),
+        json!({"metadata": {"namespace": "blue"}}),
+    ))?;
+    let kubernetes = "kubernetes cluster.local {\nisolate except red\n}";
+    let server = launch(plane, "resources HTTPRoute TLSRoute", kubernetes)?
+        .arg("--node-name=here")
+        .start()?;
     server.eventually("tls.corp.test A", "A 203.0.113.5")?;
     server.eventually("api.corp.test A", "NXDOMAIN")?;
+    server.expect("hidden.corp.test A", "NXDOMAIN")?;
     let mut explain = inspect::command("explain api.corp.test -conf");
     explain.arg(server.volume.path("Corefile")).arg("--kubeconfig").arg(plane.kubeconfig());
     let said = process::output(&mut explain)?;
