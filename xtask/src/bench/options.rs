@@ -92,7 +92,7 @@ impl Group {
         use Row::*;
         match self {
             Self::Lookups => &[IdleNode, BusyNode, NewService, NodeMemory],
-            Self::Rates => &[Answers, Cached, Misses, Tcp, Latency, Pods, Churn, Workers],
+            Self::Rates => &[Answers, Zone, Cached, Misses, Tcp, Latency, Pods, Churn, Workers],
             Self::Costs => &[Idle, Sync, Writes, Memory, Scale],
         }
     }
