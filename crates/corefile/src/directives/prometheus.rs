@@ -25,7 +25,7 @@ impl Default for Prometheus {
 }
 
 const OPTIONS: &Options<Prometheus> = &[
-    ("tls", |prometheus, line| prometheus.tls = Some(line.path())),
+    ("tls", |prometheus, line| prometheus.tls = Some(line.path_as_written())),
     ("runtime_metrics", |_, line| {
         line.notice("`runtime_metrics` adds nothing, since Portolan has no Go runtime");
     }),
