@@ -9,6 +9,8 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
 use portolan_engine::{Batch, Client, Transport, Waiting, Worker};
 use portolan_udp::{Datagram, Inbox, Outbox, ReturnPath, SendFailures, Socket};
 
@@ -89,8 +91,14 @@ impl UdpWorker {
         if let Some(SendFailures { count, last }) = outbox.take_failures() {
             SEND.add(count, shared.address, &last);
         }
-        for (path, query) in waiting.drain(..) {
-            answer_later(socket.clone(), path, query, shared);
+        let mut replies = waiting
+            .drain(..)
+            .map(|(path, query)| answer_later(socket.clone(), path, query, shared));
+        // A task is dear, so the misses of a batch share one.
+        match replies.len() {
+            0 => {}
+            1 => _ = replies.next().map(|reply| shared.shell.runtime.spawn(reply)),
+            _ => _ = shared.shell.runtime.spawn(FuturesUnordered::from_iter(replies).count()),
         }
         pulse.end_batch();
         ControlFlow::Continue(())
@@ -109,10 +117,15 @@ fn back_off(error: io::Error, failed_in_a_row: u64, shared: &Shared) {
     }
 }
 
-fn answer_later(socket: Arc<Socket>, path: ReturnPath, query: Waiting<Observers>, shared: &Shared) {
+fn answer_later(
+    socket: Arc<Socket>,
+    path: ReturnPath,
+    query: Waiting<Observers>,
+    shared: &Shared,
+) -> impl Future<Output = ()> + use<> {
     let busy = shared.shell.begin_work();
     let address = shared.address;
-    shared.shell.runtime.spawn(async move {
+    async move {
         let reply = query.reply().await;
         if !reply.is_empty()
             && let Err(error) = socket.send(path, &reply)
@@ -120,5 +133,5 @@ fn answer_later(socket: Arc<Socket>, path: ReturnPath, query: Waiting<Observers>
             SEND.add(1, address, &error);
         }
         drop(busy);
-    });
+    }
 }

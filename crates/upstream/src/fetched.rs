@@ -10,7 +10,8 @@ use crate::Failure;
 use crate::entry::{Entry, Serving};
 use crate::packed::Packed;
 
-/// Must be polled inside a Tokio runtime. Dropping it does not stop the lookup.
+/// Must be polled inside a Tokio runtime, and without delay, since that may be what drives the
+/// lookup. Dropping it does not stop the lookup.
 pub type Pending = Pin<Box<dyn Future<Output = Fetched> + Send>>;
 
 /// What [`Resolver::fetch`](crate::Resolver::fetch) gives at once.

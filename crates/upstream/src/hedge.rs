@@ -1,10 +1,12 @@
 //! One question put to a list of upstreams: when to ask the next, and whose answer counts.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::StreamExt;
+use futures_util::future::{Fuse, FusedFuture};
 use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
 use portolan_corefile::config::{Forward, Policy};
 use portolan_wire::{Answer, Rcode};
 use tokio::time::{Instant, sleep_until};
@@ -76,7 +78,9 @@ impl<'a, T: Exchange> HedgedQuery<'a, T> {
 
     pub async fn run(&mut self, lookup: &LookupKey, deadline: Instant) -> Result<Won, Failure> {
         let (order, key) = (self.order, &lookup.key);
-        let mut running = FuturesUnordered::new();
+        // Nearly every lookup has one attempt, so only those that overlap it are allocated.
+        let mut first = pin!(Fuse::terminated());
+        let mut overlapping = None;
         while !self.is_decided() {
             let now = Instant::now();
             if now >= deadline {
@@ -84,15 +88,23 @@ impl<'a, T: Exchange> HedgedQuery<'a, T> {
             }
             if let Some(Due { place, .. }) = self.next.take_if(|next| next.at <= now) {
                 let attempt = self.begin(Due { place, at: now }, lookup);
-                running.push(async move { (place, order[place].ask(key, attempt).await) });
+                let asking = order[place].ask(key, attempt).map(move |result| (place, result));
+                if first.is_terminated() {
+                    first.set(asking.fuse());
+                } else {
+                    overlapping.get_or_insert_with(FuturesUnordered::new).push(asking);
+                }
             }
-            if running.is_empty() && self.next.is_none() {
+            if !self.is_running() && self.next.is_none() {
                 break;
             }
             let current = &order[self.current.place];
             tokio::select! {
                 biased;
-                Some((place, result)) = running.next() => self.note(place, result),
+                (place, result) = &mut first => self.note(place, result),
+                Some((place, result)) = async { overlapping.as_mut()?.next().await } => {
+                    self.note(place, result);
+                }
                 () = current.health.marked_down(), if self.is_holding_back() => {
                     self.progress[self.current.place].spent = true;
                     self.next = self.after_failure();
@@ -106,13 +118,17 @@ impl<'a, T: Exchange> HedgedQuery<'a, T> {
             }
         }
         let to = order[self.current.place].to();
-        let failure = self.failure.take().filter(|_| running.is_empty());
+        let failure = self.failure.take().filter(|_| !self.is_running());
         let answer = self
             .best
             .take()
             .or(self.declined.take())
             .map(|(place, answer)| (answer, order[place].to()));
         answer.ok_or_else(|| failure.unwrap_or(Failure::Upstream { to, fault: Fault::Timeout }))
+    }
+
+    fn is_running(&self) -> bool {
+        self.progress.iter().any(|progress| progress.running > 0)
     }
 
     /// Under `sequential`, later upstreams may know other names and must not hear these.
@@ -214,7 +230,7 @@ impl<'a, T: Exchange> HedgedQuery<'a, T> {
             }
             Err(fault) => {
                 // Without reserves, the hedges and resends have not waited for this timeout.
-                let is_covered = self.progress.iter().any(|progress| progress.running > 0);
+                let is_covered = self.is_running();
                 moves_on &= !matches!(fault, Fault::Timeout) || self.has_reserves() || !is_covered;
                 self.failure = Some(Failure::Upstream { to: self.order[place].to(), fault });
             }

@@ -7,6 +7,7 @@
 #![warn(missing_docs)]
 
 mod cache;
+mod carried;
 mod chain;
 mod client_counts;
 mod entry;

@@ -1,7 +1,8 @@
 //! One server block's cache and `forward` directives, as the pipeline sees them.
 
+use std::future::poll_fn;
 use std::net::IpAddr;
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -11,6 +12,7 @@ use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use tokio::time::timeout_at;
 
+use crate::carried::Carried;
 use crate::entry::Origin;
 use crate::forwarder::Forwarder;
 use crate::hedge::Won;
@@ -125,15 +127,20 @@ impl Resolver {
             stale => stale,
         };
 
-        let (waiter, outcome) = oneshot::channel();
+        let (waiter, mut outcome) = oneshot::channel();
         let joined = match forwarder.lookups.join(key, asker, waiter, now) {
             Ok(joined) => joined,
             Err(refusal) => return Fetch::Ready(stale.unwrap_or_else(|| refusal.into())),
         };
-        if let Some(leader) = joined.leader {
-            self.runtime.spawn(Arc::clone(self).look_up(leader));
-        }
-        let outcome = async { outcome.await.unwrap_or_else(|_| Failure::Abandoned.into()) };
+        let work = joined.leader.map(|leader| Arc::clone(self).look_up(leader));
+        let mut carried = work.map(|work| Carried::new(work, self.runtime.clone()));
+        // A connection whose client reads nothing may stand still, and the lookup must not.
+        carried.take_if(|_| asker.used_tcp);
+        let outcome = poll_fn(move |context| {
+            carried.iter_mut().for_each(|work| work.advance(context));
+            let outcome = Pin::new(&mut outcome).poll(context);
+            outcome.map(|outcome| outcome.unwrap_or_else(|_| Failure::Abandoned.into()))
+        });
         let Some(stale) = stale else { return Fetch::Pending(Box::pin(outcome)) };
         let deadline = wait.and_then(|wait| joined.began.checked_add(wait));
         Fetch::Pending(Box::pin(async move {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use portolan_wire::{Name, NameBuf, Options, Query};
+use portolan_wire::{MIN_UDP_SIZE, Name, NameBuf, Options, Query};
 use tokio::time::timeout_at;
 
 use super::{Batch, Observer, Pipeline};
@@ -98,6 +98,7 @@ impl<O: Observer> Waiting<O> {
             let query = query.with_parts(name.as_name(), Options(options));
             let request =
                 Request { query, client, size: *size, is_admitted, waiting_since: Some(*since) };
+            reply.reserve(MIN_UDP_SIZE.into());
             let next = O::with_local_worker(|worker| {
                 Batch::new(pipeline, worker, Instant::now()).run(&request, &fetches, &mut reply)
             });

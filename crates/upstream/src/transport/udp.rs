@@ -148,7 +148,12 @@ impl Shared {
         let receive = || {
             DATAGRAM.with_borrow_mut(|datagram| {
                 let len = io::Read::read(&mut &*SockRef::from(&self.socket), datagram)?;
-                Ok(self.waiting.deliver(&datagram[..len]))
+                // With no reply left to wait for, another read would only find the socket empty.
+                // Whatever it does hold is read when the next datagram comes.
+                if self.waiting.deliver(&datagram[..len]) && self.waiting.is_answered() {
+                    return Err(io::ErrorKind::WouldBlock.into());
+                }
+                Ok(())
             })
         };
         loop {

@@ -117,6 +117,11 @@ impl Waiting {
         }
     }
 
+    /// Whether every query has had its reply.
+    pub fn is_answered(&self) -> bool {
+        lock(&self.0).values().all(|waiter| waiter.outcome.is_none())
+    }
+
     pub fn len(&self) -> usize {
         lock(&self.0).len()
     }

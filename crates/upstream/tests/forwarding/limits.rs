@@ -52,7 +52,11 @@ async fn a_flood_on_a_dead_stub_domain_is_bounded_and_spares_other_names() {
 async fn a_thread_with_no_runtime_can_start_a_lookup() {
     let upstream = Script::answering(1).await;
     let resolver = resolver(&[forward(&[&upstream])]);
-    let fetch = std::thread::spawn(move || start(&resolver, "web")).join().unwrap();
+    let fetch = std::thread::spawn(move || {
+        resolver.fetch(Request::new(name("web").as_name(), Type::A), pod(false))
+    })
+    .join()
+    .unwrap();
     assert_eq!(summary(&finish(fetch).await), "192.0.2.1");
 }
 
@@ -70,6 +74,20 @@ async fn a_dropped_resolver_finishes_its_lookups_and_leaves_no_task() {
         assert_eq!(summary(&finish(fetch).await), "192.0.2.1");
     }
     eventually("its tasks end", async || tasks() == before).await;
+}
+
+#[tokio::test]
+async fn a_lookup_outlives_the_query_that_began_it() {
+    for has_begun in [false, true] {
+        let upstream = Script::answering(1).await;
+        let resolver = resolver(&[forward(&[&upstream])]);
+        let first = resolver.fetch(Request::new(name("web").as_name(), Type::A), pod(false));
+        let Fetch::Pending(mut first) = first else { panic!("nothing is cached") };
+        let second = start(&resolver, "web");
+        assert!(!has_begun || futures_util::FutureExt::now_or_never(&mut first).is_none());
+        drop(first);
+        assert_eq!(summary(&finish(second).await), "192.0.2.1");
+    }
 }
 
 #[tokio::test]

@@ -56,8 +56,15 @@ fn pod(used_tcp: bool) -> Asker {
     Asker { address: [10, 244, 0, 5].into(), used_tcp }
 }
 
+/// A task waits for the lookup from now on, as in the server.
 fn start(resolver: &Arc<Resolver>, text: &str) -> Fetch {
-    resolver.fetch(Request::new(name(text).as_name(), Type::A), pod(false))
+    match resolver.fetch(Request::new(name(text).as_name(), Type::A), pod(false)) {
+        Fetch::Pending(pending) => {
+            let waiting = tokio::spawn(pending);
+            Fetch::Pending(Box::pin(async { waiting.await.unwrap() }))
+        }
+        ready => ready,
+    }
 }
 
 async fn finish(fetch: Fetch) -> Fetched {
