@@ -39,8 +39,8 @@ pub(crate) fn notice(config: &Config, lines: &[&[Node]], report: &mut Report) {
         return;
     }
     let blocks = config.blocks.iter().zip(lines).map(|(block, lines)| Written { block, lines });
-    let blocks = Vec::from_iter(blocks.take(MAX_COMPARED));
-    for &written in &blocks {
+    let blocks = blocks.filter(|written| written.block.keys.len() <= MAX_COMPARED);
+    for written in blocks.take(MAX_COMPARED) {
         shadowing::notice(written, config, report);
         rewrites::notice(written, config, report);
         options::notice(written, report);
