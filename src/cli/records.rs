@@ -196,8 +196,6 @@ impl Records {
         let known = || {
             let mut zones = BTreeSet::from_iter(zones.iter().map(NameBuf::to_string));
             zones.extend(gateway::zones(inspection).map(|zone| zone.to_string()));
-            let mut zones = BTreeSet::from_iter(inspection.zones().iter().map(NameBuf::to_string));
-            zones.extend(gateway::zones(inspection).map(|zone| zone.to_string()));
             let zones = Vec::from_iter(zones).join(" ");
             format!(
                 "{zone} is not one of the zones ({zones}); for a namespace use -n, for another cluster domain --zone"
