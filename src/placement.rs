@@ -5,7 +5,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
-use portolan_corefile::config::{Bind, BindTarget, Config};
+use portolan_corefile::config::{Bind, BindTarget, Config, Upstream};
 use portolan_node::{DNS_PORT, Redirect};
 
 use crate::admin::{Content, Layout, Page};
@@ -34,15 +34,28 @@ impl Placement {
     /// Those are then what it gives as its own, as in `ns.dns.cluster.local`.
     pub fn adapt(&self, config: &mut Config) {
         let moved = self.taken.iter().filter(|taken| taken.through.is_some());
-        let targets: Vec<_> = moved.map(|taken| BindTarget::Address(taken.address)).collect();
-        let is_private = |target: &BindTarget| match target {
-            BindTarget::Address(address) => address.is_loopback(),
-            BindTarget::Interface(name) => name == "lo",
-        };
-        for block in config.blocks.iter_mut().filter(|_| !targets.is_empty()) {
+        let moved: Vec<_> = moved.map(|taken| taken.address).collect();
+        let Some(&first) = moved.first() else { return };
+        let targets = moved.into_iter().map(BindTarget::Address).collect();
+        let bind = Bind { targets, except: Vec::new() };
+        let mut loopback_stays = false;
+        for block in &mut config.blocks {
             let mut written = block.binds.iter().flat_map(|bind| &bind.targets);
-            if block.binds.is_empty() || !written.all(is_private) {
-                block.binds = vec![Bind { targets: targets.clone(), except: Vec::new() }];
+            if block.binds.is_empty() || !written.all(is_loopback) {
+                block.binds = vec![bind.clone()];
+            } else {
+                loopback_stays |= block.keys.iter().any(|key| key.port == DNS_PORT);
+            }
+        }
+        // A block that forwards to another through loopback must follow it.
+        let forwards = config.blocks.iter_mut().flat_map(|block| &mut block.forward);
+        for upstream in forwards.flat_map(|forward| &mut forward.to) {
+            if let Upstream::Address { address, .. } = upstream
+                && address.ip().is_loopback()
+                && address.port() == DNS_PORT
+                && !loopback_stays
+            {
+                address.set_ip(first);
             }
         }
     }
@@ -98,5 +111,12 @@ impl Placement {
             layout.entry(address).or_default().pages.push(Page::Metrics);
         }
         Ok(layout)
+    }
+}
+
+fn is_loopback(target: &BindTarget) -> bool {
+    match target {
+        BindTarget::Address(address) => address.is_loopback(),
+        BindTarget::Interface(name) => name == "lo",
     }
 }

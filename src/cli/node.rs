@@ -8,15 +8,18 @@ use anyhow::{Context, Result, ensure};
 use clap::builder::BoolishValueParser;
 use clap::{ArgAction, Args};
 use portolan_engine::addresses::with_port;
+use tracing::warn;
 
+use crate::connections;
 use crate::node_cache::{Settings, Template};
 use crate::placement::{Placement, Taken};
 
 /// These take one dash as well as two.
-pub const GO_FLAGS: [&str; 13] = [
+pub const GO_FLAGS: [&str; 14] = [
     "localip",
     "setupinterface",
     "setupiptables",
+    "setupebtables",
     "interfacename",
     "syncinterval",
     "metrics-listen-address",
@@ -102,12 +105,14 @@ struct NodeCache {
     #[arg(long, value_name = "ADDRESS", default_value = "0.0.0.0:9353", value_parser = http_address)]
     metrics_listen_address: SocketAddr,
 
-    // Accepted for the manifests that pass them. The probe needs no rule of its own, and a new
-    // Corefile is always loaded at once.
+    // Accepted for the manifests that pass them. The probe needs no rule of its own, a new
+    // Corefile is always loaded at once, and a bridge needs no help.
     #[arg(long, hide = true)]
     health_port: Option<u16>,
     #[arg(long, hide = true, num_args = 0..=1, require_equals = true)]
     reloadwithsignal: Option<Option<String>>,
+    #[arg(long, hide = true, num_args = 0..=1, require_equals = true)]
+    setupebtables: Option<Option<String>>,
 }
 
 /// An address, or nothing where an installer has filled a placeholder with that.
@@ -123,6 +128,7 @@ impl std::str::FromStr for Optional {
 }
 
 fn http_address(text: &str) -> Result<SocketAddr, &'static str> {
+    let text = &text.replacen("localhost:", "127.0.0.1:", 1);
     let on_any = |port: &str| Some((Ipv4Addr::UNSPECIFIED, port.parse().ok()?).into());
     let address: Option<SocketAddr> = text.strip_prefix(':').map_or(text.parse().ok(), on_any);
     let address =
@@ -160,6 +166,13 @@ impl Node {
         );
         let local = self.cache.addresses();
         let more_metrics = (!local.is_empty()).then_some(self.cache.metrics_listen_address);
+        let more_metrics = more_metrics.filter(|&address| {
+            let is_taken = connections::is_taken(address);
+            if is_taken {
+                warn!("Another program has {address}. Give -metrics-listen-address a free port");
+            }
+            !is_taken
+        });
         let local = local.into_iter().filter(|_| self.cache.setupiptables);
         taken.extend(local.map(|address| Taken { address, through: None }));
         Ok(Placement { taken, http: self.http, more_metrics })

@@ -45,12 +45,11 @@ impl Template {
     /// As [`Self::write`], but a faulty kube-dns ConfigMap is left out: pods that ask only this
     /// node would otherwise have no DNS at all.
     pub fn write_first(&self) -> Result<()> {
-        let kube_dns = KubeDns::read(&self.kube_dns).unwrap_or_else(|cause| {
-            SetupError::ConfigMap.count();
-            error!("Starting without the kube-dns ConfigMap: {cause:#}");
-            KubeDns::default()
-        });
-        self.write_with(&kube_dns).map(drop)
+        let Err(cause) = self.write() else { return Ok(()) };
+        self.write_with(&KubeDns::default())?;
+        SetupError::ConfigMap.count();
+        error!("Starting without the kube-dns ConfigMap: {cause:#}");
+        Ok(())
     }
 
     /// Writes the Corefile unless it has that text already, and tells whether it did.
@@ -64,11 +63,13 @@ impl Template {
         if fs::read(&self.corefile).is_ok_and(|present| present == text.as_bytes()) {
             return Ok(false);
         }
-        // In one step, since `reload` may read it at any moment.
+        // Only what loads takes the Corefile's place, and in one step, since `reload` may be reading.
         let staged = self.corefile.with_added_extension("new");
-        fs::write(&staged, text).and_then(|()| fs::rename(&staged, &self.corefile)).with_context(
-            || format!("cannot write {}; give -conf a writable place", self.corefile.display()),
-        )?;
+        let unwritable =
+            || format!("cannot write {}; give -conf a writable place", staged.display());
+        fs::write(&staged, text).with_context(unwritable)?;
+        portolan_corefile::load(&staged, self.port)?;
+        fs::rename(&staged, &self.corefile).with_context(unwritable)?;
         Ok(true)
     }
 
@@ -141,10 +142,9 @@ impl KubeDns {
 
 fn read_json<T: DeserializeOwned + Default>(path: &Path) -> Result<T> {
     let text = read_if_present(path)?.filter(|text| !text.trim().is_empty());
-    let value = text.map(|text| serde_json::from_str(&text)).transpose();
-    Ok(value
-        .with_context(|| format!("{} is not the JSON of kube-dns", path.display()))?
-        .unwrap_or_default())
+    let value = serde_json::from_str::<Option<T>>(text.as_deref().unwrap_or("null"));
+    let value = value.with_context(|| format!("{} is not the JSON of kube-dns", path.display()))?;
+    Ok(value.unwrap_or_default())
 }
 
 fn read_if_present(path: &Path) -> Result<Option<String>> {

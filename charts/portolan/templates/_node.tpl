@@ -30,8 +30,8 @@ app.kubernetes.io/instance: {{ print .Release.Name "-node" | quote }}
 {{- if ne .Values.node.mode "cache" -}}
 {{ $central }}
 {{- else -}}
-{{- with regexFind `(?im)^[ \t]*(isolate|view|acl|metadata)\b` $central }}
-{{- fail (printf "with node.mode=cache the central replicas see nodes, not pods, so `%s` would not hold: use node.mode=full" (trim .)) }}
+{{- with regexFind `(?i)[{\s](isolate|view|acl|metadata)[\s{}]` (regexReplaceAll `#.*` $central "") }}
+{{- fail (printf "with node.mode=cache the central replicas see nodes, not pods, so `%s` would not hold: use node.mode=full" (trimAll "{} \t\n" .)) }}
 {{- end -}}
 .:53 {
     errors

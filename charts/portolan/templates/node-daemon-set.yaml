@@ -37,6 +37,10 @@ spec:
       annotations:
         portolan/corefile: |
           {{- include "portolan.nodeCorefile" . | nindent 10 }}
+        # In place of the node's /etc/hosts, whose names `hosts` would serve here and not centrally.
+        portolan/hosts: |
+          127.0.0.1 localhost
+          ::1 localhost ip6-localhost ip6-loopback
         {{- with .Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
@@ -95,6 +99,9 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             - {name: config, mountPath: /etc/coredns, readOnly: true}
+            {{- if not (contains `"/etc/hosts"` (toJson .Values.extraVolumeMounts)) }}
+            - {name: config, mountPath: /etc/hosts, subPath: hosts, readOnly: true}
+            {{- end }}
             {{- with .Values.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -104,6 +111,8 @@ spec:
             items:
               - path: Corefile
                 fieldRef: {fieldPath: "metadata.annotations['portolan/corefile']"}
+              - path: hosts
+                fieldRef: {fieldPath: "metadata.annotations['portolan/hosts']"}
         {{- with .Values.extraVolumes }}
         {{- toYaml . | nindent 8 }}
         {{- end }}

@@ -16,7 +16,8 @@ use self::opening::Opening;
 use crate::family::Family;
 use crate::nftables::{self, Batch};
 
-const NOTRACK_COMMENT: &[u8] = b"NodeLocal DNS Cache: skip conntrack";
+/// The names that `-j NOTRACK` is stored under. Older releases gave these rules no comment.
+const NOTRACK: &[&[u8]] = &[b"NOTRACK\0", b"CT\0"];
 
 /// Removes the NOTRACK rules for these addresses, and lets their queries through the firewall.
 pub fn adopt_node_cache_rules(addresses: &[IpAddr]) -> io::Result<()> {
@@ -30,12 +31,12 @@ pub fn remove_node_cache_rules(addresses: &[IpAddr]) -> io::Result<()> {
 
 fn change(address: IpAddr, open: bool) -> io::Result<()> {
     for chain in [Chain::Prerouting, Chain::Output] {
-        apply(&Edit { table: "raw", chain, comment: NOTRACK_COMMENT, address, wanted: &[] })?;
+        apply(&Edit { table: "raw", chain, marks: NOTRACK, address, wanted: &[] })?;
     }
     for chain in [Chain::Input, Chain::Output] {
         let openings = Opening::both(address, chain == Chain::Input);
         let wanted = if open { &openings[..] } else { &[] };
-        apply(&Edit { table: "filter", chain, comment: opening::COMMENT, address, wanted })?;
+        apply(&Edit { table: "filter", chain, marks: &[opening::COMMENT], address, wanted })?;
     }
     Ok(())
 }

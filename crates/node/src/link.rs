@@ -1,10 +1,11 @@
 //! The link that holds NodeLocal DNSCache's addresses (rtnetlink(7)).
 
 use std::io;
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, UdpSocket};
 
+use crate::DNS_PORT;
 use crate::family::{Family, octets};
-use crate::netlink::{ACK, Attributes, CREATE, EXCLUSIVE, Request, Socket};
+use crate::netlink::{ACK, Attributes, CREATE, EXCLUSIVE, REPLACE, Request, Socket};
 
 /// The size of `struct ifinfomsg`, which begins each message about a link.
 const LINK_HEADER: usize = 16;
@@ -30,8 +31,46 @@ pub fn ensure_link(name: &str, addresses: &[IpAddr]) -> io::Result<()> {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
             result => drop(result?),
         }
+        if let Some(source) = source_for_neighbour(address).filter(|own| !addresses.contains(own)) {
+            prefer_source(index, address, source)?;
+        }
     }
     Ok(())
+}
+
+/// The address that the node sends from to other Services. Connecting sends nothing.
+fn source_for_neighbour(address: IpAddr) -> Option<IpAddr> {
+    let (any, neighbour): (IpAddr, IpAddr) = match address {
+        IpAddr::V4(ip) => {
+            (Ipv4Addr::UNSPECIFIED.into(), Ipv4Addr::from_bits(ip.to_bits() ^ 1).into())
+        }
+        IpAddr::V6(ip) => {
+            (Ipv6Addr::UNSPECIFIED.into(), Ipv6Addr::from_bits(ip.to_bits() ^ 1).into())
+        }
+    };
+    let socket = UdpSocket::bind((any, 0)).ok()?;
+    socket.connect((neighbour, DNS_PORT)).ok()?;
+    Some(socket.local_addr().ok()?.ip())
+}
+
+/// The node's own clients would send from `address` itself, now that the node has it. A central
+/// replica on another node could not reply to that, so they would have nothing to fall back on.
+fn prefer_source(link: [u8; 4], address: IpAddr, source: IpAddr) -> io::Result<()> {
+    let family = Family::of(address);
+    let prefix = 8 * family.address_size() as u8;
+    let header = |origin| {
+        let kind = [libc::RT_TABLE_LOCAL, origin, libc::RT_SCOPE_HOST, libc::RTN_LOCAL];
+        [[family.number(), prefix, 0, 0], kind, [0; 4]].concat()
+    };
+    let route = Attributes::default().bytes(libc::RTA_DST, &octets(address));
+    let route = route.bytes(libc::RTA_OIF, &link);
+    let ours = route.clone().bytes(libc::RTA_PREFSRC, &octets(source));
+    ask(libc::RTM_NEWROUTE, CREATE | REPLACE, &header(libc::RTPROT_STATIC), ours)?;
+    // In IPv6 the kernel's own route has a better metric, and so has not been replaced.
+    match ask(libc::RTM_DELROUTE, 0, &header(libc::RTPROT_KERNEL), route) {
+        Err(error) if error.raw_os_error() == Some(libc::ESRCH) => Ok(()),
+        result => result.map(drop),
+    }
 }
 
 /// Removes the link with its addresses, if it is there.

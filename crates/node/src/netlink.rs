@@ -12,6 +12,7 @@ pub const APPEND: u16 = libc::NLM_F_APPEND as u16;
 pub const CREATE: u16 = libc::NLM_F_CREATE as u16;
 pub const DUMP: u16 = libc::NLM_F_DUMP as u16;
 pub const EXCLUSIVE: u16 = libc::NLM_F_EXCL as u16;
+pub const REPLACE: u16 = libc::NLM_F_REPLACE as u16;
 
 const HEADER: usize = 16;
 const NESTED: u16 = libc::NLA_F_NESTED as u16;

@@ -31,6 +31,7 @@ pub enum Hook {
     Output,
     /// As `Output`, and a packet whose addresses change is routed again.
     Reroute,
+    Postrouting,
 }
 
 pub fn open() -> io::Result<Socket> {
@@ -66,6 +67,7 @@ impl<'a> Batch<'a> {
             Hook::Input => (libc::NF_INET_LOCAL_IN, "filter"),
             Hook::Output => (libc::NF_INET_LOCAL_OUT, "filter"),
             Hook::Reroute => (libc::NF_INET_LOCAL_OUT, "route"),
+            Hook::Postrouting => (libc::NF_INET_POST_ROUTING, "filter"),
         };
         let hook = Attributes::default().number(1, number as u32).number(2, priority as u32);
         let chain = self.in_table().text(3, name).nest(4, hook).text(7, kind);

@@ -25,19 +25,30 @@ const FIRST: i32 = -310;
 /// After the usual filters (0 to 50), and before IPVS (98) could claim the Service's address.
 const AFTER_FILTERS: i32 = 90;
 
-/// A client is remembered for longer than resolvers wait before they try again, which is 5 s.
-const CLIENT_MEMORY: Duration = Duration::from_secs(10);
+/// After source NAT (100), when nothing more can drop a reply.
+const LAST: i32 = 500;
 
-/// How long a client whose query was dropped is left to the central replicas. Each new trial that
-/// fails costs it one query.
+/// For how long a packet that got through the filters vouches for its client's next ones.
+const TRUST: Duration = Duration::from_secs(2);
+
+/// How long a client that lost a packet to a filter is left to the central replicas. Each new
+/// trial that fails costs it one query.
 const BYPASS: Duration = Duration::from_secs(600);
+
+/// The priority that marks a packet as ours on its way through the input filters, since others
+/// may untrack packets too. It means nothing on input, whereas network plugins use the mark.
+const OURS: u32 = 0x504f_5254;
 
 /// Far above the listener's idle timeout. A connection that is silent for longer is reset.
 const CONNECTION_MEMORY: Duration = Duration::from_secs(60);
 
-/// Clients and connections beyond these go to the central replicas.
-const MAX_CLIENTS: u32 = 16_384;
+/// The sizes of the sets. A connection beyond them goes to the central replicas.
+const MAX_CLIENTS: u32 = 65_535;
 const MAX_CONNECTIONS: u32 = 65_535;
+
+/// The client of a query, and of a reply. A filter may treat UDP and TCP differently.
+const SENDER: Key = Key::AddressAndProtocol(Source);
+const RECEIVER: Key = Key::AddressAndProtocol(Destination);
 
 /// An address that clients ask, and the socket that is to get their queries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -106,12 +117,10 @@ fn table(family: Family, redirects: &[Redirect], heartbeat: SocketAddr) -> Batch
     let rule = || Rule::new(family);
     let mut table = Batch::new(family, TABLE);
     table.add_owned_table();
-    table.add_set("lease", Key::DestinationPort, LEASE, 64);
-    table.add_set("arrived", Key::SourceAddress, CLIENT_MEMORY, MAX_CLIENTS);
-    // An idle client must leave `arrived` first, or its next query would seem to have been dropped.
-    let longer = CLIENT_MEMORY + Duration::from_secs(1);
-    table.add_set("delivered", Key::SourceAddress, longer, 2 * MAX_CLIENTS);
-    table.add_set("bypassed", Key::SourceAddress, BYPASS, MAX_CLIENTS);
+    table.add_set("lease", Key::Family, LEASE, 64);
+    table.add_set("queries-pass", SENDER, TRUST, MAX_CLIENTS);
+    table.add_set("replies-pass", SENDER, TRUST, MAX_CLIENTS);
+    table.add_set("bypassed", SENDER, BYPASS, MAX_CLIENTS);
     table.add_set("connections", Key::SourceAddressAndPort, CONNECTION_MEMORY, MAX_CONNECTIONS);
 
     table.add_base_chain("from-pods", Hook::Prerouting, FIRST);
@@ -119,12 +128,13 @@ fn table(family: Family, redirects: &[Redirect], heartbeat: SocketAddr) -> Batch
     table.add_base_chain("before-filters", Hook::Input, FIRST);
     table.add_base_chain("after-filters", Hook::Input, AFTER_FILTERS);
     table.add_base_chain("replies", Hook::Output, FIRST);
+    table.add_base_chain("leaving", Hook::Postrouting, LAST);
 
     // The host's own queries come by twice, and `from-host` has decided.
     table.append("from-pods", rule().came_by_loopback().accept());
     let beat = rule().end_is(Source, Protocol::Udp, heartbeat);
     let beat = beat.end_is(Destination, Protocol::Udp, heartbeat);
-    table.append("replies", beat.refresh_port(DNS_PORT, "lease").drop());
+    table.append("replies", beat.refresh(Key::Family, "lease").drop());
 
     for (index, redirect) in redirects.iter().enumerate() {
         let decide = format!("decide-{index}");
@@ -143,6 +153,7 @@ fn table(family: Family, redirects: &[Redirect], heartbeat: SocketAddr) -> Batch
 fn add_decision(table: &mut Batch, family: Family, decide: &str, take: &str, redirect: &Redirect) {
     let rule = || Rule::new(family);
     table.add_chain(take);
+    table.append(take, suspect(rule(), SENDER, "queries-pass"));
     table.append(take, redirect.rewrite(rule().notrack(), Destination, redirect.listener));
     table.add_chain(decide);
 
@@ -154,37 +165,43 @@ fn add_decision(table: &mut Batch, family: Family, decide: &str, take: &str, red
     table.append(decide, later_segment().accept());
     table.append(decide, rule().opens_connection(true).delete(connection, "connections"));
 
-    table.append(decide, rule().member(Key::DestinationPort, "lease", false).accept());
+    table.append(decide, rule().member(Key::Family, "lease", false).accept());
 
-    // A firewall or NetworkPolicy may allow the central replicas and not this node.
-    let client = Key::SourceAddress;
-    let undelivered = || rule().member(client, "delivered", false);
-    table.append(decide, undelivered().member(client, "arrived", true).add(client, "bypassed"));
-    table.append(decide, undelivered().member(client, "bypassed", true).accept());
-
-    let admit = |protocol| rule().protocol_is(protocol).refresh(client, "arrived");
-    table.append(decide, admit(Protocol::Udp).goto(take));
-    table.append(decide, admit(Protocol::Tcp).refresh(connection, "connections").goto(take));
+    table.append(decide, rule().member(SENDER, "bypassed", true).accept());
+    table.append(decide, rule().protocol_is(Protocol::Udp).goto(take));
+    table.append(decide, rule().refresh(connection, "connections").goto(take));
 }
 
 /// Adds the way of a taken packet to the listener, and of the reply back.
 fn add_delivery(table: &mut Batch, family: Family, protocol: Protocol, redirect: &Redirect) {
     let rule = || Rule::new(family);
     let service = redirect.service();
+    let passed = || rule().end_is(Destination, protocol, service).untracked();
+    table.append("after-filters", acquit(passed(), SENDER, "queries-pass"));
     if !redirect.is_direct() {
         // The listener's address served to route the packet here. The filters get to see the
         // address that the client asked, which is one that a policy can name.
         let for_listener = || rule().end_is(Destination, protocol, redirect.listener);
         let restore = for_listener().untracked().rewrite(Destination, service);
-        table.append("before-filters", restore.accept());
+        table.append("before-filters", restore.set_priority(OURS).accept());
         table.append("before-filters", for_listener().drop());
+        let ours = passed().priority_is(OURS);
+        table.append("after-filters", ours.rewrite(Destination, redirect.listener));
     }
-    let passed = || rule().end_is(Destination, protocol, service).untracked();
-    let client = Key::SourceAddress;
-    table.append("after-filters", passed().refresh(client, "delivered").delete(client, "bypassed"));
-    if !redirect.is_direct() {
-        table.append("after-filters", passed().rewrite(Destination, redirect.listener));
-    }
-    let reply = rule().end_is(Source, protocol, redirect.listener).notrack();
-    table.append("replies", redirect.rewrite(reply, Source, service));
+    let reply = || rule().end_is(Source, protocol, redirect.listener);
+    table.append("replies", suspect(reply(), RECEIVER, "replies-pass"));
+    table.append("replies", redirect.rewrite(reply().notrack(), Source, service));
+    let leaving = rule().end_is(Source, protocol, service).untracked();
+    table.append("leaving", acquit(leaving, RECEIVER, "replies-pass"));
+}
+
+/// A firewall or NetworkPolicy may allow the central replicas and not this node. So a client is
+/// bypassed as its packet enters the filters, unless one has lately come out of them.
+fn suspect(rule: Rule, client: Key, passing: &str) -> Rule {
+    rule.member(client, passing, false).add(client, "bypassed")
+}
+
+/// Undoes [`suspect`], microseconds later, for a packet that has come out.
+fn acquit(rule: Rule, client: Key, passing: &str) -> Rule {
+    rule.refresh(client, passing).delete(client, "bypassed")
 }

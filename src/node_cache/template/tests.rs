@@ -51,7 +51,7 @@ fn the_config_map_adds_stub_domains_and_upstreams_however_it_was_saved() {
     let expected = ".:53 { forward . 192.0.2.8 } Corp.Example:53 { errors cache 30 \
                     bind 192.0.2.1 forward . 192.0.2.53:5353 192.0.2.54 }";
     assert!(text.ends_with(expected), "{text}");
-    let empty = render(&["192.0.2.1"], &[("stubDomains", "\n"), ("upstreamNameservers", "")]);
+    let empty = render(&["192.0.2.1"], &[("stubDomains", "\n"), ("upstreamNameservers", "null")]);
     assert_eq!(empty.unwrap(), render(&["192.0.2.1"], &[]).unwrap());
 }
 
@@ -67,4 +67,24 @@ fn a_faulty_config_map_is_refused_with_its_cause() {
         let error = format!("{:#}", render(&["192.0.2.1"], &[(file, text)]).unwrap_err());
         assert!(error.contains(cause), "{text}: {error}");
     }
+}
+
+#[test]
+fn a_stub_domain_that_would_not_load_is_left_out_at_the_start_and_refused_later() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name| folder.path().join(name);
+    let base = "a.example:53 {\n    bind 192.0.2.1\n}\n";
+    fs::write(path("base"), base).unwrap();
+    fs::write(path("stubDomains"), r#"{"a.example": ["192.0.2.53"]}"#).unwrap();
+    let template = Template {
+        base: path("base"),
+        corefile: path("Corefile"),
+        kube_dns: folder.path().into(),
+        upstream_service: String::new(),
+        addresses: vec![[192, 0, 2, 1].into()],
+        port: 53,
+    };
+    template.write_first().unwrap();
+    assert!(template.write().is_err());
+    assert_eq!(fs::read_to_string(path("Corefile")).unwrap(), base);
 }

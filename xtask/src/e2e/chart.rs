@@ -139,6 +139,7 @@ fn run(tests: &mut Tests) -> Result<()> {
             ("autopath=true,corefile=.", "autopath"),
             ("node.enabled=true", "takeOver"),
             (&format!("{NODE},node.mode=cache,isolate.enabled=true"), "`isolate` would not hold"),
+            (&format!("{NODE},node.mode=cache,corefile=. {{ acl }}"), "`acl` would not hold"),
             ("replicas=null", "replicas"),
             ("takeOver=null", "takeOver"),
             ("service.clusterIPs={10.96.0}", "clusterIPs"),

@@ -17,17 +17,17 @@ pub enum Chain {
 pub struct Edit<'a> {
     pub table: &'static str,
     pub chain: Chain,
-    /// It concerns only the rules with this comment and address.
-    pub comment: &'static [u8],
+    /// It concerns only the rules with this address, and with one of these texts in them.
+    pub marks: &'static [&'static [u8]],
     pub address: IpAddr,
     /// Those rules are replaced with these, at the top, unless there are as many already.
     pub wanted: &'a [Opening],
 }
 
 impl Edit<'_> {
-    /// Both back ends keep a rule's address and comment as plain bytes.
+    /// Both back ends keep a rule's address, target and comment as plain bytes.
     pub fn concerns(&self, rule: &[u8]) -> bool {
         let holds = |part: &[u8]| rule.windows(part.len()).any(|window| window == part);
-        holds(self.comment) && holds(&octets(self.address))
+        self.marks.iter().any(|mark| holds(mark)) && holds(&octets(self.address))
     }
 }

@@ -21,8 +21,9 @@ const ACK: u8 = 0x10;
 /// What a set's elements are.
 #[derive(Clone, Copy)]
 pub enum Key {
-    DestinationPort,
-    SourceAddress,
+    /// The same for every packet that a table sees.
+    Family,
+    AddressAndProtocol(End),
     SourceAddressAndPort,
 }
 
@@ -30,10 +31,10 @@ impl Key {
     /// The kernel only keeps the type, which `nft` needs in order to print the set.
     pub(super) fn type_and_size(self, family: Family) -> (u32, u32) {
         let address = family.choose(7, 8);
-        let port = 13;
+        let (ether_type, protocol, port) = (10, 12, 13);
         match self {
-            Self::DestinationPort => (port, 2),
-            Self::SourceAddress => (address, family.address_size()),
+            Self::Family => (ether_type, 2),
+            Self::AddressAndProtocol(_) => (address << 6 | protocol, family.address_size() + 4),
             Self::SourceAddressAndPort => (address << 6 | port, family.address_size() + 4),
         }
     }
@@ -60,7 +61,7 @@ impl Rule {
     }
 
     pub fn protocol_is(self, protocol: Protocol) -> Self {
-        self.load_meta(libc::NFT_META_L4PROTO).equals(&[protocol as u8])
+        self.load_meta(libc::NFT_META_L4PROTO, REGISTER).equals(&[protocol as u8])
     }
 
     pub fn end_is(self, end: End, protocol: Protocol, address: SocketAddr) -> Self {
@@ -68,7 +69,16 @@ impl Rule {
     }
 
     pub fn came_by_loopback(self) -> Self {
-        self.load_meta(libc::NFT_META_IIF).equals(&LOOPBACK_INDEX.to_ne_bytes())
+        self.load_meta(libc::NFT_META_IIF, REGISTER).equals(&LOOPBACK_INDEX.to_ne_bytes())
+    }
+
+    pub fn priority_is(self, priority: u32) -> Self {
+        self.load_meta(libc::NFT_META_PRIORITY, REGISTER).equals(&priority.to_ne_bytes())
+    }
+
+    pub fn set_priority(self, priority: u32) -> Self {
+        let store = fields().number(2, libc::NFT_META_PRIORITY as u32).number(3, REGISTER);
+        self.load_constant(&priority.to_ne_bytes()).push("meta", store)
     }
 
     pub fn untracked(self) -> Self {
@@ -90,11 +100,6 @@ impl Rule {
     /// Adds the packet's key to a set, or starts its timeout again.
     pub fn refresh(self, key: Key, set: &str) -> Self {
         self.load_key(key).change_set(set, 1)
-    }
-
-    /// As [`Self::refresh`], with a port that the packet does not have.
-    pub fn refresh_port(self, port: u16, set: &str) -> Self {
-        self.load_constant(&port.to_be_bytes()).change_set(set, 1)
     }
 
     /// Adds the packet's key to a set. One that is there keeps its timeout.
@@ -156,8 +161,10 @@ impl Rule {
     fn load_key(self, key: Key) -> Self {
         let after_address = REGISTER + self.family.address_size() / 4;
         match key {
-            Key::DestinationPort => self.load_port(End::Destination, REGISTER),
-            Key::SourceAddress => self.load_address(End::Source),
+            Key::Family => self.load_meta(libc::NFT_META_PROTOCOL, REGISTER),
+            Key::AddressAndProtocol(end) => {
+                self.load_address(end).load_meta(libc::NFT_META_L4PROTO, after_address)
+            }
             Key::SourceAddressAndPort => {
                 self.load_address(End::Source).load_port(End::Source, after_address)
             }
@@ -177,8 +184,8 @@ impl Rule {
         self.push("payload", place(header, offset, size).number(1, register))
     }
 
-    fn load_meta(self, key: i32) -> Self {
-        self.push("meta", fields().number(1, REGISTER).number(2, key as u32))
+    fn load_meta(self, key: i32, register: u32) -> Self {
+        self.push("meta", fields().number(1, register).number(2, key as u32))
     }
 
     fn load_constant(self, constant: &[u8]) -> Self {

@@ -1,6 +1,5 @@
 //! Whatever befalls the node's server, queries go on to the central replica.
 
-use std::net::UdpSocket;
 use std::thread::sleep;
 use std::time::Duration;
 
@@ -103,34 +102,5 @@ pub fn run(tests: &mut Tests, stage: &Stage) {
             node.process.wait_for_log("Reloading complete")?;
             stage.eventually(NODE)
         })
-    });
-
-    tests.test("a firewall sees the Service's address, and a client that it stops goes central", || {
-        let _node = stage.start_node()?;
-        let [pod, _] = stage.pod.addresses;
-        let firewall = |rules: &str| {
-            let chain = format!("type filter hook input priority 0; {rules}; ip saddr {pod} drop");
-            nft(&format!("table ip firewall; delete table ip firewall; table ip firewall {{ chain input {{ {chain}; }}; }}"))
-        };
-        let pod_gets = |expected: &str| {
-            ensure!(who(&mut Client::udp(SERVICES[0])?)? == expected);
-            Ok(())
-        };
-        firewall("ip daddr 10.96.0.10 udp dport 53 accept")?;
-        let outcome = stage.pod.inside(|| wait::until("the takeover", || pod_gets(NODE)));
-        firewall("counter")?;
-        let outcome = outcome.and(stage.pod.inside(|| {
-            // The pod's last delivered query must be forgotten first, and those until then are lost.
-            let socket = UdpSocket::bind("0.0.0.0:0")?;
-            socket.set_read_timeout(Some(Duration::from_millis(500)))?;
-            wait::until("a reply", || {
-                socket.send_to(&[0, 1, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0], SERVICES[0])?;
-                Ok(socket.recv(&mut [0; 512])?)
-            })?;
-            wait::throughout(Duration::from_secs(1), "the way round", || pod_gets(CENTRAL))
-        }));
-        nft("delete table ip firewall")?;
-        outcome?;
-        wait::until("other clients to stay", || stage.all_get_at(&SERVICES[1..], NODE))
     });
 }

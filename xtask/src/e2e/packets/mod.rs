@@ -1,6 +1,7 @@
 //! The takeover of the DNS Service's address, with real packets between network namespaces.
 
 mod failures;
+mod firewalls;
 mod node_cache;
 mod stage;
 
@@ -37,8 +38,24 @@ fn run(tests: &mut Tests) -> Result<()> {
         ensure!(server::metric(HTTP, "portolan_node_serving", &[])? == 1.0);
         let as_central = ["server=\"dns://10.96.0.10:53\""];
         ensure!(server::metric(HTTP, "coredns_dns_requests_total", &as_central)? > 0.0);
-        ensure!(nft("list ruleset")?.contains("table ip6 portolan"), "nft can print the rules");
         Ok(())
+    });
+
+    tests.test(
+        "a ruleset that is saved meanwhile loads, and brings back none of our rules",
+        || {
+            let mut node = stage.start_node()?;
+            let saved = nft("list table ip portolan")? + &nft("list table ip6 portolan")?;
+            node.process.kill()?;
+            nft(&saved)?;
+            ensure!(!nft("list tables")?.contains("portolan"));
+            Ok(())
+        },
+    );
+
+    tests.test("a block that forwards to loopback still reaches the server", || {
+        let _node = stage.start_node()?;
+        dig::eventually(SERVICES[0], "relayed.test", "A 10.96.0.10").map(drop)
     });
 
     tests.test("checksums are right where no device computes them", || {
@@ -92,6 +109,7 @@ fn run(tests: &mut Tests) -> Result<()> {
     });
 
     failures::run(tests, &stage);
+    firewalls::run(tests, &stage);
     node_cache::run(tests, &stage);
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! NodeLocal DNSCache's flags, template, link and iptables rules, with the real iptables.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, SocketAddr, TcpListener};
 use std::process::Command;
 use std::thread::sleep;
 use std::time::Duration;
@@ -79,13 +79,14 @@ pub fn run(tests: &mut Tests, stage: &Stage) {
             ensure!(node.process.terminate()?.success());
             Ok(())
         })?;
-        let mut node = start(stage, 0, &["-skipteardown=true"])?;
+        let _metrics_port = TcpListener::bind(("::", 9353))?;
+        let mut node = start(stage, 0, &["-skipteardown=true", "-setupebtables=false"])?;
         node.process.freeze()?;
         sleep(Duration::from_secs(3));
-        pod_gets(stage, 0, CENTRAL)?;
+        stage.all_get(CENTRAL)?;
         node.process.thaw()?;
         ensure!(node.process.terminate()?.success());
-        pod_gets(stage, 0, CENTRAL)?;
+        stage.all_get(CENTRAL)?;
         ip("link delete nodelocaldns")
     });
 }
@@ -117,6 +118,11 @@ fn trade_places(stage: &Stage, family: usize, iptables: &Iptables) -> Result<()>
         ip(&format!("address add {address} dev nodelocaldns {}", ["", "nodad"][family]))?;
         iptables.each_notrack("-I", address)?;
         iptables.each_accept("-I", address)?;
+        // Its older releases wrote no comment.
+        iptables.run(
+            &format!("-t raw -I PREROUTING -p udp -d {address} --dport 53 -j NOTRACK"),
+            None,
+        )?;
     }
     let mut node = start(stage, family, &[])?;
     ensure!(!iptables.rules()?.contains("skip conntrack"), "{}", iptables.rules()?);
@@ -134,7 +140,7 @@ fn trade_places(stage: &Stage, family: usize, iptables: &Iptables) -> Result<()>
 
     // NodeLocal can remove what we leave when we are killed.
     node.process.kill()?;
-    pod_gets(stage, family, CENTRAL)?;
+    stage.all_get(CENTRAL)?;
     addresses.iter().try_for_each(|&address| iptables.each_accept("-D", address))?;
     ensure!(iptables.rules()? == own_rules, "{}", iptables.rules()?);
 
@@ -158,14 +164,8 @@ fn start(stage: &Stage, family: usize, flags: &[&str]) -> Result<Server> {
         .at(SERVICES[family])
         .spawn()?;
     node.process.wait_for_log("Answering for")?;
-    wait::until("the takeover", || pod_gets(stage, family, NODE))?;
+    wait::until("the takeover", || stage.all_get_at(&SERVICES[family..=family], NODE))?;
     Ok(node)
-}
-
-fn pod_gets(stage: &Stage, family: usize, expected: &str) -> Result<()> {
-    let expected = format!("A {expected}");
-    let ask = |question| dig::expect(SERVICES[family], question, &expected).map(drop);
-    stage.pod.inside(|| ask("who.test").and(ask("who.test +tcp")))
 }
 
 fn local(family: usize, port: u16) -> SocketAddr {

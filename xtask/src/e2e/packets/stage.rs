@@ -39,6 +39,10 @@ const NODE_COREFILE: &str = "
         fallthrough
     }
 }
+relayed.test:53 {
+    rewrite name relayed.test ns.dns.cluster.local
+    forward . 127.0.0.1
+}
 .:5353 {
     hosts {
         192.0.2.3 other.test
@@ -59,8 +63,10 @@ impl Stage {
             ".:53 {\n hosts {\n 192.0.2.1 who.test\n 192.0.2.4 central.cluster.local\n }\n}";
         let launch = Launch::portolan().corefile(corefile).at((central.addresses[0], 53).into());
         let server = central.inside(|| launch.start())?;
-        for (service, via) in SERVICES.iter().zip(central.addresses) {
-            ip(&format!("route add {} via {via}", service.ip()))?;
+        for (services, via) in ["10.96.0.0/16", "fd00:96::/64"].iter().zip(central.addresses) {
+            ip(&format!("route add {services} via {via}"))?;
+            // A replica on another node cannot reply to a Service's address.
+            central.inside(|| ip(&format!("route add unreachable {services}")))?;
         }
         let stage = Self { pod, central, _server: server };
         stage.proxy()?;
