@@ -7,20 +7,17 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use portolan_load::udp::lookup;
 use portolan_load::{PATIENCE, Tally};
 
 use super::Bench;
 use super::node_servers::KUBE_DNS;
-use super::nodes::{Node, Nodes};
+use super::nodes::{Node, Nodes, OUTSIDE_ADDRESS, OUTSIDE_NAME};
 use super::targets::{LookupMeasures, OTHER_SERVICE, OUTSIDE};
 use super::turns::{TURNS_PER_ROUND, paused, turns};
 use crate::network::PodNetwork;
 use crate::process::{Process, output};
 use crate::rig::usage::CpuMeter;
 use crate::{sandbox, tools, workspace};
-
-const OUTSIDE_NAME: &str = "www.shop.example";
 
 /// Few enough that source ports hardly repeat, which would hide conntrack entries.
 const COUNTED_LOOKUPS: u32 = 100;
@@ -62,7 +59,7 @@ impl Client {
 
 impl Bench {
     pub fn idle_node(&self, nodes: &Nodes) -> Result<()> {
-        for client in self.clients(nodes)? {
+        for client in self.clients()? {
             nodes.all.iter().try_for_each(|node| self.count_packets(node, &client))?;
             self.time_lookups(nodes, &client, false)?;
         }
@@ -76,12 +73,12 @@ impl Bench {
             command.args(["sh", "-c", "while :; do :; done"]);
             Process::spawn("hog", command)
         };
-        let clients = self.clients(nodes)?;
+        let clients = self.clients()?;
         let _hogs: Vec<_> = (0..HOGS).map(hog).collect::<Result<_>>()?;
         clients.iter().try_for_each(|client| self.time_lookups(nodes, client, true))
     }
 
-    fn clients(&self, nodes: &Nodes) -> Result<[Client; 2]> {
+    fn clients(&self) -> Result<[Client; 2]> {
         let (dir, home) = (sandbox::scratch("client")?, self.client_namespace());
         let source = workspace::root().join("xtask/clients/repeat.c");
         output(Command::new("cc").args(["-O2", "-o"]).arg(dir.join("repeat")).arg(source))?;
@@ -94,10 +91,8 @@ impl Bench {
         let mut elsewhere = self.rig.cluster.services().filter(|it| it.namespace != home);
         let found = elsewhere.find_map(|service| Some((service.cluster_ip()?, service)));
         let (cluster_ip, service) = found.context("no other namespace has a Service")?;
-        let (_, outside) = lookup(nodes.upstream.address, OUTSIDE_NAME, PATIENCE)?;
-        let outside = *outside.first().context("the upstream gave no address")?;
         let names = [
-            (&OUTSIDE, OUTSIDE_NAME.to_owned(), outside),
+            (&OUTSIDE, OUTSIDE_NAME.to_owned(), OUTSIDE_ADDRESS.into()),
             (&OTHER_SERVICE, format!("{}.{}", service.name, service.namespace), cluster_ip.into()),
         ];
         let core = self.cores.server;
@@ -165,7 +160,7 @@ impl Bench {
                 }
             }
         }
-        Ok(())
+        nodes.ensure_no_errors()
     }
 }
 

@@ -9,7 +9,7 @@ use portolan_wire::Rcode;
 
 use super::lifecycle::milliseconds;
 use super::node_servers::KUBE_DNS;
-use super::nodes::{Node, Nodes};
+use super::nodes::{Node, Nodes, outside_names};
 use super::results::median;
 use super::targets::{NEW_SERVICE, NODE_MEMORY};
 use super::{Bench, run_on};
@@ -23,8 +23,7 @@ const SERVICES_PER_ROUND: usize = 25;
 
 const ASK_EVERY: Duration = Duration::from_micros(500);
 
-/// Of outside names, and of Services.
-const NAMES_ASKED: usize = 1000;
+const SERVICES_ASKED: usize = 1000;
 
 const MB_PER_MIB: f64 = 1.048_576;
 
@@ -79,8 +78,7 @@ impl Bench {
 
     pub fn node_memory(&self, nodes: &Nodes) -> Result<()> {
         let services = self.rig.cluster.ordinary().map(|service| service.domain());
-        let outside = (0..NAMES_ASKED).map(|number| format!("www-{number}.example"));
-        let names = Vec::from_iter(services.take(NAMES_ASKED).chain(outside));
+        let names = Vec::from_iter(services.take(SERVICES_ASKED).chain(outside_names()));
         for node in &nodes.all {
             let Some(server) = &node.local else { continue };
             node.pod.inside(|| {

@@ -5,8 +5,7 @@
 
 use std::net::Ipv4Addr;
 
-use anyhow::Result;
-use portolan_load::responder::Upstream;
+use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::Bench;
@@ -19,6 +18,10 @@ use crate::rig::Rig;
 use crate::rig::dns::wait_synced;
 use crate::sandbox;
 use crate::server::{Launch, Server};
+use crate::upstream::Upstream;
+
+pub const OUTSIDE_NAME: &str = "www.shop.example";
+pub const OUTSIDE_ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 51, 100, 1);
 
 /// The most that a kubelet runs by default.
 const PODS_ON_NODE: u8 = 110;
@@ -37,15 +40,36 @@ pub struct Node {
 
 pub struct Nodes {
     pub all: Vec<Node>,
-    _central: Vec<(Server, Relay)>,
-    pub upstream: Upstream,
+    central: Vec<(Server, Relay)>,
+    _upstream: Upstream,
+}
+
+impl Nodes {
+    /// A server that keeps failing in the background spends CPU that no lookup asked for.
+    pub fn ensure_no_errors(&self) -> Result<()> {
+        let local = self.all.iter().flat_map(|node| &node.local);
+        for server in local.chain(self.central.iter().map(|(server, _)| server)) {
+            let log = server.process.log();
+            let error = log.lines().find(|line| line.contains("plugin/errors"));
+            ensure!(error.is_none(), "a server logged {}", error.unwrap_or_default());
+        }
+        Ok(())
+    }
+}
+
+/// The names that the upstream knows, all at [`OUTSIDE_ADDRESS`].
+pub fn outside_names() -> impl Iterator<Item = String> {
+    let others = (1..1000).map(|number| format!("www-{number}.example"));
+    [OUTSIDE_NAME.to_owned()].into_iter().chain(others)
 }
 
 impl Bench {
     pub fn start_nodes(&self) -> Result<Nodes> {
         sandbox::own_address(UPSTREAM.into())?;
-        let upstream = Upstream::start((UPSTREAM, 53).into())?;
-        let (mut all, mut _central) = (Vec::new(), Vec::new());
+        // This one serves TCP too, over which NodeLocal's loop probes come.
+        let zone = outside_names().map(|name| format!("{name}. 3600 IN A {OUTSIDE_ADDRESS}\n"));
+        let _upstream = Upstream::start_at((UPSTREAM, 53).into(), &String::from_iter(zone))?;
+        let (mut all, mut central) = (Vec::new(), Vec::new());
         for (kind, name, subnet) in
             [(Kind::Portolan, "portolan", 1), (Kind::CoreDnsUncached, "coredns", 2)]
         {
@@ -58,9 +82,9 @@ impl Bench {
                 node.pids.push(server.process.id());
                 all.push(node);
             }
-            _central.push((server, relay));
+            central.push((server, relay));
         }
-        Ok(Nodes { all, _central, upstream })
+        Ok(Nodes { all, central, _upstream })
     }
 
     fn start_node(&self, setup: Setup, program: &Contender, central: &str) -> Result<Node> {
