@@ -9,8 +9,9 @@ use portolan_corefile::config::{ClientAuth, ServerTls};
 use portolan_corefile::read_text;
 use portolan_tls::{Clients, server_config};
 use rustls::ServerConfig;
+use rustls::server::Acceptor;
 use tokio::net::TcpStream;
-use tokio_rustls::TlsAcceptor;
+use tokio_rustls::LazyConfigAcceptor;
 use tokio_rustls::server::TlsStream;
 
 use crate::lock;
@@ -51,10 +52,21 @@ impl Certificate {
         Ok(Arc::new(Self { settings: settings.clone(), state }))
     }
 
-    /// Does the handshake. The caller limits its time.
-    pub async fn accept(&self, stream: TcpStream) -> Option<Box<TlsStream<TcpStream>>> {
-        let handshake = TlsAcceptor::from(self.current())
-            .accept_with(stream, |connection| connection.set_buffer_limit(Some(SEND_BUFFER)));
+    /// Does the handshake, and agrees on the ALPN `protocol` if the client offers it. The caller
+    /// limits its time.
+    pub async fn accept(
+        &self,
+        stream: TcpStream,
+        protocol: &[u8],
+    ) -> Option<Box<TlsStream<TcpStream>>> {
+        let start = LazyConfigAcceptor::new(Acceptor::default(), stream).await.ok()?;
+        let mut config = self.current();
+        // With a fixed list, rustls would refuse a client that offers only other protocols.
+        if start.client_hello().alpn().is_some_and(|mut offered| offered.any(|it| it == protocol)) {
+            Arc::make_mut(&mut config).alpn_protocols = vec![protocol.into()];
+        }
+        let handshake = start
+            .into_stream_with(config, |connection| connection.set_buffer_limit(Some(SEND_BUFFER)));
         handshake.await.ok().map(Box::new)
     }
 

@@ -43,7 +43,7 @@ impl Stream {
         };
         let Some(certificate) = certificate else { return Some(Self::Plain(stream)) };
         // Boxed, so that plain connections do not each reserve room for it.
-        let handshake = Box::pin(tokio::time::timeout(timeout, certificate.accept(stream)));
+        let handshake = Box::pin(tokio::time::timeout(timeout, certificate.accept(stream, b"dot")));
         tokio::select! {
             session = handshake => Some(Self::Tls(session.ok()??.into())),
             () = slot.evicted() => None,

@@ -49,18 +49,25 @@ impl Secrets {
 }
 
 fn connect(address: SocketAddr, server: &Identity, client: Option<&Identity>) -> Session {
+    connect_with(address, client_config(server, client))
+}
+
+fn client_config(server: &Identity, client: Option<&Identity>) -> ClientConfig {
     let mut roots = RootCertStore::empty();
     roots.add(server.cert.der().clone()).unwrap();
     let builder = ClientConfig::builder_with_provider(portolan_tls::provider());
     let builder =
         builder.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots);
-    let config = match client {
+    match client {
         Some(client) => {
             let key = PrivateKeyDer::Pkcs8(client.signing_key.serialize_der().into());
             builder.with_client_auth_cert(vec![client.cert.der().clone()], key).unwrap()
         }
         None => builder.with_no_client_auth(),
-    };
+    }
+}
+
+fn connect_with(address: SocketAddr, config: ClientConfig) -> Session {
     let connection = ClientConnection::new(Arc::new(config), "localhost".try_into().unwrap());
     Tcp(StreamOwned::new(connection.unwrap(), Tcp::to(address).0))
 }
@@ -94,6 +101,22 @@ fn pipelined_large_and_forwarded_answers_come_over_tls() {
     until("the count", || {
         (server.metric("coredns_dns_requests_total", &labels) == 21.0).then_some(())
     });
+}
+
+#[test]
+fn dot_is_agreed_on_if_it_is_offered_and_no_client_is_refused() {
+    let secrets = Secrets::new();
+    let identity = secrets.issue("server");
+    let server = Server::with_corefile(&secrets.corefile(""));
+    for (offered, agreed) in
+        [(&["dot"][..], Some("dot")), (&["h2", "dot"], Some("dot")), (&["h2"], None), (&[], None)]
+    {
+        let mut config = client_config(&identity, None);
+        config.alpn_protocols = offered.iter().map(|&protocol| protocol.into()).collect();
+        let Tcp(mut stream) = connect_with(server.address, config);
+        assert!(is_answered(&mut stream), "{offered:?}");
+        assert_eq!(stream.conn.alpn_protocol(), agreed.map(str::as_bytes), "{offered:?}");
+    }
 }
 
 #[test]
