@@ -30,14 +30,14 @@ fn each_kind_of_name_gets_its_records() {
 }
 
 #[test]
-fn a_wildcard_covers_only_names_that_do_not_exist() {
+fn a_wildcard_covers_only_names_that_have_no_records() {
     Server::with(FILE).expect(&format!(
         "a.b.wild.z.test A => NOERROR aa; a.b.wild.z.test. 300 IN A 192.0.2.80{SERVERS}
         a.wild.z.test AAAA => NOERROR aa{SOA}
         wild.z.test A => NOERROR aa{SOA}
         own.wild.z.test A => NOERROR aa{SOA}
         a.own.wild.z.test A => NXDOMAIN aa{SOA}
-        a.app.wild.z.test A => NXDOMAIN aa{SOA}
+        a.app.wild.z.test A => NOERROR aa; a.app.wild.z.test. 300 IN A 192.0.2.80{SERVERS}
         app.wild.z.test A => NOERROR aa; app.wild.z.test. 300 IN A 192.0.2.80{SERVERS}
         a.alias.z.test A => NOERROR aa; a.alias.z.test. 300 IN CNAME mail.z.test.; {MAIL}{SERVERS}"
     ));
@@ -93,6 +93,23 @@ fn folder(files: &[(&str, &str)]) -> TempDir {
         std::fs::write(path, format!("@ 9 SOA ns admin 1 2 3 4 5\n{records}\n")).unwrap();
     }
     folder
+}
+
+#[test]
+fn a_wildcard_reaches_through_names_that_have_no_records() {
+    let records = "* A 192.0.2.1\n_key.b.c TXT key\nhost.d A 192.0.2.2\n*.e A 192.0.2.3
+x.y.e TXT x\nreal A 192.0.2.4\nx.empty.real TXT x";
+    let folder = folder(&[("db", records)]);
+    Server::with(&format!("file {}/db z.test", folder.path().display())).expect(
+        "b.c.z.test A => NOERROR aa; b.c.z.test. 9 IN A 192.0.2.1
+        a.b.c.z.test A => NOERROR aa; a.b.c.z.test. 9 IN A 192.0.2.1
+        a.d.z.test AAAA => NOERROR aa;; z.test. 5 IN SOA ...
+        a.host.d.z.test A => NOERROR aa; a.host.d.z.test. 9 IN A 192.0.2.1
+        e.z.test A => NOERROR aa; e.z.test. 9 IN A 192.0.2.1
+        a.y.e.z.test A => NOERROR aa; a.y.e.z.test. 9 IN A 192.0.2.3
+        empty.real.z.test A => NOERROR aa;; z.test. 5 IN SOA ...
+        a.empty.real.z.test A => NXDOMAIN aa;; z.test. 5 IN SOA ...",
+    );
 }
 
 #[test]

@@ -22,6 +22,8 @@ const MAX_BYTES: usize = 64 << 20;
 const MAX_INCLUDES: usize = 1000;
 const MAX_DEPTH: usize = 8;
 
+const NOT_A_COMMENT: &str = "this line is read as a record; a comment begins with `;`";
+
 /// A zone that was read without a fault.
 pub struct Loaded {
     /// This holds the records.
@@ -192,16 +194,21 @@ impl Reader<'_> {
         if !is_indented {
             scope.owner = Some(record::name(words[0].text, origin)?);
         }
-        let owner =
-            scope.owner.as_ref().ok_or("the first record needs a name; do not indent it")?;
+        // CoreDNS reads `#old A 192.0.2.1` as a record, so such a line must not stop the zone.
+        let is_comment = !is_indented && ["#", "//"].iter().any(|s| words[0].text.starts_with(s));
         let Fields { ttl, class, rtype, data } =
-            record::fields(&words[usize::from(!is_indented)..], origin)?;
+            match record::fields(&words[usize::from(!is_indented)..], origin) {
+                Err(_) if is_comment => return Err(NOT_A_COMMENT.into()),
+                fields => fields?,
+            };
         if !scope.is_ttl_set {
             scope.ttl = ttl.or(scope.ttl);
         }
         // With no TTL anywhere, CoreDNS gives 0, so that an edit shows at once.
-        let (owner, ttl) = (owner.as_name(), ttl.or(scope.ttl).unwrap_or(0));
-        self.builder.add(Record { section: Section::Answer, owner, rtype, class, ttl, data: &data })
+        let ttl = ttl.or(scope.ttl).unwrap_or(0);
+        let owner = scope.owner.as_ref().map_or(origin, NameBuf::as_name);
+        let record = Record { section: Section::Answer, owner, rtype, class, ttl, data: &data };
+        Ok(self.builder.add(record)?.or(is_comment.then_some(NOT_A_COMMENT)))
     }
 
     fn generate(

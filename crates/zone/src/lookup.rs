@@ -46,19 +46,18 @@ impl Zone {
             self.add_addresses(node, Type::NS, answer);
             return Verdict::Answered;
         }
-        if is_exact && node.records.0.is_empty() {
-            return self.empty_non_terminal(question, lowercase, answer);
-        }
-        if is_exact {
+        if is_exact && node.has_records() {
             return self.answer_from(node, question, answer);
         }
         if node.has(flag::DNAME) {
             return substitute(node, encloser, question, answer);
         }
-        if let Some(wildcard) = self.wildcard(node, encloser) {
+        if let Some(wildcard) = self.covering_wildcard(node, encloser, is_exact) {
             return self.answer_from(wildcard, question, answer);
         }
-        answer.rcode = Rcode::NXDOMAIN;
+        if !is_exact {
+            answer.rcode = Rcode::NXDOMAIN;
+        }
         self.deny(answer);
         Verdict::Missing
     }
@@ -68,8 +67,10 @@ impl Zone {
     pub fn source_of(&self, name: Name<'_>) -> Option<Name<'_>> {
         let lowercase = name.to_lowercase();
         let (encloser, node) = self.closest_encloser(lowercase.as_name());
-        let is_decided = encloser == name || node.has(flag::DELEGATION | flag::DNAME);
-        let source = if is_decided { node } else { self.wildcard(node, encloser)? };
+        let is_exact = encloser == name;
+        let is_decided = is_exact && node.has_records() || node.has(flag::DELEGATION | flag::DNAME);
+        let wildcard = || self.covering_wildcard(node, encloser, is_exact);
+        let source = if is_decided { node } else { wildcard().or(is_exact.then_some(node))? };
         Some(Name::split_from(source.name)?.0)
     }
 
@@ -94,23 +95,30 @@ impl Zone {
         self.node(NameBuf::join([&b"*"[..]], name).ok()?.as_name().as_bytes())
     }
 
-    /// By RFC 4592, 2.2.2, adding `_acme-challenge.app` takes `app` away from the wildcard. In CoreDNS
-    /// it does not, and applications that look up such a name must still get its address.
-    fn empty_non_terminal(
-        &self,
-        question: Question<'_>,
-        lowercase: Name<'_>,
-        answer: &mut Answer,
-    ) -> Verdict {
-        if matches!(question.qtype, Type::A | Type::AAAA)
-            && let Some((_, parent)) = lowercase.split_first()
-            && let Some(node) = self.node(parent.as_bytes())
-            && let Some(wildcard) = self.wildcard(node, parent)
-        {
-            return self.answer_from(wildcard, question, answer);
+    /// The wildcard for a name that has no records. `node` is its closest encloser, which is the name
+    /// itself if it `is_exact`.
+    ///
+    /// By RFC 4592, 2.2.2, adding `_acme-challenge.app` takes `app` and the names below it away from
+    /// `*`. In CoreDNS it does not, and applications that look up such a name must still get its
+    /// address. So a wildcard also reaches through a sibling that has no records of its own.
+    #[inline]
+    fn covering_wildcard<'a>(
+        &'a self,
+        mut node: Node<'a>,
+        mut name: Name<'_>,
+        is_exact: bool,
+    ) -> Option<Node<'a>> {
+        let nearest = if is_exact { None } else { self.wildcard(node, name) };
+        let mut found = nearest.filter(|wildcard| wildcard.has_records());
+        while found.is_none() && name.as_bytes().len() > self.origin().as_bytes().len() {
+            let is_empty = !node.has_records();
+            name = name.split_first()?.1;
+            node = self.node(name.as_bytes())?;
+            if is_empty {
+                found = self.wildcard(node, name).filter(|wildcard| wildcard.has_records());
+            }
         }
-        self.deny(answer);
-        Verdict::Missing
+        found.or(nearest)
     }
 
     /// Answers with a node's records, and follows its aliases as far as they name plain nodes.
@@ -140,7 +148,7 @@ impl Zone {
             };
             answer.push(alias.record(Section::Answer, owner));
             let is_plain = |node: &Node<'_>| {
-                !node.has(flag::DELEGATION | flag::OCCLUDED) && !node.records.0.is_empty()
+                !node.has(flag::DELEGATION | flag::OCCLUDED) && node.has_records()
             };
             match self.node(target.to_lowercase().as_name().as_bytes()).filter(is_plain) {
                 Some(next) => (node, owner) = (next, target),

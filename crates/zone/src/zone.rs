@@ -147,6 +147,12 @@ impl<'a> Node<'a> {
         self.flags & flag != 0
     }
 
+    /// A node with none exists only because of the names below it.
+    #[inline]
+    pub fn has_records(self) -> bool {
+        !self.records.0.is_empty()
+    }
+
     #[inline]
     pub fn set(self, rtype: Type) -> impl Iterator<Item = Stored<'a>> + Clone {
         let from_first = self.records.skip_while(move |stored| stored.rtype != rtype);

@@ -46,6 +46,10 @@ fn each_form_of_a_record_is_read() {
         (r"a TYPE999 \# 2 ab CD", &[r"a.Z 60 IN TYPE999 \# 2 abcd"]),
         (r"a CLASS1 TYPE1 \# 4 0a000001", &["a.Z 60 IN A 10.0.0.1"]),
         ("a SSHFP 1 1 ff", &[r"a.Z 60 IN SSHFP \# 3 0101ff"]),
+        ("a SSHFP 1 1 ( ff\nee )", &[r"a.Z 60 IN SSHFP \# 4 0101ffee"]),
+        ("a TLSA 3 1 1 ( ff\nee )", &[r"a.Z 60 IN TLSA \# 5 030101ffee"]),
+        ("a SMIMEA 3 1 1 ff", &[r"a.Z 60 IN SMIMEA \# 4 030101ff"]),
+        ("a CERT 1 2 3 YWJj", &[r"a.Z 60 IN CERT \# 8 0001000203616263"]),
         ("a URI 1 2 \"b\"", &[r"a.Z 60 IN URI \# 5 0001000262"]),
         ("a NAPTR 1 2 u \"\" \"\" @", &[r"a.Z 60 IN NAPTR \# 16 0001000201750000017a047465737400"]),
         (
@@ -65,6 +69,22 @@ fn each_form_of_a_record_is_read() {
 fn with_no_ttl_at_all_it_is_0_as_in_coredns() {
     let loaded = load(&[("db", "@ IN SOA ns admin 1 2 3 4 1m\na IN A 10.0.0.1")]).unwrap();
     assert_eq!(lines(&loaded), ["z.test. 0 IN SOA ns.Z admin.Z 1 2 3 4 60", "a.Z 0 IN A 10.0.0.1"]);
+}
+
+#[test]
+fn a_first_record_with_no_name_belongs_to_the_origin() {
+    let loaded = load(&[("db", "$TTL 9\n  IN SOA ns admin 1 2 3 4 5\n  IN NS ns")]).unwrap();
+    assert_eq!(lines(&loaded)[1..], ["z.test. 9 IN NS ns.Z"]);
+    assert_eq!(loaded.notices, [""; 0]);
+}
+
+#[test]
+fn a_record_behind_another_languages_comment_mark_loads_with_a_notice() {
+    for mark in ["#", "//"] {
+        let loaded = load(&[("db", &format!("{SOA}{mark}old A 10.0.0.1"))]).unwrap();
+        assert_eq!(lines(&loaded)[1..], [format!("{mark}old.Z 60 IN A 10.0.0.1")]);
+        assert!(loaded.notices[0].ends_with("a comment begins with `;`"));
+    }
 }
 
 #[test]
@@ -99,7 +119,7 @@ fn a_fault_has_its_line_and_its_cause() {
         ("a MX mail", "db:2: MX must be followed by a number up to 65535, a domain name"),
         ("a CH TXT b", "db:2: its class is CH"),
         ("a..b A 10.0.0.1", "db:2: \"a..b\" is not a name"),
-        ("# a note", "db:2: \"#\" is not a name: a comment begins with `;`"),
+        ("# a note", "db:2: this line is read as a record; a comment begins with `;`"),
         ("a LOC 1 N 2 E 3m", "db:2: cannot read this LOC record"),
         (r"a CNAME \# 1 05", "db:2: this is not valid data for CNAME"),
         ("@ RRSIG SOA 13 2 60 1 1 1 z.test. AAAA", "db:2: the zone is signed"),

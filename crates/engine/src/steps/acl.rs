@@ -1,7 +1,7 @@
 //! `acl`: the first rule that matches the name, the type and the client decides.
 
 use portolan_corefile::config::{self, AclAction, AclRule, Directive};
-use portolan_wire::{ExtendedError, Question, Rcode};
+use portolan_wire::{ExtendedError, Question, Rcode, Type};
 
 use super::{Built, Parts, PerZone, built};
 use crate::Event;
@@ -54,8 +54,12 @@ impl Refusals {
 impl Step for Acl {
     fn answer(&self, question: Question<'_>, lookup: &mut Lookup<'_>, next: Next<'_>) -> Flow {
         let client = lookup.client.address.ip();
+        // IXFR gets the whole zone too, so it must not be a way around a rule for AXFR.
+        let is_asked = |&listed: &Type| {
+            listed == question.qtype || (listed, question.qtype) == (Type::AXFR, Type::IXFR)
+        };
         let matches = |rule: &&AclRule| {
-            rule.types.as_ref().is_none_or(|types| types.contains(&question.qtype))
+            rule.types.as_ref().is_none_or(|types| types.iter().any(is_asked))
                 && rule.sources.as_ref().is_none_or(|nets| nets.iter().any(|n| n.contains(&client)))
         };
         let verdict = self.lists.iter().find_map(|list| {

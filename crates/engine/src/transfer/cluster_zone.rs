@@ -17,8 +17,7 @@ use crate::{Source, lock};
 /// How often the cluster is checked for changes.
 const PERIOD: Duration = Duration::from_millis(250);
 
-/// After a listing, the next check waits this many times as long as it took. It also waits a second,
-/// so that the serial does not run ahead of the clock.
+/// After a listing, the next check waits this many times as long as it took, and at least a second.
 const REST: u32 = 20;
 const MIN_REST: Duration = Duration::from_secs(1);
 
@@ -40,6 +39,7 @@ struct Listing {
     state: Weak<State>,
     zone: Weak<Zone>,
     digest: Option<u64>,
+    took: Duration,
     error: Option<String>,
 }
 
@@ -66,14 +66,18 @@ impl ClusterZone {
     /// The zone as it is now, with a new serial if its records have changed. This can take long.
     pub fn current(&self) -> Option<Arc<Zone>> {
         let mut last = lock(&self.last);
-        let state = self.source.reader().load();
-        if std::ptr::eq(last.state.as_ptr(), &*state)
-            && let Some(zone) = last.zone.upgrade()
-        {
+        let mut state = self.source.reader().load();
+        if !std::ptr::eq(last.state.as_ptr(), &*state) {
+            self.await_next_serial();
+            state = self.source.reader().load();
+        } else if let Some(zone) = last.zone.upgrade() {
             return Some(zone);
         }
         (last.state, last.zone) = (Arc::downgrade(&state), Weak::new());
-        let mut zone = match self.build(&state) {
+        let began = Instant::now();
+        let built = self.build(&state);
+        last.took = began.elapsed();
+        let mut zone = match built {
             Ok(zone) => zone,
             Err(error) => {
                 if last.error.replace(error.clone()).as_ref() != Some(&error) {
@@ -93,6 +97,15 @@ impl ClusterZone {
         Some(zone)
     }
 
+    /// Allows one serial for each second. With more, the serial would run ahead of the clock and fall
+    /// back at a restart, and the secondaries would ignore changes until it had caught up.
+    fn await_next_serial(&self) {
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        if now.as_secs() as u32 == self.serial() {
+            std::thread::sleep(Duration::from_secs(now.as_secs() + 1) - now);
+        }
+    }
+
     fn build(&self, state: &State) -> Result<Zone, String> {
         let (mut builder, mut added) = (Builder::new(self.origin.as_name()), Ok(None));
         (self.list)(state, self.origin.as_name(), &mut |record| {
@@ -107,12 +120,16 @@ impl ClusterZone {
     pub async fn follow(self: Arc<Self>) {
         let mut seen = Weak::new();
         loop {
-            let (state, began) = (Arc::downgrade(&self.source.reader().load()), Instant::now());
+            let state = Arc::downgrade(&self.source.reader().load());
             if self.is_synced() && !state.ptr_eq(&seen) {
                 let zone = self.clone();
-                _ = spawn_blocking(move || drop(zone.current())).await;
+                let listing = spawn_blocking(move || {
+                    drop(zone.current());
+                    lock(&zone.last).took
+                });
+                let took = listing.await.unwrap_or_default();
                 seen = state;
-                sleep(MIN_REST.max(REST * began.elapsed())).await;
+                sleep(MIN_REST.max(REST * took)).await;
             } else {
                 sleep(PERIOD).await;
             }

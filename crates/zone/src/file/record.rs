@@ -71,9 +71,6 @@ pub(super) fn name(text: &str, origin: Name<'_>) -> Result<NameBuf, String> {
     if !text.is_ascii() {
         return Err(refusal(&"write it in ASCII, and an international name in its `xn--` form"));
     }
-    if text.starts_with('#') || text.starts_with("//") {
-        return Err(refusal(&"a comment begins with `;`"));
-    }
     let written: NameBuf = text.parse().map_err(|error| refusal(&error))?;
     let escapes = |rest: &str| rest.bytes().rev().take_while(|&byte| byte == b'\\').count();
     if text.strip_suffix('.').is_some_and(|rest| escapes(rest) % 2 == 0) {

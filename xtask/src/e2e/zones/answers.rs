@@ -24,6 +24,8 @@ const SAME: &str = "mail A => A 192.0.2.25
     a.wild AAAA => NODATA
     own.wild A => NODATA
     app.wild A => A 192.0.2.80
+    a.app.wild A => A 192.0.2.80
+    a.own.wild A => NXDOMAIN
     a.alias A => CNAME mail.z.test., A 192.0.2.25
     a.child A => NODATA
     ns.child A => NODATA
@@ -31,11 +33,6 @@ const SAME: &str = "mail A => A 192.0.2.25
     old A => NODATA";
 
 const DIFFERENCES: &[Difference<'_>] = &[
-    Difference {
-        question: "a.app.wild.z.test A",
-        ours: "NXDOMAIN",
-        reason: "a wildcard does not reach below a name that exists (RFC 4592, 3.3.1)",
-    },
     Difference {
         question: "MAIL.z.test A",
         ours: "A 192.0.2.25",

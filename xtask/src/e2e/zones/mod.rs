@@ -46,8 +46,12 @@ fn run(tests: &mut Tests) -> Result<()> {
     for peer in [Peer::Knot, Peer::Nsd] {
         tests.test(&format!("{peer:?} copies a file"), || primary::file(peer));
         tests.test(&format!("{peer:?} copies the cluster"), || primary::cluster(peer));
+        tests.test(&format!("{peer:?} copies over IPv6, and is notified from `source`"), || {
+            primary::from_a_source_over_ipv6(peer)
+        });
         tests.test(&format!("secondary follows {peer:?}"), || secondary::follows(peer));
     }
+    tests.test("the cluster's serial keeps to the clock", primary::serial_keeps_to_the_clock);
     tests.test("transfers go only to those listed", primary::only_to_those_listed);
     tests.test("a secondary zone expires, and comes back", secondary::expires);
     Ok(())

@@ -1,5 +1,8 @@
 //! `transfer`: Portolan is the primary.
 
+use std::net::{Ipv6Addr, SocketAddr};
+use std::time::SystemTime;
+
 use anyhow::{Result, ensure};
 use serde_json::json;
 
@@ -21,7 +24,7 @@ pub fn file(peer: Peer) -> Result<()> {
     let zones = [Zone { origin: "z.test", role: Role::SecondaryOf(ours.address) }];
     let theirs = peer.start(address, &sandbox::scratch("zones")?, &zones)?;
     theirs.eventually("last.z.test A", "A 192.0.2.1")?;
-    let questions = "many-20000 TXT, www A, a.wild A, a.app.wild A, _tcp A, dangling A, a.old A, \
+    let questions = "many-20000 TXT, www A, a.wild A, a.own.wild A, _tcp A, dangling A, a.old A, \
                      child DS, svc HTTPS, caa CAA";
     for question in questions.split(", ").map(|question| question.replace(' ', ".z.test ")) {
         theirs.expect(&question, &ours.dig(&question)?.summary())?;
@@ -85,10 +88,62 @@ pub fn cluster(peer: Peer) -> Result<()> {
     theirs.eventually("web.apps.out.test A", "NXDOMAIN").map(drop)
 }
 
+pub fn serial_keeps_to_the_clock() -> Result<()> {
+    let plane = ControlPlane::start()?;
+    plane.api.create(&namespace("apps"))?;
+    let corefile = ". {\nkubernetes cluster.local\ntransfer {\nto *\n}\n}";
+    let ours = Launch::portolan().corefile(corefile).in_pod(&plane)?.start()?;
+    let mut last = 0;
+    for n in 1..=5 {
+        let address = format!("10.96.1.{n}");
+        plane.api.create(&service(&format!("apps/web-{n}"), &[&address], &["http:80"]))?;
+        ours.eventually(&format!("web-{n}.apps.svc.cluster.local A"), &format!("A {address}"))?;
+        let records = transferred(&ours, "cluster.local AXFR")?;
+        ensure!(records.iter().any(|record| record.ends_with(&address)), "it sent {records:?}");
+        let serial = u64::from(serial(&ours, "cluster.local")?);
+        let now = SystemTime::UNIX_EPOCH.elapsed()?.as_secs();
+        ensure!(last < serial && serial <= now, "the serial went from {last} to {serial} at {now}");
+        last = serial;
+    }
+    Ok(())
+}
+
+/// The secondary takes a NOTIFY only from the address that it transfers from. Without `source`, the
+/// kernel would send it from the secondary's own address.
+pub fn from_a_source_over_ipv6(peer: Peer) -> Result<()> {
+    let source = Ipv6Addr::new(0xfd00, 0, 0, 0, 0, 0, 0, 0x53);
+    sandbox::own_address(source.into())?;
+    let primary = SocketAddr::from((source, sandbox::port()));
+    let secondary = SocketAddr::from((Ipv6Addr::LOCALHOST, sandbox::port()));
+    // A local connection to `source` also comes from `source`, so `to` lists that address too.
+    let corefile = format!(
+        "z.test:{} {{\nfile db {{\nreload 50ms\n}}
+        transfer {{\nto {secondary} [{source}]:{}\nsource {source}\n}}\n}}",
+        primary.port(),
+        sandbox::port(),
+    );
+    let launch = Launch::portolan().corefile(&corefile).file("db", &zone(1, "192.0.2.1"));
+    let ours = launch.at(primary).start()?;
+    let zones = [Zone { origin: "z.test", role: Role::SecondaryOf(primary) }];
+    let theirs = peer.start(secondary, &sandbox::scratch("zones")?, &zones)?;
+    theirs.eventually("www.z.test A", "A 192.0.2.1")?;
+    ours.volume.publish(&[("Corefile", &corefile), ("db", &zone(2, "192.0.2.2"))])?;
+    theirs.eventually("www.z.test A", "A 192.0.2.2")?;
+
+    let unlisted = Ipv6Addr::new(0xfd00, 0, 0, 0, 0, 0, 0, 0x54);
+    sandbox::own_address(unlisted.into())?;
+    ours.expect(&format!("z.test AXFR +comments -b {unlisted}"), "REFUSED")?;
+
+    let corefile = format!("z.test {{\nsecondary {{\ntransfer from {primary}\n}}\n}}");
+    let copy = Launch::portolan().corefile(&corefile).start()?;
+    copy.eventually("www.z.test A", "A 192.0.2.2").map(drop)
+}
+
 pub fn only_to_those_listed() -> Result<()> {
     let metrics = sandbox::address();
     let corefile = format!(
         ". {{\nfile db a.test b.test c.test\nkubernetes cluster.local {{\nisolate\n}}\nprometheus {metrics}
+        acl {{\nblock type AXFR net 127.0.0.3\n}}
         transfer a.test {{\nto 127.0.0.2\n}}\ntransfer b.test cluster.local {{\nto * 127.0.0.2\n}}\n}}"
     );
     let launch = Launch::portolan().with_example_cluster().corefile(&corefile);
@@ -100,6 +155,8 @@ pub fn only_to_those_listed() -> Result<()> {
         "www.a.test AXFR -b 127.0.0.2",
         "c.test AXFR -b 127.0.0.2",
         "cluster.local AXFR",
+        "b.test AXFR -b 127.0.0.3",
+        "b.test IXFR=1 -b 127.0.0.3",
     ] {
         server.expect(&format!("{question} +comments"), "REFUSED")?;
     }

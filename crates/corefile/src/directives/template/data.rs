@@ -60,6 +60,11 @@ pub fn encode_whole(rtype: Type, words: &[DataWord<'_>]) -> Result<Vec<u8>, Stri
     match (rtype, words) {
         (_, [GENERIC, rest @ ..]) => generic(rest).ok_or(r"write `\# LENGTH HEX`".into()),
         (Type::DS, _) => digest(words).ok_or("write `DS TAG ALGORITHM DIGEST-TYPE HEX`".into()),
+        // The library takes the fingerprint only as one word, but `dig` prints a long one as two.
+        (Type::SSHFP, [algorithm, kind, rest @ ..]) if rest.len() > 1 => {
+            let text = &rest.iter().map(|word| word.text).collect::<String>();
+            by_library(rtype, &[*algorithm, *kind, DataWord { text, quoted: false }])
+        }
         (Type::URI, _) => uri(words).ok_or("write `URI PRIORITY WEIGHT \"TARGET\"`".into()),
         _ => by_library(rtype, words),
     }
