@@ -76,7 +76,9 @@ impl Cluster {
                     });
                     let publishing = publisher.keep_publishing(timing.first_rest);
                     let waiting = publisher.limit_the_wait(timing.optional_wait);
-                    tokio::join!(biased; join_all(watchers), publishing, join_all(writer), waiting);
+                    let (watchers, writer) = (join_all(watchers), join_all(writer));
+                    let rebuilding = publisher.keep_rebuilding();
+                    tokio::join!(biased; watchers, publishing, rebuilding, writer, waiting);
                 })
             }
         };

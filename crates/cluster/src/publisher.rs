@@ -28,6 +28,7 @@ pub(crate) struct Publisher {
     pub revision: Cell<u64>,
     store: RefCell<Store>,
     changed: Notify,
+    published: Notify,
     unlisted: RefCell<BTreeSet<Kind>>,
     /// The kinds that the sync waits for.
     required: Vec<Kind>,
@@ -65,6 +66,7 @@ impl Publisher {
             identity: identity.into(),
             revision: Cell::new(0),
             changed: Notify::new(),
+            published: Notify::new(),
             unlisted: RefCell::new(watched.iter().map(|resource| resource.kind).collect()),
             programming: RefCell::default(),
             restored: Cell::new(false),
@@ -175,14 +177,35 @@ impl Publisher {
                 tokio::time::sleep_until(rested.into()).await;
             }
             let began = Instant::now();
-            self.publish();
+            self.publish_with(Store::publish_without_rebuild);
+            self.published.notify_one();
             rested = Instant::now() + (3 * began.elapsed()).min(LONGEST_REST);
         }
     }
 
+    /// Builds the tables of `k8s_gateway` on another thread, so that no Service's change waits for
+    /// them. It rests three times as long as each build took, and so uses a quarter of a CPU at most.
+    pub async fn keep_rebuilding(&self) {
+        self.shared.reached(Progress::Restored).await;
+        loop {
+            self.published.notified().await;
+            let Some(rebuild) = self.store.borrow_mut().begin_rebuild() else { continue };
+            let began = Instant::now();
+            let built = tokio::task::spawn_blocking(|| rebuild.run()).await;
+            self.store.borrow_mut().end_rebuild(built.expect("the tables are built"));
+            self.changed.notify_one();
+            tokio::time::sleep(3 * began.elapsed()).await;
+        }
+    }
+
+    /// Publishes with current tables, as is needed ahead of a step in the sync's progress.
     fn publish(&self) {
+        self.publish_with(Store::publish);
+    }
+
+    fn publish_with(&self, publish: fn(&mut Store) -> bool) {
         let mut store = self.store.borrow_mut();
-        if store.publish() {
+        if publish(&mut store) {
             self.revision.update(|revision| revision + 1);
         }
         store.take_refusals().iter().for_each(|refusal| tracing::warn!("{refusal}"));

@@ -17,7 +17,7 @@ mod store;
 mod zones;
 
 pub use dashed::Dashed;
-pub use gateway::{Claim, GatewayRules, Owner, Owners, Standing};
+pub use gateway::{Claim, GatewayRules, Owner, Owners, Rebuild, Standing, Tables};
 pub use model::*;
 pub use search::Search;
 pub use selector::Requirement;

@@ -8,6 +8,7 @@ mod fields;
 mod following;
 mod formats;
 mod framing;
+mod hostnames;
 mod json;
 mod listing;
 mod restoring;

@@ -16,6 +16,7 @@ pub(super) fn notice(written: Written<'_>, report: &mut Report) {
     }
     acl(written, report);
     cluster_ttl(written, report);
+    gateway_transfer(written, report);
     let lines = written.lines.iter().filter(|line| line.name.text == "forward");
     let forwards = written.each("forward", &written.block.forward);
     for (place, (line, (word, settings))) in lines.zip(forwards).enumerate() {
@@ -123,6 +124,19 @@ fn cluster_ttl(written: Written<'_>, report: &mut Report) {
             report.notice(
                 word,
                 format!("`cache` lowers this `ttl {ttl}` to {most}; raise the cache's TTL too, or leave the cluster's zone out of the cache's"),
+            );
+        }
+    }
+}
+
+fn gateway_transfer(written: Written<'_>, report: &mut Report) {
+    let Some(gateway) = &written.block.k8s_gateway else { return };
+    for (word, transfer) in written.each("transfer", &written.block.transfer) {
+        let mut zones = gateway.zones.iter().take(MAX_COMPARED);
+        if let Some(zone) = zones.find(|&zone| transfer.zones.covers(zone)) {
+            report.notice(
+                word,
+                format!("the names of `k8s_gateway` in {zone} cannot be transferred; have the other server forward that zone here"),
             );
         }
     }

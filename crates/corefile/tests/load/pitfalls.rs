@@ -55,6 +55,7 @@ fn each_pitfall_gets_one_notice_with_its_line() {
         F { / force_tcp / prefer_udp / }            => `prefer_udp` has no effect
         F { / next NXDOMAIN / }                     => there is none
         forward a.test 192.0.2.1 { / except b / }   => b. is not within a.test.
+        k8s_gateway a.test / transfer { / to * / }  => 3: the names of `k8s_gateway` in a.test. cannot be
         file db / F                                 => this `file` takes the names in .
         K / file db cluster.local                   => before the `file` at Corefile:3
         k8s_gateway a.test / forward a.test 192.0.2.2 => this `k8s_gateway` takes

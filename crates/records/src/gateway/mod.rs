@@ -7,11 +7,13 @@ mod claim;
 mod data;
 mod hostname;
 mod judge;
+mod rebuild;
 mod routes;
 mod rules;
 mod table;
 
 pub use claim::{Claim, Standing};
 pub(crate) use judge::judge;
+pub use rebuild::{Rebuild, Tables};
 pub use rules::{GatewayRules, Owner, Owners};
 pub(crate) use table::{Holding, Table};

@@ -38,6 +38,12 @@ pub struct Store {
     optional: OptionalObjects,
     gateways: Vec<GatewayRules>,
     stale_gateways: bool,
+    /// How many rebuilds of the tables have begun.
+    rebuilds: u64,
+    /// The last of them has not ended.
+    is_rebuilding: bool,
+    /// A bit for each kind whose first list is still to come. States learn of it with the tables.
+    awaited: u32,
     /// The claims that the last tables refused, and those of them that are yet to be reported.
     refusals: Vec<String>,
     new_refusals: Vec<String>,
@@ -105,11 +111,20 @@ impl Store {
 
     /// Shows readers every change so far, all at once. Returns whether any object had changed.
     pub fn publish(&mut self) -> bool {
+        self.stale_gateways |= self.is_rebuilding;
+        if let Some(rebuild) = self.begin_rebuild() {
+            self.end_rebuild(rebuild.run());
+        }
+        self.publish_without_rebuild()
+    }
+
+    /// Like [`Self::publish`], but `k8s_gateway` keeps the tables of the last rebuild that ended.
+    pub fn publish_without_rebuild(&mut self) -> bool {
         if !take(&mut self.changed) {
             return false;
         }
         self.refresh_services();
-        self.refresh_optional();
+        self.refresh_imports();
         take(&mut self.stale_namespaces).into_iter().for_each(|key| self.refresh_namespace(&key));
         self.next.counts = Counts {
             namespaces: self.namespaces.len(),

@@ -48,6 +48,12 @@ impl OptionalObjects {
         self.0.values().filter_map(Entry::claimant).collect()
     }
 
+    /// The same, for another thread.
+    pub fn shared_claimants(&self) -> Vec<Arc<Object>> {
+        let claimants = self.0.values().filter(|entry| entry.claimant().is_some());
+        claimants.map(|entry| entry.object.clone()).collect()
+    }
+
     pub fn claimant_of(&self, service: &Key) -> Option<Box<Claimant>> {
         let entry = (!self.0.is_empty()).then(|| self.0.get(&place(Kind::Service, service)))??;
         entry.claimant().cloned().map(Box::new)

@@ -4,11 +4,8 @@ use std::mem::take;
 
 use super::Store;
 use super::optional::qualified;
-use crate::gateway::{Table, judge};
-use crate::{Change, Claim, GatewayRules, Key, Kind, Object, Service, packed};
-
-/// The most refused claims that are reported.
-const MOST_REFUSALS: usize = 100;
+use crate::gateway::judge;
+use crate::{Change, Claim, GatewayRules, Key, Kind, Object, Rebuild, Service, Tables, packed};
 
 impl Store {
     /// Makes each state have a table for each of these. Call it before any object is put.
@@ -19,9 +16,43 @@ impl Store {
     /// Makes states say whether the first list of this kind is still to come.
     pub fn set_awaited(&mut self, kind: Kind, is_awaited: bool) {
         let bit = 1 << kind as u32;
-        let awaited = if is_awaited { self.next.awaited | bit } else { self.next.awaited & !bit };
-        if std::mem::replace(&mut self.next.awaited, awaited) != awaited {
-            (self.changed, self.stale_gateways) = (true, true);
+        let awaited = if is_awaited { self.awaited | bit } else { self.awaited & !bit };
+        self.stale_gateways |= std::mem::replace(&mut self.awaited, awaited) != awaited;
+        self.next.awaited |= awaited;
+    }
+
+    /// Returns the work of building the tables anew, if anything that they read has changed.
+    ///
+    /// Until its result is given to [`Self::end_rebuild`], [`Self::publish`] does it over.
+    pub fn begin_rebuild(&mut self) -> Option<Rebuild> {
+        if !take(&mut self.stale_gateways) {
+            return None;
+        }
+        (self.rebuilds, self.is_rebuilding) = (self.rebuilds + 1, true);
+        Some(Rebuild {
+            rules: self.gateways.clone(),
+            objects: self.optional.shared_claimants(),
+            namespaces: match self.reads_namespace_labels() {
+                true => Box::new(self.namespaces.frozen(packed::read_namespace)),
+                false => Box::new(std::iter::empty()),
+            },
+            awaited: self.awaited,
+            serial: self.rebuilds,
+        })
+    }
+
+    /// Takes these tables for the next publication, unless a later rebuild has begun.
+    pub fn end_rebuild(&mut self, built: Tables) {
+        if built.serial != self.rebuilds {
+            return;
+        }
+        (self.changed, self.is_rebuilding) = (true, false);
+        (self.next.gateways, self.next.awaited) = (built.tables, built.awaited | self.awaited);
+        // While a list is missing, a claim may seem to fail that will not.
+        if built.awaited == 0 {
+            let new = built.refusals.iter().filter(|refusal| !self.refusals.contains(refusal));
+            self.new_refusals = new.cloned().collect();
+            self.refusals = built.refusals;
         }
     }
 
@@ -51,57 +82,48 @@ impl Store {
 
     pub(super) fn put_optional(&mut self, object: &Object) {
         if self.optional.put(object) {
-            self.pass_on(match object {
-                Object::Import(import) => Some(Change::Put(Object::Service(import.clone()))),
-                Object::ImportSlice(slice, cluster) => {
-                    Some(Change::Put(Object::Slice(qualified(slice, cluster, self.keep))))
-                }
-                _ => None,
-            });
+            self.pass_on(
+                object.kind(),
+                match object {
+                    Object::Import(import) => Some(Change::Put(Object::Service(import.clone()))),
+                    Object::ImportSlice(slice, cluster) => {
+                        Some(Change::Put(Object::Slice(qualified(slice, cluster, self.keep))))
+                    }
+                    _ => None,
+                },
+            );
         }
     }
 
     pub(super) fn delete_optional(&mut self, kind: Kind, key: &Key) {
         if self.optional.remove(kind, key) {
-            self.pass_on(match kind {
-                Kind::Import => Some(Change::Delete(Kind::Service, key.clone())),
-                Kind::ImportSlice => Some(Change::Delete(Kind::Slice, key.clone())),
-                _ => None,
-            });
+            self.pass_on(
+                kind,
+                match kind {
+                    Kind::Import => Some(Change::Delete(Kind::Service, key.clone())),
+                    Kind::ImportSlice => Some(Change::Delete(Kind::Slice, key.clone())),
+                    _ => None,
+                },
+            );
         }
     }
 
     /// A change that is not to the imports is to the claims.
-    fn pass_on(&mut self, to_imports: Option<Change>) {
+    fn pass_on(&mut self, kind: Kind, to_imports: Option<Change>) {
         self.changed = true;
-        let Some(change) = to_imports else { return self.stale_gateways = true };
+        let Some(change) = to_imports else {
+            let is_read = |rules: &GatewayRules| rules.needs().contains(&kind);
+            return self.stale_gateways = self.stale_gateways || self.gateways.iter().any(is_read);
+        };
         let new = || Box::new(Self { holds_imports: true, ..Self::default() });
         self.imports.get_or_insert_with(new).apply(change);
     }
 
-    pub(super) fn refresh_optional(&mut self) {
+    pub(super) fn refresh_imports(&mut self) {
         if let Some(imports) = &mut self.imports
             && imports.publish()
         {
             self.next.imports = Some(imports.reader.load());
-        }
-        if !take(&mut self.stale_gateways) {
-            return;
-        }
-        let mut refusals = Vec::new();
-        let table = |rules| {
-            let claims = self.claims(rules);
-            let refused = claims.iter().filter(|claim| claim.is_refused()).take(MOST_REFUSALS);
-            refusals.extend(refused.map(Claim::to_string));
-            Table::new(rules, &claims)
-        };
-        self.next.gateways = self.gateways.iter().map(table).collect();
-        // While a list is missing, a claim may seem to fail that will not.
-        if self.next.awaited == 0 {
-            refusals.dedup();
-            let new = refusals.iter().filter(|refusal| !self.refusals.contains(refusal));
-            self.new_refusals = new.cloned().collect();
-            self.refusals = refusals;
         }
     }
 }

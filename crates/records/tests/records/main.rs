@@ -7,6 +7,7 @@ mod gateway;
 mod listing;
 mod model;
 mod objects;
+mod rebuild;
 mod reverse;
 mod sampling;
 mod services;
