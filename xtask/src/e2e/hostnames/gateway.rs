@@ -10,6 +10,7 @@ use crate::cluster::ControlPlane;
 use crate::cluster::objects::{namespace, service, with};
 use crate::cluster::relay::Relay;
 use crate::e2e::{Tests, inspect};
+use crate::process::Signal;
 use crate::server::{self, Launch, Server};
 use crate::upstream::Upstream;
 use crate::{http, process, sandbox, wait};
@@ -32,6 +33,7 @@ pub fn run(tests: &mut Tests, plane: &ControlPlane) {
         routes(plane)
     });
     tests.test("a snapshot has the names, and their owners", || snapshot(plane));
+    tests.test("no Ingress loses its name in a reload", || reload(plane));
 }
 
 fn launch(plane: &ControlPlane, options: &str, directives: &str) -> Result<Launch> {
@@ -238,4 +240,19 @@ fn snapshot(plane: &ControlPlane) -> Result<()> {
     plane.api.delete(&INGRESS.object("green/kept", json!({})))?;
     relay.open();
     server.eventually("kept.green.corp.test A", "NXDOMAIN").map(drop)
+}
+
+fn reload(plane: &ControlPlane) -> Result<()> {
+    INGRESS.allow(plane)?;
+    let address = json!({"ip": "203.0.113.8"});
+    plane.api.create_with_status(&ingress("red/steady", "steady.corp.test", address))?;
+    let server = launch(plane, "", "kubernetes cluster.local")?.start()?;
+    server.eventually("steady.corp.test A", "A 203.0.113.8")?;
+
+    // These settings start a new cluster, which lists its Ingresses well after its Services.
+    let slow = "kubernetes cluster.local {\napiserver_qps 2\napiserver_burst 1\n}";
+    server.volume.publish(&[("Corefile", &format!(". {{\nk8s_gateway corp.test\n{slow}\n}}"))])?;
+    server.process.signal(Signal::USR1)?;
+    server.process.wait_for_log("Reloading complete")?;
+    server.expect("steady.corp.test A", "A 203.0.113.8").map(drop)
 }
