@@ -5,17 +5,18 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
+use anyhow::{Result, ensure};
 use portolan_corefile::config::{Bind, BindTarget, Config, Upstream};
 use portolan_node::{DNS_PORT, Redirect};
 
-use crate::admin::{Content, Layout, Page};
+use crate::admin::{self, Content, Layout, Page};
 
 /// By default, everything is where the configuration says.
 #[derive(Clone, Debug, Default)]
 pub struct Placement {
     /// The Service addresses to take over.
     pub taken: Vec<Taken>,
-    /// Has every HTTP page, in place of the configuration's addresses.
+    /// Has every plain HTTP page, in place of the configuration's addresses.
     pub http: Option<SocketAddr>,
     /// Has the metrics too.
     pub more_metrics: Option<SocketAddr>,
@@ -92,22 +93,24 @@ impl Placement {
         self.taken.iter().filter_map(redirect).collect()
     }
 
-    pub fn layout(
-        &self,
-        written: impl FnOnce() -> anyhow::Result<Layout>,
-    ) -> anyhow::Result<Layout> {
-        let mut layout = match self.http {
-            Some(address) => [(
-                address,
-                Content {
-                    pages: vec![Page::Health, Page::Ready, Page::Metrics],
-                    certificate: None,
-                },
-            )]
-            .into(),
-            None => written()?,
-        };
-        if let Some(address) = self.more_metrics {
+    /// The pages that each address serves. It may block, to resolve a host name.
+    pub fn layout(&self, config: &Config) -> Result<Layout> {
+        // Metrics that the Corefile puts behind TLS stay there, and are on no plain port of ours.
+        let mut metrics = config.blocks.iter().filter_map(|block| block.prometheus.as_ref());
+        let is_guarded = metrics.any(|metrics| metrics.tls.is_some());
+        let mut layout =
+            if self.http.is_none() || is_guarded { admin::layout(config)? } else { Layout::new() };
+        if let Some(address) = self.http {
+            layout.retain(|_, content| content.certificate.is_some());
+            ensure!(
+                !layout.contains_key(&address),
+                "`prometheus` has `tls` on {address}, so give --http another address"
+            );
+            let mut pages = vec![Page::Health, Page::Ready];
+            pages.extend((!is_guarded).then_some(Page::Metrics));
+            layout.insert(address, Content { pages, certificate: None });
+        }
+        if let Some(address) = self.more_metrics.filter(|_| !is_guarded) {
             layout.entry(address).or_default().pages.push(Page::Metrics);
         }
         Ok(layout)

@@ -44,7 +44,8 @@ pub struct Node {
     #[arg(long, value_name = "IP", value_delimiter = ',', requires = "take_over")]
     node_ip: Vec<IpAddr>,
 
-    /// Serve /health, /ready and /metrics at IP:PORT or :PORT, and not where the Corefile says
+    /// Serve /health, /ready and /metrics at IP:PORT or :PORT, and not where the Corefile says.
+    /// Metrics under `tls` stay where they are
     #[arg(long, value_name = "ADDRESS", value_parser = http_address)]
     http: Option<SocketAddr>,
 

@@ -76,7 +76,7 @@ impl Planner {
             Ok(cluster)
         })?;
         let bindings = self.bindings(&config, &blocks)?;
-        let admin = self.placement.layout(|| admin::layout(&config))?;
+        let admin = self.placement.layout(&config)?;
         Ok(Plan { config, blocks: Arc::new(blocks), clusters, bindings, admin })
     }
 
