@@ -3,11 +3,11 @@
 //! A worker only appends to a bounded queue. A task sends what is queued, so a receiver that is
 //! slow or away costs records, and never a query's time.
 
+mod exchange;
 mod queue;
 mod record;
 mod sender;
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -15,6 +15,7 @@ use portolan_corefile::config::Dnstap;
 use portolan_engine::{Block, Ending, Outcome, addresses};
 use tokio::runtime::Handle;
 
+use self::exchange::Exchange;
 use self::queue::Queue;
 pub use self::queue::dropped;
 use self::record::{Kind, Record};
@@ -32,6 +33,7 @@ pub struct Tap {
 pub struct Buffers {
     query: Vec<u8>,
     extra: String,
+    exchange: Exchange,
     frames: Vec<u8>,
 }
 
@@ -50,7 +52,7 @@ impl Tap {
             Ending::Dropped { query, .. } => (*query, None),
             Ending::Malformed(_) => return,
         };
-        let Buffers { query: message, extra, frames } = buffers;
+        let Buffers { query: message, extra, exchange, frames } = buffers;
         message.clear();
         extra.clear();
         frames.clear();
@@ -68,7 +70,8 @@ impl Tap {
             extra,
             kind: Kind::ClientQuery,
             transport: Some(outcome.client.transport),
-            peer: outcome.client.address,
+            client: outcome.client.address,
+            upstream: None,
             asked_at: now - outcome.received.elapsed(),
             answered_at: now,
             message,
@@ -79,13 +82,24 @@ impl Tap {
             count += 1;
         };
         write(asked);
-        if let Some(upstream) = answered.and_then(|answered| answered.upstream)
-            && let Ok(peer) = upstream.address.parse::<SocketAddr>()
-        {
-            let asked_at = now - upstream.took;
-            for kind in [Kind::ForwarderQuery, Kind::ForwarderResponse] {
-                write(Record { kind, transport: None, peer, asked_at, message: &[], ..asked });
-            }
+        for forwarded in outcome.forwarded {
+            let Some(responder) = forwarded.fetched.responder() else { continue };
+            let answered_at = now - forwarded.ended.elapsed();
+            let record = Record {
+                transport: None,
+                upstream: responder.address.parse().ok(),
+                asked_at: answered_at - responder.took,
+                answered_at,
+                ..asked
+            };
+            let (sent, heard): (&[u8], &[u8]) = if self.directive.full {
+                exchange.fill(query.id, forwarded);
+                (&exchange.query, &exchange.reply)
+            } else {
+                (&[], &[])
+            };
+            write(Record { kind: Kind::ForwarderQuery, message: sent, ..record });
+            write(Record { kind: Kind::ForwarderResponse, message: heard, ..record });
         }
         if let Some(answered) = answered {
             let message = if self.directive.full { answered.reply } else { &[] };

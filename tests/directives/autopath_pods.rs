@@ -9,6 +9,7 @@ use crate::support::{Server, store};
 /// Names that end in `.test` exist. Any other outside name is missing, but one that fails.
 const WORLD: &str = r#"
     kubernetes cluster.local
+    rewrite name suffix .renamed.test. .test.
     template ANY ANY fails.a.b.node.lan {
         rcode SERVFAIL
     }
@@ -86,7 +87,9 @@ fn a_name_that_may_be_meant_as_it_stands_stays_in_the_cluster() {
          a.db-0.db         1 => plain
          wiki.later        1 => plain
          db-0.test         1 => plain
-         _pg._tcp.test     1 => plain",
+         _pg._tcp.test     1 => plain
+         pin._zone.test    1 => plain
+         a.pin._zone.test  1 => plain",
     );
 }
 
@@ -96,6 +99,7 @@ fn any_doubt_gives_the_plain_answer() {
         Some("node.lan"),
         "fails.a.b  1 => plain
          half.a.b   1 => plain
+         a.renamed.test 1 => plain
          a.b.test   5 => plain
          a.b.test   6 => plain
          a.b.test   7 => plain

@@ -134,6 +134,47 @@ fn a_refused_subnet_takes_no_other_option_with_it() {
 }
 
 #[test]
+fn a_rule_that_is_not_reached_lets_no_option_of_the_clients_through() {
+    let rules = "rewrite ttl exact early.test 9\nrewrite edns0 local set 7 a";
+    let server = Server::with_directives(&format!("{rules}\n{}", Mirror::start().forward));
+    let forged: &[(u16, &[u8])] = &[(7, b"b")];
+    assert_eq!(ask(&server, "early.test", forged).summary(), "NOERROR \"\"");
+    assert_eq!(ask(&server, "other.test", forged).summary(), "NOERROR \"7=[97]\"");
+}
+
+#[test]
+fn a_candidate_of_autopath_has_the_options_of_a_query_for_it() {
+    let list = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&list, "search shop.svc.cluster.local\n").unwrap();
+    let server = Server::with_corefile(&format!(
+        "cluster.local {{
+            bind 127.0.0.1
+            rewrite edns0 subnet set 8 56
+            autopath {}
+            kubernetes
+        }}
+        test {{
+            bind 127.0.0.1
+            metadata
+            view outside {{
+                expr true
+            }}
+            rewrite continue edns0 local replace 7 a
+            rewrite edns0 local set 9 {{view/name}}
+            {}
+        }}",
+        list.path().display(),
+        Mirror::start().forward
+    ));
+    for options in [&[][..], &[(7, &b"b"[..])], &[(Options::SUBNET, &[0, 1, 8, 0, 10])]] {
+        let plain = ask(&server, "a.test", options).data();
+        assert!(plain[0].contains("9=[111"), "{plain:?}");
+        let searched = ask(&server, "a.test.shop.svc.cluster.local.", options).data();
+        assert_eq!(searched.last(), plain.last());
+    }
+}
+
+#[test]
 fn nsid_is_told_only_to_those_who_ask() {
     let server = Server::with_directives("nsid replica one");
     let told = |options| ask(&server, "web", options).bytes.ends_with(b"\0\x03\0\x0breplica one");

@@ -1,15 +1,25 @@
 //! What upstreams have said for one query, which the cache may not have kept.
 
 use std::sync::Arc;
+use std::time::Instant;
 
-use portolan_upstream::{Fetched, Pending, Resolver};
-use portolan_wire::{Class, NameBuf, Question, Type};
+use portolan_upstream::{Fetched, Pending, Request, Resolver};
+use portolan_wire::{Name, NameBuf, Options, Question};
 
 /// The finished fetches of one query.
 #[derive(Default)]
 pub struct Fetches {
-    done: Vec<(FetchKey, Fetched)>,
+    done: Vec<Forwarded>,
     out_of_time: bool,
+}
+
+/// A lookup that a query waited for.
+pub struct Forwarded {
+    key: FetchKey,
+    /// How it ended.
+    pub fetched: Fetched,
+    /// When it ended.
+    pub ended: Instant,
 }
 
 /// A fetch that is under way.
@@ -20,26 +30,44 @@ pub struct PendingFetch {
     pub is_optional: bool,
 }
 
-/// A question, and whose upstreams it went to.
+/// A request, and whose upstreams it went to.
 #[derive(Clone)]
 pub struct FetchKey {
     resolver: Arc<Resolver>,
+    /// Its name and options are in the next two fields.
+    request: Request<'static>,
     name: NameBuf,
-    qtype: Type,
-    class: Class,
+    options: Box<[u8]>,
 }
 
 impl FetchKey {
-    pub fn new(resolver: &Arc<Resolver>, question: Question<'_>) -> Self {
-        let Question { name, qtype, class } = question;
-        Self { resolver: resolver.clone(), name: name.to_buf(), qtype, class }
+    pub fn new(resolver: &Arc<Resolver>, request: Request<'_>) -> Self {
+        Self {
+            resolver: resolver.clone(),
+            request: with_parts(request, Name::ROOT, Options::default()),
+            name: request.question.name.to_buf(),
+            options: request.options.0.into(),
+        }
     }
 }
 
+impl Forwarded {
+    /// What was asked.
+    pub fn request(&self) -> Request<'_> {
+        with_parts(self.key.request, self.key.name.as_name(), Options(&self.key.options))
+    }
+}
+
+fn with_parts<'a>(request: Request<'_>, name: Name<'a>, options: Options<'a>) -> Request<'a> {
+    let Request { question, dnssec_ok, checking_disabled, recursion_desired, .. } = request;
+    let question = Question { name, qtype: question.qtype, class: question.class };
+    Request { question, dnssec_ok, checking_disabled, recursion_desired, options }
+}
+
 impl Fetches {
-    pub fn add(&mut self, key: FetchKey, fetched: Fetched) {
+    pub fn add(&mut self, key: FetchKey, fetched: Fetched, ended: Instant) {
         self.done.reserve_exact(1);
-        self.done.push((key, fetched));
+        self.done.push(Forwarded { key, fetched, ended });
     }
 
     pub fn give_up(&mut self) {
@@ -50,15 +78,14 @@ impl Fetches {
         self.out_of_time
     }
 
-    pub fn count(&self) -> usize {
-        self.done.len()
+    pub fn done(&self) -> &[Forwarded] {
+        &self.done
     }
 
     #[inline]
-    pub fn find(&self, resolver: &Arc<Resolver>, question: Question<'_>) -> Option<&Fetched> {
-        self.done.iter().find_map(|(key, fetched)| {
-            let asked = Question { name: key.name.as_name(), qtype: key.qtype, class: key.class };
-            (asked == question && Arc::ptr_eq(&key.resolver, resolver)).then_some(fetched)
-        })
+    pub fn find(&self, resolver: &Arc<Resolver>, request: Request<'_>) -> Option<&Fetched> {
+        let is_same =
+            |one: &&Forwarded| Arc::ptr_eq(&one.key.resolver, resolver) && one.request() == request;
+        self.done.iter().find(is_same).map(|one| &one.fetched)
     }
 }

@@ -87,7 +87,16 @@ impl Next<'_> {
 
 /// Takes a question from the choice of block on.
 pub trait Dispatch {
-    fn dispatch(&self, question: Question<'_>, lookup: &mut Lookup<'_>) -> Flow;
+    fn dispatch(&self, question: Question<'_>, behalf: Behalf, lookup: &mut Lookup<'_>) -> Flow;
+}
+
+/// For whom the server asks itself a question.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Behalf {
+    /// For the lookup under way, whose EDNS options it keeps, as an alias's target does in CoreDNS.
+    Lookup,
+    /// For the client, which would otherwise send it as a query of its own.
+    Client,
 }
 
 /// All that a step can see and change.
@@ -186,6 +195,15 @@ impl<'a> Lookup<'a> {
     /// Asks this server a new question, from the choice of block on. Its records are appended, and
     /// its code and flags replace those of the answer. Returns where they came from.
     pub fn resolve(&mut self, question: Question<'_>) -> Result<Reason, Interrupt> {
+        self.resolve_for(Behalf::Lookup, question)
+    }
+
+    /// As [`Self::resolve`], on either behalf.
+    pub fn resolve_for(
+        &mut self,
+        behalf: Behalf,
+        question: Question<'_>,
+    ) -> Result<Reason, Interrupt> {
         if self.notes.depth == MAX_DEPTH || self.notes.lookups == MAX_LOOKUPS {
             self.fail_for_cycle();
             return Ok(Reason::Unserved);
@@ -195,7 +213,7 @@ impl<'a> Lookup<'a> {
         self.notes.depth += 1;
         self.notes.unserved = false;
         self.answer.rewind(self.answer.mark());
-        self.router.dispatch(question, self)?;
+        self.router.dispatch(question, behalf, self)?;
         self.notes.depth -= 1;
         Ok(std::mem::replace(&mut self.notes.reason, reason))
     }

@@ -4,7 +4,8 @@ use portolan_corefile::config::RewriteRule;
 use portolan_wire::Options;
 
 use crate::Block;
-use crate::lookup::Lookup;
+use crate::lookup::{Flow, Lookup};
+use crate::saved_options::Saved;
 
 /// Fills `lookup.options`. Cookies and padding concern one hop, and would defeat the cache.
 pub fn pass_on(block: &Block, lookup: &mut Lookup<'_>) {
@@ -18,6 +19,21 @@ pub fn pass_on(block: &Block, lookup: &mut Lookup<'_>) {
             Options::push(lookup.options, code, data);
         }
     }
+}
+
+/// Calls `run` with the options that a query of the client's own to `block` would begin with.
+#[inline(never)]
+pub fn afresh(
+    block: &Block,
+    lookup: &mut Lookup<'_>,
+    run: impl FnOnce(&mut Lookup<'_>) -> Flow,
+) -> Flow {
+    let saved = Saved::new(lookup.options);
+    lookup.options.clear();
+    pass_on(block, lookup);
+    let flow = run(lookup);
+    saved.restore(lookup.options);
+    flow
 }
 
 /// Adds the options that the client's own ask for.

@@ -7,7 +7,7 @@ use portolan_records::ClientPod;
 use portolan_upstream::Responder;
 use portolan_wire::{Answer, Query, Written};
 
-use crate::{Client, Occurrence, Pods};
+use crate::{Client, Forwarded, Occurrence, Pods};
 
 /// Each message that reaches a pipeline ends in exactly one of these.
 pub struct Outcome<'a> {
@@ -21,6 +21,8 @@ pub struct Outcome<'a> {
     pub waited: Option<Duration>,
     /// What the directives noted on its way.
     pub events: &'a [Occurrence],
+    /// The lookups that it waited for, in order.
+    pub forwarded: &'a [Forwarded],
     /// The pods that the server knows.
     pub pods: Pods<'a>,
     /// What became of it.

@@ -8,8 +8,8 @@ use portolan_wire::{Class, Name, NameBuf, Question, Rcode, Type};
 
 use crate::expression::Asker;
 use crate::identity::PendingPod;
-use crate::lookup::{Dispatch, Flow, Interrupt, Lookup, Next};
-use crate::{Block, Blocks, view};
+use crate::lookup::{Behalf, Dispatch, Flow, Interrupt, Lookup, Next};
+use crate::{Block, Blocks, options, view};
 
 /// One zone of a listener, and the block that serves it.
 pub struct Route {
@@ -121,8 +121,14 @@ impl Router {
 }
 
 impl Dispatch for Router {
-    fn dispatch(&self, question: Question<'_>, lookup: &mut Lookup<'_>) -> Flow {
+    fn dispatch(&self, question: Question<'_>, behalf: Behalf, lookup: &mut Lookup<'_>) -> Flow {
         let asker = lookup.asker();
-        self.enter(self.find(question, asker).map_err(Interrupt::Identify)?, question, lookup)
+        let route = self.find(question, asker).map_err(Interrupt::Identify)?;
+        let has_options = !lookup.options.is_empty() || !lookup.query.options.is_empty();
+        let enter = |lookup: &mut Lookup<'_>| self.enter(route, question, lookup);
+        match route.filter(|_| behalf == Behalf::Client && has_options) {
+            Some(route) => options::afresh(&self.routes[route].block, lookup, enter),
+            None => enter(lookup),
+        }
     }
 }

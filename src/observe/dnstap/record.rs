@@ -22,8 +22,9 @@ pub struct Record<'a> {
     pub extra: &'a str,
     pub kind: Kind,
     pub transport: Option<Transport>,
-    /// The client, or the upstream.
-    pub peer: SocketAddr,
+    pub client: SocketAddr,
+    /// Present in a forwarder's messages.
+    pub upstream: Option<SocketAddr>,
     pub asked_at: SystemTime,
     pub answered_at: SystemTime,
     /// The query or the reply, as the kind says. It may be empty.
@@ -55,19 +56,20 @@ impl Record<'_> {
 
     fn write_message(&self, out: &mut Vec<u8>) {
         uint64::encode(1, &(self.kind as u64), out);
-        uint64::encode(2, if self.peer.is_ipv4() { &1 } else { &2 }, out);
+        let is_ipv4 = self.upstream.unwrap_or(self.client).is_ipv4();
+        uint64::encode(2, if is_ipv4 { &1 } else { &2 }, out);
         match self.transport {
             Some(Transport::Udp) => uint64::encode(3, &1, out),
             Some(Transport::Tcp) => uint64::encode(3, &2, out),
             None => {}
         }
-        let is_client = matches!(self.kind, Kind::ClientQuery | Kind::ClientResponse);
-        let (address, port) = if is_client { (4, 6) } else { (5, 7) };
-        match self.peer.ip() {
-            IpAddr::V4(v4) => bytes(address, &v4.octets(), out),
-            IpAddr::V6(v6) => bytes(address, &v6.octets(), out),
+        // One family describes both addresses.
+        if self.client.is_ipv4() == is_ipv4 {
+            socket(4, self.client, out);
         }
-        uint64::encode(port, &self.peer.port().into(), out);
+        if let Some(upstream) = self.upstream {
+            socket(5, upstream, out);
+        }
         time(8, self.asked_at, out);
         if matches!(self.kind, Kind::ClientQuery | Kind::ForwarderQuery) {
             bytes(10, self.message, out);
@@ -85,6 +87,15 @@ fn bytes(tag: u32, value: &[u8], out: &mut Vec<u8>) {
         encode_varint(value.len() as u64, out);
         out.extend_from_slice(value);
     }
+}
+
+/// The address has `tag`, and the port the next but one.
+fn socket(tag: u32, socket: SocketAddr, out: &mut Vec<u8>) {
+    match socket.ip() {
+        IpAddr::V4(v4) => bytes(tag, &v4.octets(), out),
+        IpAddr::V6(v6) => bytes(tag, &v6.octets(), out),
+    }
+    uint64::encode(tag + 2, &socket.port().into(), out);
 }
 
 /// The seconds have `tag`, and the nanoseconds the next.

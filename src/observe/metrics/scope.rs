@@ -147,6 +147,7 @@ mod tests {
             received: Instant::now(),
             waited: None,
             events: &[],
+            forwarded: &[],
             pods: Default::default(),
             ending: Ending::Answered(Answered {
                 query,

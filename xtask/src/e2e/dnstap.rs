@@ -16,6 +16,7 @@ pub const SUITE: Suite = Suite::new("dnstap", &[tools::DIG, tools::DNSTAP], run)
 fn run(tests: &mut Tests) -> Result<()> {
     let _world = Upstream::start_at(sandbox::NAMESERVER, "www.example. 300 IN A 192.0.2.1")?;
     tests.test("a forwarded query gives four messages over a Unix socket", four_messages);
+    tests.test("each lookup of a query gives the messages that went upstream", each_lookup);
     tests.test("a receiver on TCP may start late and restart", late_receiver);
     tests.test("a frozen receiver costs messages and no query", frozen_receiver);
     Ok(())
@@ -32,12 +33,34 @@ fn four_messages() -> Result<()> {
     let kinds = ["CLIENT_QUERY", "FORWARDER_QUERY", "FORWARDER_RESPONSE", "CLIENT_RESPONSE"];
     let upstream = sandbox::NAMESERVER;
     let is_right = field("type") == json!(kinds)
-        && field("query_address") == json!(["127.0.0.1", null, null, "127.0.0.1"])
+        && field("query_address") == Value::from(vec!["127.0.0.1"; 4])
         && field("response_address") == json!([null, upstream.ip(), upstream.ip(), null])
         && field("socket_protocol")[0] == "TCP"
         && field("query_message")[0].to_string().contains("www.example.")
+        && field("query_message")[1].to_string().contains("www.example.")
+        && field("response_message")[2].to_string().contains("192.0.2.1")
         && field("response_message")[3].to_string().contains("192.0.2.1")
         && all.iter().all(|one| one["identity"] == "one" && one["version"] == "two");
+    ensure!(is_right, "{all:#?}");
+    Ok(())
+}
+
+fn each_lookup() -> Result<()> {
+    let socket = sandbox::scratch("dnstap-each")?.join("socket").display().to_string();
+    let receiver = receiver("-u", &socket)?;
+    let rules = "rewrite continue edns0 subnet set 8 56\nrewrite name exact old.test www.example";
+    let portolan = start(&format!("dnstap {socket} full\ndns64 {{\n allow_ipv4\n}}\n{rules}"))?;
+    portolan.expect("old.test AAAA", "AAAA 64:ff9b::c000:201")?;
+    let all = messages(&receiver, 6)?;
+    let has = |place: usize, field: &str, texts: &[&str]| {
+        let message = all[place]["message"][field].as_str().unwrap_or_default();
+        texts.iter().all(|text| message.contains(text))
+    };
+    let is_right = has(0, "query_message", &["old.test."])
+        && has(1, "query_message", &["www.example.\tIN\t AAAA\n", "127.0.0.0/8"])
+        && has(2, "response_message", &["ANSWER: 0"])
+        && has(3, "query_message", &["www.example.\tIN\t A\n"])
+        && has(4, "response_message", &["192.0.2.1"]);
     ensure!(is_right, "{all:#?}");
     Ok(())
 }

@@ -58,8 +58,16 @@ impl<'a, O: Observer> Batch<'a, O> {
             }
         });
         let pods = Pods(&self.worker.clusters);
-        let outcome =
-            Outcome { client, size, received: self.now, waited: None, events: &[], pods, ending };
+        let outcome = Outcome {
+            client,
+            size,
+            received: self.now,
+            waited: None,
+            events: &[],
+            forwarded: &[],
+            pods,
+            ending,
+        };
         self.worker.observer.observe(self.pipeline.context(None), &outcome);
     }
 }

@@ -12,7 +12,7 @@ use crate::expression::Asker;
 use crate::fetches::Fetches;
 use crate::lookup::{Interrupt, Lookup, Notes, Pause};
 use crate::request::Request;
-use crate::{Answered, Ending, Limit, Outcome, Pods, Reason, Route};
+use crate::{Answered, Ending, Forwarded, Limit, Outcome, Pods, Reason, Route};
 
 /// What a UDP datagram can carry over IPv4.
 const MAX_DATAGRAM: u16 = 65_507;
@@ -43,12 +43,14 @@ impl<O: Observer> Batch<'_, O> {
         let ran = catch_unwind(AssertUnwindSafe(|| {
             match self.look_up(request, route, fetches) {
                 Ok(notes) => {
-                    self.finish(request, route, Ok(&notes), out);
+                    self.finish(request, route, Ok(&notes), fetches.done(), out);
                     let transfer = notes.transfer?;
                     out.truncate(start);
                     return Some(Pause::Transfer(transfer));
                 }
-                Err(Interrupt::Drop(by)) => self.finish(request, route, Err(by), out),
+                Err(Interrupt::Drop(by)) => {
+                    self.finish(request, route, Err(by), fetches.done(), out)
+                }
                 Err(Interrupt::Fetch(fetch)) => return Some(Pause::Fetch(fetch)),
                 Err(Interrupt::Identify(pod)) => return Some(Pause::Identify(pod)),
             }
@@ -133,6 +135,7 @@ impl<O: Observer> Batch<'_, O> {
         request: &Request<'_>,
         route: Option<usize>,
         notes: Result<&Notes, Directive>,
+        forwarded: &[Forwarded],
         out: &mut Vec<u8>,
     ) {
         let Worker { answer, events, observer, clusters, .. } = &mut *self.worker;
@@ -153,8 +156,16 @@ impl<O: Observer> Batch<'_, O> {
         };
         let received = waiting_since.unwrap_or(self.now);
         let waited = waiting_since.map(|since| self.now.duration_since(since));
-        let outcome =
-            Outcome { client, size, received, waited, events, pods: Pods(clusters), ending };
+        let outcome = Outcome {
+            client,
+            size,
+            received,
+            waited,
+            events,
+            forwarded,
+            pods: Pods(clusters),
+            ending,
+        };
         observer.observe(self.pipeline.context(route), &outcome);
     }
 
@@ -166,7 +177,7 @@ impl<O: Observer> Batch<'_, O> {
         let mut notes = Notes::default();
         notes.reason = Reason::Panic;
         // It may have been the observer that panicked. The reply is written before that runs.
-        _ = catch_unwind(AssertUnwindSafe(|| self.finish(request, route, Ok(&notes), out)));
+        _ = catch_unwind(AssertUnwindSafe(|| self.finish(request, route, Ok(&notes), &[], out)));
     }
 }
 

@@ -86,13 +86,18 @@ impl<O: Observer> Waiting<O> {
                     let limit = if fetch.is_optional { OPTIONAL_TIMEOUT } else { TIMEOUT };
                     timeout_at((waiting.since + limit).into(), &mut fetch.result)
                         .await
-                        .map(|fetched| fetches.add(fetch.key.clone(), fetched))
+                        .map(|fetched| Some((fetch.key.clone(), fetched)))
                 }
-                Pause::Identify(pod) | Pause::Route(pod) => timeout_at(deadline, pod.wait()).await,
+                Pause::Identify(pod) | Pause::Route(pod) => {
+                    timeout_at(deadline, pod.wait()).await.map(|()| None)
+                }
                 Pause::Transfer(_) => return reply,
             };
-            if ended.is_err() {
-                fetches.give_up();
+            let now = Instant::now();
+            match ended {
+                Ok(Some((key, fetched))) => fetches.add(key, fetched, now),
+                Ok(None) => {}
+                Err(_) => fetches.give_up(),
             }
             let Inner { pipeline, query, name, options, client, size, since, .. } = &*waiting;
             let query = query.with_parts(name.as_name(), Options(options));
@@ -100,7 +105,7 @@ impl<O: Observer> Waiting<O> {
                 Request { query, client, size: *size, is_admitted, waiting_since: Some(*since) };
             reply.reserve(MIN_UDP_SIZE.into());
             let next = O::with_local_worker(|worker| {
-                Batch::new(pipeline, worker, Instant::now()).run(&request, &fetches, &mut reply)
+                Batch::new(pipeline, worker, now).run(&request, &fetches, &mut reply)
             });
             match next {
                 Some(next) => waiting.pause = next,

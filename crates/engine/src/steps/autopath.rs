@@ -14,7 +14,7 @@ use portolan_wire::{Labels, Name, NameBuf, Question, Rcode};
 use self::alias::lead_with_alias;
 use self::pod::PodSearch;
 use super::{Built, Parts, built};
-use crate::lookup::{Flow, Lookup, Next, Step};
+use crate::lookup::{Behalf, Flow, Lookup, Next, Step};
 use crate::{Event, Reason};
 
 struct Autopath {
@@ -111,7 +111,8 @@ fn search<'a>(
     for name in others.chain([Name::ROOT]).flat_map(|domain| NameBuf::join(base.clone(), domain)) {
         start_over(lookup);
         lookup.notes.is_searching = true;
-        let reason = lookup.resolve(Question { name: name.as_name(), ..question })?;
+        let reason =
+            lookup.resolve_for(Behalf::Client, Question { name: name.as_name(), ..question })?;
         lookup.notes.is_searching = false;
         lookup.notes.reason = reason;
         if lookup.answer.rcode == Rcode::NOERROR {

@@ -46,7 +46,7 @@ impl Step for Forward {
             recursion_desired: self.recursion_desired,
             ..Request::from(lookup.query)
         };
-        let fetched = lookup.fetches.find(&self.resolver, question);
+        let fetched = lookup.fetches.find(&self.resolver, request);
         if fetched.is_none()
             && let Some(hit) = self.resolver.cached(request, lookup.now, lookup.answer)
         {
@@ -67,14 +67,14 @@ impl Step for Forward {
                 let text = "no upstream replied in time";
                 lookup.fail(Rcode::SERVFAIL, ExtendedError::NO_REACHABLE_AUTHORITY, text);
             }
-            None if lookup.fetches.count() >= MAX_FETCHES => {
+            None if lookup.fetches.done().len() >= MAX_FETCHES => {
                 let text = "the name needs too many upstream queries";
                 lookup.fail(Rcode::SERVFAIL, ExtendedError::OTHER, text);
             }
             None => match self.resolver.fetch(request, asker(lookup.client)) {
                 Fetch::Ready(fetched) => write(&fetched, question, lookup),
                 Fetch::Pending(result) => {
-                    let key = FetchKey::new(&self.resolver, question);
+                    let key = FetchKey::new(&self.resolver, request);
                     let fetch = PendingFetch { key, result, is_optional: false };
                     return Err(Interrupt::Fetch(Box::new(fetch)));
                 }

@@ -10,11 +10,12 @@ use portolan_corefile::config::{self, NameMatch, Replacement, ReplacementPart, R
 use portolan_wire::{ExtendedError, Name, NameBuf, Question, Rcode};
 use regex::Captures;
 
-use self::edns::{Effect, Saved};
+use self::edns::Effect;
 use super::{Built, Parts, built};
 use crate::lookup::{Flow, Lookup, Next, Step};
 use crate::metadata::Labeller;
 use crate::name_text::NameText;
+use crate::saved_options::Saved;
 
 const INVALID_NAME: &str = "a rewrite rule made a name that is not valid";
 
@@ -74,8 +75,9 @@ impl Rewrite {
                 }
                 RewriteRule::Cname { .. } => None,
                 RewriteRule::Edns(rule) => {
-                    let question = Question { name, qtype, class };
-                    match edns::apply(rule, question, self.labeller.as_deref(), lookup)? {
+                    let (current, labeller) =
+                        (Question { name, qtype, class }, self.labeller.as_deref());
+                    match edns::apply(rule, current, question.name, labeller, lookup)? {
                         Effect::Applied => None,
                         Effect::Skipped => continue,
                         Effect::TooLong => {
@@ -105,12 +107,16 @@ impl Rewrite {
                 break;
             }
         }
+        let (reached, unreached) = self.rules.split_at(reached);
+        if !lookup.options.is_empty() {
+            edns::withhold(reached, unreached, lookup.options);
+        }
 
         let name = applied.last().map_or(question.name, |last| last.after.as_name());
         let (mark, question) = (lookup.answer.mark(), Question { name, qtype, class });
         next.answer(question, lookup)?;
         let mut applied = applied.iter().rev().peekable();
-        for config::Rewrite { rule, .. } in self.rules[..reached].iter().rev() {
+        for config::Rewrite { rule, .. } in reached.iter().rev() {
             if let RewriteRule::Cname { from, to } = rule {
                 reply::retarget(from, to, question, mark, lookup)?;
             } else if let Some(applied) = applied.next_if(|one| std::ptr::eq(one.rule, rule)) {

@@ -10,7 +10,7 @@ use super::alias::lead_with_alias;
 use super::failures::Failures;
 use crate::Reason;
 use crate::identity::{Identifier, Pods};
-use crate::lookup::{Flow, Interrupt, Lookup, Next};
+use crate::lookup::{Behalf, Flow, Interrupt, Lookup, Next};
 
 /// The kubelet cuts a search list that has more domains or characters than these.
 const MAX_DOMAINS: usize = 32;
@@ -92,7 +92,10 @@ impl PodSearch {
         if count <= 1 || (count <= 3 && state.has_service(namespace, last)) {
             return Some(plain);
         }
+        let is_zonal =
+            base.clone().nth(count - 2).is_some_and(|it| it.eq_ignore_ascii_case(b"_zone"));
         let stays_inside = match count {
+            _ if is_zonal => true,
             2 => !TOP_LEVEL.iter().any(|top| top.as_bytes().eq_ignore_ascii_case(last)),
             3 => {
                 question.qtype == Type::SRV
@@ -213,15 +216,17 @@ fn judge(question: Question<'_>, lookup: &mut Lookup<'_>) -> Result<Candidate, I
 
 fn ask(question: Question<'_>, lookup: &mut Lookup<'_>) -> Result<Candidate, Interrupt> {
     let mark = lookup.answer.mark();
-    lookup.notes.reason = lookup.resolve(question)?;
-    let mut records = lookup.answer.records_since(mark);
+    lookup.notes.reason = lookup.resolve_for(Behalf::Client, question)?;
+    let answers = || lookup.answer.records_since(mark).filter(|it| it.section == Section::Answer);
     Ok(match lookup.answer.rcode {
         Rcode::NXDOMAIN => Candidate::Missing,
+        // A `rewrite` with no answer rule leaves another name's records, which only some libraries take.
         Rcode::NOERROR
-            if records.any(|it| it.section == Section::Answer && it.rtype == question.qtype) =>
+            if answers().next().is_some() && answers().all(|it| it.owner != question.name) =>
         {
-            Candidate::HasRecords
+            Candidate::Failed
         }
+        Rcode::NOERROR if answers().any(|it| it.rtype == question.qtype) => Candidate::HasRecords,
         Rcode::NOERROR => Candidate::Empty,
         _ => Candidate::Failed,
     })

@@ -2,29 +2,13 @@
 
 use std::net::IpAddr;
 
-use portolan_corefile::config::{EdnsAction, EdnsData, EdnsRule};
-use portolan_wire::{Options, Question, Subnet};
+use portolan_corefile::config::{EdnsAction, EdnsData, EdnsRule, Rewrite, RewriteRule};
+use portolan_wire::{Name, Options, Question, Subnet};
 
 use crate::Pods;
 use crate::lookup::{Interrupt, Lookup};
 use crate::metadata::Labeller;
 use crate::name_text::NameText;
-
-/// The options as they were before the first rule, for the lookups that follow this one.
-pub struct Saved([u8; Options::MAX_LEN], usize);
-
-impl Saved {
-    pub fn new(options: &[u8]) -> Self {
-        let mut bytes = [0; Options::MAX_LEN];
-        bytes[..options.len()].copy_from_slice(options);
-        Self(bytes, options.len())
-    }
-
-    pub fn restore(&self, options: &mut Vec<u8>) {
-        options.clear();
-        options.extend_from_slice(&self.0[..self.1]);
-    }
-}
 
 pub enum Effect {
     Applied,
@@ -32,13 +16,15 @@ pub enum Effect {
     TooLong,
 }
 
+/// `asked` is the name that came to the block, before any rule changed it.
 pub fn apply(
     rule: &EdnsRule,
     question: Question<'_>,
+    asked: Name<'_>,
     labeller: Option<&Labeller>,
     lookup: &mut Lookup<'_>,
 ) -> Result<Effect, Interrupt> {
-    let (client, asked) = (lookup.client, lookup.query.question.name);
+    let client = lookup.client;
     if matches!(&rule.data, EdnsData::Meta(label) if label.is_of_client())
         && let Some(identifier) = labeller.and_then(|own| own.identifier(asked))
     {
@@ -75,6 +61,20 @@ pub fn apply(
             }
         }
     })
+}
+
+/// Removes the options that only `unreached` rules name. They are still as the client wrote them,
+/// so it could name any tenant by asking for a name at which the rules stop early.
+pub fn withhold(reached: &[Rewrite], unreached: &[Rewrite], options: &mut Vec<u8>) {
+    let code_of = |one: &Rewrite| match &one.rule {
+        RewriteRule::Edns(rule) => Some(rule.code),
+        _ => None,
+    };
+    for code in unreached.iter().filter_map(code_of) {
+        if code != Options::SUBNET && !reached.iter().any(|one| code_of(one) == Some(code)) {
+            Options::remove(options, code);
+        }
+    }
 }
 
 fn put(rule: &EdnsRule, data: &[u8], options: &mut Vec<u8>) -> Effect {
