@@ -62,13 +62,33 @@ ttl:
 upstreams: [/etc/resolv.conf]
 # Zones with their own servers, such as {corp.example: [192.0.2.53]}.
 stubDomains: {}
+# Other names for Services, such as {login.example.com: web.shop.svc.cluster.local}. A first label of * stands for any one.
+# docs/recipes.md has an example of this value and of the next six.
+rewrites: {}
+# Fixed addresses, such as {nas.example.com: [192.0.2.7]}.
+hosts: {}
+# The text of a zone file for each zone. If the zone is a stub domain too, its servers get the names that the file lacks.
+zoneFiles: {}
+# Answer AAAA queries for outside names with no records, where pods cannot reach the outside over IPv6.
+noOutsideAAAA: false
+# Refuse a client's queries past qps a second, after a first burst. Off if qps is 0.
+rateLimit:
+  qps: 0
+  # The same as qps if 0, but at least 20.
+  burst: 0
+  # Addresses and networks that have no limit.
+  except: []
+# Log a line for each query.
+queryLog: false
+# text or json. It applies with a corefile of your own too.
+logFormat: text
 # The longest that a forwarded answer is cached, in seconds. 30 if empty.
 cacheSeconds:
 # How long a pod goes on answering after it is told to stop, while the nodes stop sending to it.
 # The readiness probe takes up to 3 s of it, and the rest is for each node's proxy.
 lameduckSeconds: 10
 # A whole Corefile, in place of the one made from the values above. Setting any of those as well is an error,
-# except for lameduckSeconds, which also sets the pods' grace period.
+# except for logFormat, and for lameduckSeconds, which also sets the pods' grace period.
 # It must serve port 53 and have `health`, `ready` and `prometheus :9153`.
 corefile: ""
 

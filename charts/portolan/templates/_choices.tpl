@@ -20,6 +20,12 @@
   "upstreams" (ne (join " " .Values.upstreams) "/etc/resolv.conf")
   "stubDomains" .Values.stubDomains
   "cacheSeconds" .Values.cacheSeconds
+  "rewrites" .Values.rewrites
+  "hosts" .Values.hosts
+  "zoneFiles" .Values.zoneFiles
+  "noOutsideAAAA" .Values.noOutsideAAAA
+  "rateLimit" (compact (values (.Values.rateLimit | default dict)))
+  "queryLog" .Values.queryLog
 }}
 {{- $overridden := list }}
 {{- range $name, $value := $isSet }}

@@ -71,6 +71,31 @@ k8s_gateway {{ join " " .zones }} {
 {{- end }}
 {{- end }}
 
+{{- define "portolan.rateLimit" }}
+{{- with .Values.rateLimit }}
+{{- if .qps -}}
+ratelimit {{ int .qps }}{{ with .burst }} {{ int . }}{{ end }}
+{{- with .except }} {
+    except {{ join " " . }}
+}
+{{- end }}
+{{- else if or .burst .except }}
+{{- fail "rateLimit needs qps" }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "portolan.queryLog" }}
+{{- if .Values.queryLog }}log{{ if eq (toString .Values.logFormat) "json" }} . json{{ end }}{{ end }}
+{{- end }}
+
+{{/* What the optional values add to the block for .suffix, which is empty for the root. */}}
+{{- define "portolan.optional" }}
+{{- range list "queryLog" "rateLimit" "rewrites" "noOutsideAAAA" "hosts" }}
+{{- with include (print "portolan." .) $ }}{{ nindent 4 . }}{{ end }}
+{{- end }}
+{{- end }}
+
 {{- define "portolan.corefile" -}}
 {{- if .Values.corefile -}}
 {{ .Values.corefile | replace "\r\n" "\n" | trimPrefix "\ufeff" | trim }}
@@ -82,6 +107,7 @@ k8s_gateway {{ join " " .zones }} {
     }
     ready
     prometheus :9153
+    {{- include "portolan.optional" (dict "Values" .Values "suffix" "") }}
     {{- include "portolan.kubernetes" . | nindent 4 }}
     {{- if (.Values.gateway).zones }}
     {{- include "portolan.gateway" . | nindent 4 }}
@@ -92,26 +118,45 @@ k8s_gateway {{ join " " .zones }} {
     reload
     loadbalance
 }
+{{- /* One block for each zone, however its name is spelled in the two values. */}}
+{{- $blocks := dict }}
 {{- range $zone, $servers := .Values.stubDomains }}
-{{ $zone }}:53 {
+{{- $_ := set $blocks (include "portolan.suffix" $zone) (dict "zone" $zone "servers" $servers) }}
+{{- end }}
+{{- range $zone, $_ := .Values.zoneFiles }}
+{{- $suffix := include "portolan.suffix" $zone }}
+{{- $_ := set $blocks $suffix (set (get $blocks $suffix | default (dict "zone" $zone)) "hasFile" true) }}
+{{- end }}
+{{- range $suffix, $block := $blocks }}
+{{ $block.zone }}:53 {
     errors
     prometheus :9153
-    {{- /* The most specific block gets a query, so one that covers the cluster's names must answer them. */}}
-    {{- $suffix := print "." $zone | lower | trimSuffix "." }}
-    {{- $domain := print "." $.Values.clusterDomain | lower | trimSuffix "." }}
-    {{- if or (hasSuffix $suffix $domain) (and $.Values.multicluster (hasSuffix $suffix ".clusterset.local")) (regexMatch `(^|\.in-addr|\.ip6)\.arpa$` $suffix) }}
+    {{- $scope := dict "Values" $.Values "suffix" $suffix }}
+    {{- include "portolan.optional" $scope }}
+    {{- /* The most specific block gets a query, so one that covers the cluster's names, or rewrites to them, must answer them. */}}
+    {{- $domain := include "portolan.suffix" $.Values.clusterDomain }}
+    {{- if or (hasSuffix $suffix $domain) (and $.Values.multicluster (hasSuffix $suffix ".clusterset.local")) (regexMatch `(^|\.in-addr|\.ip6)\.arpa$` $suffix) (include "portolan.rewrites" $scope) }}
     {{- include "portolan.kubernetes" $ | nindent 4 }}
     {{- end }}
     {{- $coversGateway := false }}
     {{- range ($.Values.gateway).zones }}
-    {{- $coversGateway = or $coversGateway (hasSuffix $suffix (print "." . | lower | trimSuffix ".")) }}
+    {{- $coversGateway = or $coversGateway (hasSuffix $suffix (include "portolan.suffix" .)) }}
     {{- end }}
     {{- if $coversGateway }}
     {{- include "portolan.gateway" $ | nindent 4 }}
     {{- end }}
-    forward . {{ join " " $servers }}
+    {{- if $block.hasFile }}
+    file /etc/coredns/db{{ $suffix }}
+    {{- if $block.servers }} {
+        fallthrough
+    }
+    {{- end }}
+    {{- end }}
+    {{- with $block.servers }}
+    forward . {{ join " " . }}
     cache {{ include "portolan.cacheSeconds" $ }}
     loop
+    {{- end }}
     loadbalance
 }
 {{- end }}

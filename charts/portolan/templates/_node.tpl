@@ -30,12 +30,20 @@ app.kubernetes.io/instance: {{ print .Release.Name "-node" | quote }}
 {{- if ne .Values.node.mode "cache" -}}
 {{ $central }}
 {{- else -}}
-{{- with regexFind `(?i)[{\s](isolate|view|acl|metadata)[\s{}]` (regexReplaceAll `#.*` $central "") }}
+{{- /* The `acl` of noOutsideAAAA treats all clients alike. */}}
+{{- $byClient := include "portolan.corefile" (dict "Values" (omit .Values "noOutsideAAAA")) }}
+{{- if and (.Values.rateLimit).qps (not .Values.rateLimit.except) }}
+{{- fail "with node.mode=cache the central replicas would limit each whole node: put the nodes' networks in rateLimit.except" }}
+{{- end }}
+{{- with regexFind `(?i)[{\s](isolate|view|acl|metadata)[\s{}]` (regexReplaceAll `#.*` $byClient "") }}
 {{- fail (printf "with node.mode=cache the central replicas see nodes, not pods, so `%s` would not hold: use node.mode=full" (trimAll "{} \t\n" .)) }}
 {{- end -}}
 .:53 {
     errors
     prometheus
+    {{- range list "queryLog" "rateLimit" }}
+    {{- with include (print "portolan." .) $ }}{{ nindent 4 . }}{{ end }}
+    {{- end }}
     forward . {{ printf "{$%s}" (include "portolan.centralVariable" .) }} {
         force_tcp
     }

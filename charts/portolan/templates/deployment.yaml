@@ -11,6 +11,9 @@
 {{- $corefile := include "portolan.corefile" . }}
 {{- if gt (len $corefile) 200000 }}
 {{- fail "the Corefile is over 200 kB, and must fit a pod's annotations: mount its bulk with extraVolumes, and import it" }}
+{{- end }}
+{{- if gt (add (len $corefile) (len (join "" (values (.Values.zoneFiles | default dict))))) 200000 }}
+{{- fail "zoneFiles and the Corefile are over 200 kB, and must fit a pod's annotations: mount the zones with extraVolumes, and name them in a corefile" }}
 {{- end -}}
 apiVersion: apps/v1
 kind: Deployment
@@ -39,6 +42,9 @@ spec:
         # Here, and not in a ConfigMap, so that each ReplicaSet keeps the Corefile that it was made with.
         portolan/corefile: |
           {{- $corefile | nindent 10 }}
+        {{- if .Values.zoneFiles }}
+        {{- include "portolan.zoneAnnotations" . | trim | nindent 8 }}
+        {{- end }}
         cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: state
         {{- with .Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}
@@ -96,6 +102,9 @@ spec:
           args: {{ concat (list "-conf" "/etc/coredns/Corefile") .Values.extraArgs | toJson }}
           env:
             - {name: PORTOLAN_STATE_DIR, value: /var/lib/portolan}
+            {{- if eq (toString .Values.logFormat) "json" }}
+            - {name: PORTOLAN_LOG_FORMAT, value: json}
+            {{- end }}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -133,6 +142,9 @@ spec:
             items:
               - path: Corefile
                 fieldRef: {fieldPath: "metadata.annotations['portolan/corefile']"}
+              {{- if .Values.zoneFiles }}
+              {{- include "portolan.zoneItems" . | trim | nindent 14 }}
+              {{- end }}
         # No sizeLimit: the kubelet would enforce it by evicting the pod.
         - name: state
           emptyDir: {}

@@ -37,6 +37,9 @@ spec:
       annotations:
         portolan/corefile: |
           {{- include "portolan.nodeCorefile" . | nindent 10 }}
+        {{- if and .Values.zoneFiles (not $isCache) }}
+        {{- include "portolan.zoneAnnotations" . | trim | nindent 8 }}
+        {{- end }}
         # In place of the node's /etc/hosts, whose names `hosts` would serve here and not centrally.
         portolan/hosts: |
           127.0.0.1 localhost
@@ -74,6 +77,9 @@ spec:
             - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
             - {name: NODE_IPS, valueFrom: {fieldRef: {fieldPath: status.hostIPs}}}
             - {name: PORTOLAN_TOP, value: ":{{ int $node.topPort }}"}
+            {{- if eq (toString .Values.logFormat) "json" }}
+            - {name: PORTOLAN_LOG_FORMAT, value: json}
+            {{- end }}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -111,6 +117,9 @@ spec:
             items:
               - path: Corefile
                 fieldRef: {fieldPath: "metadata.annotations['portolan/corefile']"}
+              {{- if and .Values.zoneFiles (not $isCache) }}
+              {{- include "portolan.zoneItems" . | trim | nindent 14 }}
+              {{- end }}
               - path: hosts
                 fieldRef: {fieldPath: "metadata.annotations['portolan/hosts']"}
         {{- with .Values.extraVolumes }}

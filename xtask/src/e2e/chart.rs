@@ -19,7 +19,7 @@ const EVERYTHING: &str = "takeOver=true,replaceCorefile=true,ttl=30,autoscaling.
     service.clusterIPs={10.96.0.53,fd00::53},upstreams={192.0.2.1,[2001:db8::1]:53},\
     stubDomains.corp\\.example={192.0.2.2:5300},cacheSeconds=1000000";
 
-const NODE: &str =
+pub(super) const NODE: &str =
     "takeOver=true,service.name=kube-dns,service.clusterIPs={10.96.0.10},node.enabled=true";
 
 fn run(tests: &mut Tests) -> Result<()> {
@@ -224,7 +224,7 @@ fn gateway() -> Result<()> {
     server.expect("dns-version.clusterset.local TXT", "TXT \"1.0.0\"").map(drop)
 }
 
-fn helm(values: &str) -> Command {
+pub(super) fn helm(values: &str) -> Command {
     let mut helm = tools::HELM.command();
     helm.current_dir(workspace::root())
         .args(["--namespace=kube-system", &format!("--set={values}")]);
@@ -240,7 +240,7 @@ fn corefile(values: &str) -> Result<String> {
     annotation(&render(values)?)
 }
 
-fn annotation(yaml: &str) -> Result<String> {
+pub(super) fn annotation(yaml: &str) -> Result<String> {
     let rest = block(yaml, "        portolan/corefile: |")?;
     Ok(rest
         .lines()

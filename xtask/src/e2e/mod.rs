@@ -13,6 +13,7 @@ mod inspect;
 mod node;
 mod packets;
 mod prometheus;
+mod recipes;
 mod records;
 mod resolvers;
 mod runner;
@@ -45,6 +46,7 @@ const SUITES: &[Suite] = &[
     packets::SUITE,
     diff::SUITE,
     chart::SUITE,
+    recipes::SUITE,
     takeover::SUITE,
     node::CONTEXTS,
     node::WALK_THROUGH,
