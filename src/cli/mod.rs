@@ -2,6 +2,7 @@
 
 mod asker;
 mod check;
+mod cluster_copy;
 mod completions;
 mod diff;
 mod explain;

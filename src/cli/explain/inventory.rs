@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use portolan_cluster::Settings;
 use portolan_records::{Key, Kind, Object, Pod, Service, Slice};
 
-use crate::cli::inspect::{ClusterCopy, with_pod_names};
+use crate::cli::cluster_copy::{ClusterCopy, with_pod_names};
 
 #[derive(Default)]
 pub struct Inventory {

@@ -13,6 +13,7 @@ mod import;
 mod inventory;
 mod isolation;
 mod nearest;
+mod outside;
 mod port;
 mod report;
 mod reverse;

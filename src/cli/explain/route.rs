@@ -11,11 +11,11 @@ use portolan_records::Claim;
 use portolan_wire::{Answer, Name, NameBuf, Rcode, Section, Type};
 
 use super::catalog::Catalog;
-use super::finding::{Cause, Finding, label_texts};
+use super::finding::{Cause, Finding};
 use super::inventory::Inventory;
-use super::nearest::{self, service_name};
+use super::outside::OutsideNames;
 use super::report::{Report, ServiceReport};
-use super::{acl, authority, gateway, isolation, short, view, zone};
+use super::{acl, authority, gateway, isolation, view, zone};
 use crate::cli::inspect::Inspection;
 use crate::cli::present::{bare, time};
 
@@ -58,22 +58,16 @@ impl<'a> Reporter<'a> {
         self.catalogs.iter().flatten().next()
     }
 
-    /// Whether the name is a short one of the cluster, and in no stub domain.
     pub fn is_short(&self, name: Name<'_>) -> bool {
-        let mut stubs = self.blocks.iter().flat_map(|block| {
-            let forwarded = block.forward.iter().map(|forward| forward.from.as_name());
-            let files = block.file.iter().flat_map(|file| file.zones.iter());
-            let copies = block.secondary.iter().flat_map(|secondary| secondary.zones.iter());
-            block
-                .keys
-                .iter()
-                .map(|key| key.zone.as_name())
-                .chain(forwarded)
-                .chain(files)
-                .chain(copies)
-        });
-        !stubs.any(|zone| !zone.is_root() && name.is_within(zone))
-            && self.first_catalog().is_some_and(|catalog| short::is_short(catalog, name))
+        self.outside_names().is_short(name)
+    }
+
+    fn outside_names(&self) -> OutsideNames<'_, 'a> {
+        OutsideNames {
+            blocks: self.blocks,
+            catalog: self.first_catalog(),
+            has_corefile: self.has_corefile,
+        }
     }
 
     pub async fn explain(&self, name: &NameBuf, qtype: Type, from: IpAddr) -> Result<Report> {
@@ -106,7 +100,9 @@ impl<'a> Reporter<'a> {
         }
         match hops.first() {
             None => {
-                report.findings.push(no_view.unwrap_or_else(|| self.outside(name.as_name(), true)));
+                report.findings.push(
+                    no_view.unwrap_or_else(|| self.outside_names().explain(name.as_name(), true)),
+                );
             }
             Some(hop) if hop.name != *name => report.findings.push(Cause::Rewritten.because(
                 format!("The Corefile turns the name into {}.", bare(hop.name.as_name())),
@@ -143,7 +139,7 @@ impl<'a> Reporter<'a> {
                 Cause::AliasCycle.because("The aliases form a cycle, or too long a chain.");
             report.findings.push(finding.cure("Point one of them at a name that has addresses."));
         } else if let Some(target) = unfollowed(&answer, qtype, &hops) {
-            report.findings.push(self.outside(target, false));
+            report.findings.push(self.outside_names().explain(target, false));
         }
         // If an ExternalName holds an IP address, that alone explains the failure.
         if let Some(at) =
@@ -186,7 +182,7 @@ impl<'a> Reporter<'a> {
         let in_cluster = catalog.and_then(|catalog| zone::explain(catalog, name, hop.qtype));
         match hop.directive {
             Some(Directive::Kubernetes) => Vec::from_iter(in_cluster),
-            None => vec![in_cluster.unwrap_or_else(|| self.outside(name, is_first))],
+            None => vec![in_cluster.unwrap_or_else(|| self.outside_names().explain(name, is_first))],
             Some(Directive::K8sExternal) if hop.rcode == Rcode::NXDOMAIN => vec![
                 Cause::Directive
                     .because(format!("{text} is in a zone of `k8s_external`, and does not exist."))
@@ -211,7 +207,7 @@ impl<'a> Reporter<'a> {
                         ))
                         .cure("Check the upstream. The server may reach it even if this machine cannot."),
                 };
-                let hint = || self.meant(name, is_first).filter(|_| hop.rcode != Rcode::NOERROR);
+                let hint = || self.outside_names().meant(name, is_first).filter(|_| hop.rcode != Rcode::NOERROR);
                 in_cluster.or_else(hint).into_iter().chain([forwarded]).collect()
             }
             Some(directive) => {
@@ -229,58 +225,6 @@ impl<'a> Reporter<'a> {
                 }]
             }
         }
-    }
-
-    /// For a name that nothing in the configuration answers.
-    fn outside(&self, name: Name<'_>, was_typed: bool) -> Finding {
-        self.meant(name, was_typed).unwrap_or_else(|| {
-            let outside = format!("{} is outside the cluster's zones", bare(name));
-            match self.has_corefile {
-                true => Cause::Outside
-                    .because(format!("{outside}, and the Corefile does not forward it."))
-                    .cure("Add a `forward` directive that covers it."),
-                false => {
-                    let zone = " If the cluster has another domain, give that with --zone.";
-                    Cause::Outside.because(format!("{outside}, so it was not looked up.")).cure(format!(
-                        "To follow it, add --upstream ADDRESS, or -conf with the server's Corefile.{}",
-                        if was_typed { zone } else { "" }
-                    ))
-                }
-            }
-        })
-    }
-
-    /// The cluster's name that an outside one was probably meant to be.
-    fn meant(&self, name: Name<'_>, was_typed: bool) -> Option<Finding> {
-        let catalog = self.first_catalog()?;
-        let zone = bare(catalog.served.zones.cluster_domain()?);
-        let labels = label_texts(name.labels());
-        let short = labels.strip_suffix(&["svc".to_owned()]).unwrap_or(&labels);
-        let found = catalog.all.services.keys().find_map(|key| match short {
-            [name] if *name == key.name => Some((key, &[][..])),
-            [ahead @ .., name, namespace] if *name == key.name && *namespace == key.namespace => {
-                Some((key, ahead))
-            }
-            _ => None,
-        });
-        let Some((key, ahead)) = found else {
-            let missing = || {
-                short::missing(catalog, name, &zone).filter(|_| was_typed && self.is_short(name))
-            };
-            return nearest::service(catalog, &labels, &zone).or_else(missing);
-        };
-        let (short, full) = (bare(name), [ahead, &[service_name(key, &zone)]].concat().join("."));
-        let finding = match was_typed {
-            true => Cause::ShortName
-                .because(format!("{short} is a short name. Only a pod's search path completes it."))
-                .cure(format!("Add -n NAMESPACE or --pod NAME to walk that path, or use {full}.")),
-            false => Cause::ShortName
-                .because(format!(
-                    "{short} is a short name, and no search path applies to an alias."
-                ))
-                .cure(format!("Write the target in full: {full}.")),
-        };
-        Some(finding.about([key]))
     }
 }
 
