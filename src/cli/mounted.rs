@@ -7,10 +7,9 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use portolan_corefile::{Loaded, Problems, decode_text, load_text};
-use serde_json::Value;
 use tempfile::TempDir;
 
-use super::objects::{entries, name};
+use super::objects::{annotation_files, entries, is_node_pod, items, name};
 
 /// Where distributions and the chart mount the Corefile.
 pub const USUAL_PATH: &str = "/etc/coredns/Corefile";
@@ -125,24 +124,30 @@ fn is_manifest(text: &str) -> bool {
 /// The Corefile of a ConfigMap or of the chart's pods, and what a pod would have beside it.
 fn files_in_manifests(title: &str, text: &str) -> Result<Files> {
     let (mut holders, mut files) = (BTreeMap::new(), Files::new());
-    let mut add = |folder: &Path, config_map: &Value| {
-        let data = entries(&config_map["data"]);
-        files.extend(data.map(|(key, text)| (folder.join(key), text.to_owned())));
-    };
+    let mut on_nodes = BTreeMap::new();
     let usual = Path::new(USUAL_PATH);
     portolan_cluster::parse_manifests(Path::new(title), text, &mut |object| {
-        let annotations = &object["spec"]["template"]["metadata"]["annotations"];
-        let mut corefile = annotations["portolan/corefile"].as_str();
+        let pod = &object["spec"]["template"];
+        let mut corefile = pod["metadata"]["annotations"]["portolan/corefile"].as_str();
         if object["kind"] == "ConfigMap" {
             corefile = object["data"]["Corefile"].as_str();
+            let data = entries(&object["data"]).map(|(key, text)| (key, text.to_owned()));
             if corefile.is_some() {
-                add(&usual.with_file_name(""), &object);
+                files.extend(data.map(|(key, text)| (usual.with_file_name(key), text)));
             } else if name(&object) == "coredns-custom" {
-                add(Path::new(CUSTOM_FOLDER), &object);
+                files.extend(data.map(|(key, text)| (Path::new(CUSTOM_FOLDER).join(key), text)));
             }
+        } else if corefile.is_some() {
+            let volumes = items(&pod["spec"]["volumes"]).iter();
+            let own = volumes.flat_map(|volume| annotation_files(pod, volume));
+            files.extend(own.map(|(path, text)| (usual.with_file_name(path), text)));
         }
-        holders.extend(corefile.map(|text| (text.to_owned(), name(&object).to_owned())));
+        let list = if is_node_pod(pod) { &mut on_nodes } else { &mut holders };
+        list.extend(corefile.map(|text| (text.to_owned(), name(&object).to_owned())));
     })?;
+    if holders.is_empty() {
+        holders = on_nodes;
+    }
     let names = Vec::from_iter(holders.values().map(|name| format!("{name:?}"))).join(", ");
     ensure!(holders.len() < 2, "{title} has several Corefiles, in {names}; give only one of them");
     let (corefile, _) = holders.pop_first().with_context(|| {

@@ -66,6 +66,23 @@ pub fn entries(field: &Value) -> impl Iterator<Item = (&str, &str)> + Clone {
     field.as_object().into_iter().flatten().map(|(key, value)| (key.as_str(), text(value)))
 }
 
+/// Whether a pod, or a pod's template, is of the chart's DaemonSet. Its Corefile may be only a cache
+/// of the central replicas.
+pub fn is_node_pod(pod: &Value) -> bool {
+    pod["metadata"]["labels"]["app.kubernetes.io/component"] == "node"
+}
+
+/// The path and text of each file that a volume makes from one of the pod's annotations.
+pub fn annotation_files(pod: &Value, volume: &Value) -> Vec<(String, String)> {
+    let file = |item: &Value| {
+        let field = text(&item["fieldRef"]["fieldPath"]);
+        let key = field.strip_prefix("metadata.annotations['")?.strip_suffix("']")?;
+        let content = pod["metadata"]["annotations"][key].as_str()?;
+        Some((text(&item["path"]).to_owned(), content.to_owned()))
+    };
+    items(&volume["downwardAPI"]["items"]).iter().filter_map(file).collect()
+}
+
 /// A Service's selector, as `kubectl get -l` takes it. It is empty if there is none.
 pub fn selector(service: &Value) -> String {
     let terms = entries(&service["spec"]["selector"]).map(|(key, value)| format!("{key}={value}"));

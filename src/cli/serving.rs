@@ -49,7 +49,6 @@ pub async fn corefile(connection: &Connection) -> Result<Mounted> {
     Mounted::new(title, &path, files)
 }
 
-/// Oldest first. If any is ready, only those that are.
 async fn dns_pods(client: &kube::Client) -> Result<Vec<Value>> {
     let with = |labels: &str| ListParams::default().labels(labels);
     let mut services =
@@ -60,12 +59,20 @@ async fn dns_pods(client: &kube::Client) -> Result<Vec<Value>> {
     }
     let selector = services.iter().map(objects::selector).find(|selector| !selector.is_empty());
     let selector = selector.context("kube-system has no DNS Service that selects pods")?;
-    let mut pods = objects::list(client, PODS, with(&selector)).await?;
+    Ok(serving_pods(objects::list(client, PODS, with(&selector)).await?))
+}
+
+/// Oldest first. If any is ready, only those that are.
+fn serving_pods(mut pods: Vec<Value>) -> Vec<Value> {
+    // The chart's `podLabels` can give the DaemonSet's pods the labels that the Service selects.
+    if !pods.iter().all(objects::is_node_pod) {
+        pods.retain(|pod| !objects::is_node_pod(pod));
+    }
     if pods.iter().any(is_ready) {
         pods.retain(is_ready);
     }
     pods.sort_by_cached_key(|pod| text(&pod["metadata"]["creationTimestamp"]).to_owned());
-    Ok(pods)
+    pods
 }
 
 fn is_ready(pod: &Value) -> bool {
@@ -119,12 +126,7 @@ async fn volume_files(
         Some((text(&item["path"]).to_owned(), content.as_str()?.to_owned()))
     };
     let Some(name) = source["configMap"]["name"].as_str() else {
-        let annotation = |item: &Value| {
-            let field = text(&item["fieldRef"]["fieldPath"]);
-            let key = field.strip_prefix("metadata.annotations['")?.strip_suffix("']")?;
-            file(item, &pod["metadata"]["annotations"][key])
-        };
-        return Ok(items(&source["downwardAPI"]["items"]).iter().filter_map(annotation).collect());
+        return Ok(objects::annotation_files(pod, source));
     };
     let config_map = objects::get(client, CONFIG_MAPS, name).await?.unwrap_or_default();
     let data = &config_map["data"];
@@ -145,4 +147,19 @@ fn with_environment(content: String, container: &Value) -> String {
         }
         content.replace(&placeholder, value)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_node_pod_counts_only_if_there_is_no_other() {
+        let pod =
+            |component| json!({"metadata": {"labels": {"app.kubernetes.io/component": component}}});
+        assert_eq!(serving_pods(vec![pod("dns"), pod("node")]), [pod("dns")]);
+        assert_eq!(serving_pods(vec![pod("node")]), [pod("node")]);
+    }
 }

@@ -119,3 +119,19 @@ items:
     assert!(shown.contains("rollback: /etc/coredns/custom/a.override:2: CoreDNS"), "{shown}");
     assert!(!check_piped(&["--strict"], manifests).0);
 }
+
+#[test]
+fn a_rendered_chart_gives_the_central_corefile_and_its_zone_files() {
+    let node = r#"kind: DaemonSet
+spec: {template: {metadata: {labels: {app.kubernetes.io/component: node}, annotations: {portolan/corefile: ". {\n cache\n}"}}}}
+"#;
+    let central = r#"kind: Deployment
+spec:
+  template:
+    metadata: {annotations: {portolan/corefile: "a.test {\n file /etc/coredns/db\n}", zone: "www A 10.0.0"}}
+    spec: {volumes: [{downwardAPI: {items: [{path: db, fieldRef: {fieldPath: "metadata.annotations['zone']"}}]}}]}
+"#;
+    assert!(check_piped(&[], node).0);
+    let (succeeded, shown) = check_piped(&[], &format!("{node}---\n{central}"));
+    assert!(!succeeded && shown.contains("/etc/coredns/db:1: \"10.0.0\" is not"), "{shown}");
+}

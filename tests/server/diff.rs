@@ -236,3 +236,37 @@ fn a_comparison_of_nothing_does_not_pass() {
         run(&empty[0], &empty[1], &["--names", empty[0].path("names").to_str().unwrap()]);
     assert!(code == 1 && errors.contains("nothing was compared"), "{errors}");
 }
+
+#[test]
+fn files_that_are_out_of_reach_stop_it_unless_they_are_allowed() {
+    let corefile = "import custom/*.server\n. {\nbind 127.0.0.1\nkubernetes cluster.local\n\
+                    hosts /absent/hosts {\nfallthrough\n}\nfile /absent/db lab.test\n}";
+    let (old, new) = (start(corefile), start(corefile));
+    let (code, _, errors) = run(&old, &new, &[]);
+    assert!(code == 1 && errors.contains("/absent/db, /absent/hosts, custom/*.server"), "{errors}");
+    let (code, shown, _) = run(&old, &new, &["--allow-missing-files"]);
+    assert!(code == 0 && shown.contains("custom/*.server was not found"), "{shown}");
+}
+
+#[test]
+fn a_lost_dns64_and_a_failure_in_one_family_of_an_alias_are_differences() {
+    let common = r#"template IN ANY www.test {
+            answer "www.test. 60 IN CNAME ipv4only.arpa."
+        }
+        template IN A ipv4only.arpa {
+            answer "ipv4only.arpa. 60 IN A 192.0.0.170"
+        }
+        template IN AAAA ipv4only.arpa"#;
+    let plain = serve(common);
+    let failing = serve(&format!("template IN AAAA www.test {{\nrcode SERVFAIL\n}}\n{common}"));
+    let (code, report) = diff(&plain, &failing, &[]);
+    assert!(
+        code == 1 && names(&report["differences"]).contains(&"www.test. AAAA".into()),
+        "{report:#}"
+    );
+
+    let upstream = format!("forward . {}", plain.address);
+    let translating = serve(&format!("dns64 {{\nallow_ipv4\n}}\n{upstream}"));
+    let (_, report) = diff(&translating, &serve(&upstream), &[]);
+    assert!(names(&report["differences"]).contains(&"ipv4only.arpa. AAAA".into()), "{report:#}");
+}

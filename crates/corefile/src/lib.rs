@@ -45,6 +45,8 @@ pub struct Loaded {
     pub notices: Vec<String>,
     /// Each is one line about something that CoreDNS 1.13 would not load, or would read otherwise.
     pub rollback_notes: Vec<String>,
+    /// These globs of `import` matched no file.
+    pub empty_globs: Vec<String>,
     /// The SHA-512 of the Corefile's text and of everything that it imports, in hexadecimal.
     pub digest: String,
 }
@@ -116,11 +118,12 @@ impl<'a> Expanded<'a> {
 
     fn interpret(mut self, default_port: u16) -> Result<Loaded, Problems> {
         let config = blocks::read(&self.nodes, default_port, &mut self.report);
+        let empty_globs = std::mem::take(&mut self.report.empty_globs);
         let [notices, rollback_notes] = self.report.finish()?;
         if config.blocks.is_empty() {
             let message = "it has no server block; write one, such as `.:53 { ... }`";
             return Err(Problems::whole_file(self.path, message.into()));
         }
-        Ok(Loaded { config, notices, rollback_notes, digest: self.digest })
+        Ok(Loaded { config, notices, rollback_notes, empty_globs, digest: self.digest })
     }
 }

@@ -89,6 +89,8 @@ pub(crate) struct Report {
     /// Counts every problem, even one left out as a repeat. A directive compares it before and
     /// after its line, to learn whether the line had a problem.
     pub faults: usize,
+    /// The globs of `import` that matched no file.
+    pub empty_globs: Vec<String>,
     notices: Remarks,
     rollbacks: Remarks,
 }

@@ -92,6 +92,7 @@ impl Comparison {
             questions: self.progress.position() as usize,
             failed_on_both: self.failed_on_both.get(),
             corefile: None,
+            missing_files: Vec::new(),
             unproven: self.unproven.take().iter().map(|zone| bare(zone.as_name())).collect(),
             differences: differences.into_values().collect(),
             changing: changing.into_values().collect(),
@@ -106,7 +107,25 @@ impl Comparison {
             let heard = self.askers[side].ask(question.name.as_name(), question.qtype).await;
             readings[side] = Reading::new(question, heard);
         }
+        let [old, new] = &mut readings;
+        let is_new_failure = new.failed && !old.failed && old.agrees_with(new, question.qtype);
+        if is_new_failure && self.has_other_family(question).await {
+            // This alias leads somewhere, and musl fails a lookup if either of its queries fails.
+            old.is_alias = false;
+            new.is_alias = false;
+        }
         readings
+    }
+
+    /// Whether the old server has an A record for a question about AAAA, or the reverse.
+    async fn has_other_family(&self, question: &Question) -> bool {
+        let qtype = match question.qtype {
+            Type::A => Type::AAAA,
+            Type::AAAA => Type::A,
+            _ => return false,
+        };
+        let heard = self.askers[0].ask(question.name.as_name(), qtype).await;
+        !Reading::new(&Question { qtype, ..question.clone() }, heard).records.is_empty()
     }
 
     /// Takes questions until they run out or there are many suspects.

@@ -4,6 +4,7 @@ mod comparison;
 mod examples;
 mod listed;
 mod lists;
+mod missing;
 mod questions;
 mod reading;
 mod report;
@@ -71,6 +72,10 @@ pub struct Diff {
     #[arg(value_parser = clap::value_parser!(u32).range(..=3600))]
     wait: u32,
 
+    /// Compare even though files that the Corefile names or imports are not here
+    #[arg(long)]
+    allow_missing_files: bool,
+
     /// Ask over TCP only
     #[arg(long)]
     tcp: bool,
@@ -100,6 +105,16 @@ impl Diff {
         let from_stdin = inputs.filter(|path| *path == Path::new("-")).count();
         ensure!(from_stdin < 2, "only one flag can read standard input; name a file for the other");
         let mut inspection = self.inspect().await?;
+        let missing_files = inspection.corefile.as_ref().map_or(Ok(Vec::new()), missing::files)?;
+        // A Corefile that is taken from its pod comes with the ConfigMaps that the pod mounts.
+        ensure!(
+            missing_files.is_empty() || conf.is_none() || self.allow_missing_files,
+            "the Corefile names files that are not here, so their names cannot be compared: {}. \
+             Give -conf the YAML of each ConfigMap that holds them, as from `kubectl -n kube-system \
+             get configmap coredns coredns-custom -o yaml`. If the OLD server lacks them too, or \
+             --names lists their names, add --allow-missing-files",
+            missing_files.join(", ")
+        );
 
         let mut further = Questions::default();
         self.names.iter().try_for_each(|path| lists::read(path, &mut further))?;
@@ -120,7 +135,7 @@ impl Diff {
         let comparison = Comparison::new(askers, self.wait, stubs);
         let mut report = comparison.run(questions().count(), &mut questions()).await?;
         report.corefile = inspection.corefile.as_ref().map(|corefile| corefile.title.clone());
-        Ok(report)
+        Ok(Report { missing_files, ..report })
     }
 
     /// Without the old Corefile, a comparison would pass whatever the new one has lost.

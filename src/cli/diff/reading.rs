@@ -22,8 +22,9 @@ pub struct Reading {
     pub ttl: u32,
     #[serde(skip)]
     pub failed: bool,
+    /// If so, and it has no records, its status is not compared.
     #[serde(skip)]
-    is_alias: bool,
+    pub is_alias: bool,
     #[serde(skip)]
     is_partial: bool,
 }

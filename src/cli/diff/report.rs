@@ -23,6 +23,8 @@ pub struct Report {
     pub failed_on_both: usize,
     /// The Corefile that names were drawn from.
     pub corefile: Option<String>,
+    /// The files and globs in that Corefile that could not be found.
+    pub missing_files: Vec<String>,
     /// The stub domains in which no question got an address.
     pub unproven: Vec<String>,
     pub differences: Vec<Difference>,
@@ -75,13 +77,17 @@ impl Report {
         let unproven = self.unproven.iter().map(|zone| {
             format!("No address in the stub domain {zone} was compared. Give some of its names with --names.")
         });
+        let missing = self
+            .missing_files
+            .iter()
+            .map(|file| format!("{file} was not found, so no name from it was compared."));
         let failed = (self.failed_on_both > 0).then(|| {
             format!("{} failed on both servers.", counted(self.failed_on_both, "question"))
         });
         let no_corefile =
             "No Corefile was read, so its stub domains and rewrites were not compared.";
         let no_corefile = self.corefile.is_none().then(|| no_corefile.to_owned());
-        changing.chain(unproven).chain(failed).chain(no_corefile).collect()
+        changing.chain(unproven).chain(missing).chain(failed).chain(no_corefile).collect()
     }
 }
 

@@ -16,6 +16,9 @@ use crate::cli::verify::checks::{MADE_UP, Plan};
 /// It stands for all outside names, and is reserved for such use (RFC 2606).
 const OUTSIDE_NAME: &str = "example.com";
 
+/// It has only IPv4 addresses, so that clients can detect DNS64 (RFC 7050, 2.2).
+const IPV4_ONLY_NAME: &str = "ipv4only.arpa";
+
 /// What `verify` asks, and the addresses behind each alias.
 pub fn from_cluster(plan: &Plan<'_>) -> impl Iterator<Item = Question> {
     plan.checks().flat_map(|check| {
@@ -38,6 +41,10 @@ pub async fn from_corefile(
     for block in &inspection.config.blocks {
         add_routes(block, questions, &mut stubs)?;
         block.template.iter().try_for_each(|template| add_template(template, questions))?;
+        if block.dns64.is_some() {
+            let name: NameBuf = IPV4_ONLY_NAME.parse()?;
+            questions.add(name.as_name(), &[Type::AAAA], AnswerOrigin::Upstream)?;
+        }
     }
     add_further_cluster_names(inspection, questions)?;
     listed::add(inspection, questions).await?;

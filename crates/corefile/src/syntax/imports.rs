@@ -128,7 +128,10 @@ impl<'a> Importer<'a> {
             self.report.problem(target, message);
             Vec::new()
         });
-        self.imports += usize::from(paths.is_empty());
+        if paths.is_empty() {
+            self.imports += 1;
+            self.report.empty_globs.push(target.text.clone());
+        }
         for path in paths {
             if self.enter(identify(&path), target) {
                 self.splice_file(path, target, depth, into);
