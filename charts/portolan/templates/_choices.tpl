@@ -39,7 +39,7 @@
 {{/* For pods that take clients from another server. Fails until the operator has said which Corefile they get. */}}
 {{- define "portolan.requireChoice" }}
 {{- if .Values.corefile }}
-{{- $needed := regexFind `(?m)^[ \t]*(import[ \t]+[^\s#]*[/*][^\s#]*|(hosts|file|root|directory)[ \t]+/etc/coredns[^\s#]*)` .Values.corefile }}
+{{- $needed := regexFind `(?m)^[ \t]*(import[ \t]+[^\s#]*[/*][^\s#]*|(file|directory)[ \t]+[^\s#]+|(hosts|root)[ \t]+/etc/coredns[^\s#]*)` .Values.corefile }}
 {{- if and $needed (not .Values.extraVolumeMounts) }}
 {{- fail (printf "corefile has `%s`, but these pods mount no such files, so their names would be lost. Mount them with extraVolumes and extraVolumeMounts, or delete the line" (trim $needed)) }}
 {{- end }}

@@ -36,6 +36,7 @@ fn run(tests: &mut Tests) -> Result<()> {
     let folder = sandbox::scratch("takeover")?;
     sandbox::write(folder.join("own"), COREFILE)?;
     sandbox::write(folder.join("k3s"), COREFILE.replace("cache 20", "import custom/*.override"))?;
+    sandbox::write(folder.join("zone"), COREFILE.replace("cache 20", "file /zones/db a.test"))?;
     let helm = |flags: &str| -> Command {
         let mut helm = tools::HELM.command();
         helm.current_dir(&folder).env("KUBECONFIG", plane.admin_kubeconfig());
@@ -63,6 +64,7 @@ fn run(tests: &mut Tests) -> Result<()> {
             ("--set replaceCorefile=true", "has: pods insecure, ttl 30, cache 20"),
             ("--set replaceCorefile=true,pods=insecure,cacheSeconds=20", "set pods, ttl and"),
             ("--set-file corefile=k3s", "`import custom/*.override`"),
+            ("--set-file corefile=zone", "`file /zones/db`"),
             ("--set-file corefile=own --set pods=verified,ttl=0", "do nothing: pods, ttl."),
             ("--set-file corefile=own --set stubDomains.a={192.0.2.1}", "nothing: stubDomains."),
             ("--set-file corefile=own --set upstreams={192.0.2.1}", "nothing: upstreams."),
