@@ -65,3 +65,12 @@ fn the_servers_warnings_are_shown_once() {
         assert_eq!(errors.matches(warning).count(), 1, "{errors}");
     }
 }
+
+#[test]
+fn an_acl_for_a_type_is_not_blamed_on_the_client() {
+    check(
+        Some(&corefile("", "acl cluster.local {; allow; }; acl {; filter type AAAA A; }")),
+        "www.example.com AAAA | NODATA | blocked | every client's AAAA query for www.example.com
+         grafana.logging.$S   | NOERROR | found | 10.96.12.34",
+    );
+}

@@ -41,3 +41,10 @@ fn records_adds_what_the_cluster_falls_through_to() {
     };
     assert!(has_mail("fallthrough") && !has_mail(""));
 }
+
+#[test]
+fn a_zone_file_from_a_config_map_has_the_path_that_its_pod_knows() {
+    let config_map = r#"kind: ConfigMap
+data: {Corefile: "z.test {\n file /etc/coredns/db\n}", db: "@ SOA ns admin 1 2 3 4 5\nns A 192.0.2.1"}"#;
+    check(Some(config_map), "ns.z.test | NOERROR | found | z.test in /etc/coredns/db");
+}

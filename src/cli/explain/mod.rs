@@ -135,6 +135,11 @@ impl Explain {
                 report
             }
         };
+        if let Some(corefile) = &inspection.corefile {
+            for finding in &mut report.findings {
+                finding.reason = corefile.as_in_pod(&finding.reason);
+            }
+        }
         let mut reasons = HashSet::new();
         report.findings.retain(|finding| reasons.insert(finding.reason.clone()));
         if let Some(catalog) = reporter.first_catalog() {

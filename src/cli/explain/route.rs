@@ -193,7 +193,10 @@ impl<'a> Reporter<'a> {
                 let own = authority::explain(&self.explainer.zones(), hop);
                 in_cluster.filter(|_| hop.rcode != Rcode::NOERROR).into_iter().chain(own).collect()
             }
-            Some(Directive::Acl) => vec![acl::blocked(from)],
+            Some(Directive::Acl) => {
+                let by_type = acl::blocked_type(&self.blocks[hop.block], hop);
+                vec![by_type.unwrap_or_else(|| acl::blocked(from))]
+            }
             Some(Directive::Forward | Directive::Cache) => {
                 let forwarded = match hop.rcode {
                     Rcode::NOERROR | Rcode::NXDOMAIN => Cause::Forwarded.because(format!(
