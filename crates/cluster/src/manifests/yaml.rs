@@ -75,7 +75,7 @@ pub(super) fn options(
 pub(super) fn describe(error: &serde_saphyr::Error) -> String {
     let Expansion { values, bytes } = Expansion::MOST;
     let mebibytes = bytes >> 20;
-    match error.budget_breach() {
+    match breach(error) {
         Some(BudgetBreach::Nodes { .. } | BudgetBreach::ScalarBytes { .. }) => format!(
             "YAML aliases expand the manifests by more than the limit of {values} values or \
              {mebibytes} MiB; repeat less with `*`"
@@ -93,6 +93,14 @@ pub(super) fn describe(error: &serde_saphyr::Error) -> String {
             let formatter = UserMessageFormatter.with_localizer(&Nowhere);
             error.render_with_options(RenderOptions::new(&formatter))
         }
+    }
+}
+
+fn breach(error: &serde_saphyr::Error) -> Option<&BudgetBreach> {
+    match error {
+        serde_saphyr::Error::Budget { breach, .. } => Some(breach),
+        serde_saphyr::Error::AliasError { error, .. } => breach(error),
+        _ => None,
     }
 }
 
