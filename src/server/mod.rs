@@ -79,6 +79,7 @@ pub fn run(options: Options, started: impl FnOnce(&Status)) -> Result<()> {
     let data = Builder::new_multi_thread()
         .worker_threads(workers.min(cores))
         .thread_name("async")
+        .on_thread_start(portolan_udp::prefer_short_slices)
         .enable_all()
         .build()?;
     let runtime = data.handle().clone();

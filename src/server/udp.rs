@@ -33,6 +33,7 @@ pub fn spawn(
 ) -> io::Result<JoinHandle<()>> {
     let busy = shared.shell.begin_work();
     thread::Builder::new().name("udp".into()).spawn(move || {
+        portolan_udp::prefer_short_slices();
         let mut worker = UdpWorker { pulse, ..UdpWorker::new() };
         while worker.serve_batch(&socket, &shared).is_continue() {}
         drop(busy);

@@ -10,11 +10,13 @@
 mod address;
 mod inbox;
 mod outbox;
+mod slice;
 mod socket;
 
 pub use address::ReturnPath;
 pub use inbox::{Datagram, Inbox};
 pub use outbox::{Outbox, SendFailures};
+pub use slice::prefer_short_slices;
 pub use socket::Socket;
 
 /// One system call moves at most this many datagrams. A larger batch would save no noticeable
