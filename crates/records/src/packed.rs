@@ -19,6 +19,11 @@ const HAS_HOSTNAME: u8 = 8;
 const HAS_POD: u8 = 16;
 const HAS_ZONE: u8 = 32;
 
+/// A pod starts with a byte of these flags. Nearly every pod has none of them.
+const ON_HOST: u8 = 1;
+const OWN_SEARCH: u8 = 2;
+const UNKNOWN_SEARCH: u8 = 4;
+
 const CLUSTER_IP: u8 = 0;
 const HEADLESS: u8 = 1;
 const EXTERNAL_NAME: u8 = 2;
@@ -161,10 +166,18 @@ pub(crate) fn read_namespace(key: &[u8], bytes: &[u8]) -> Namespace {
 }
 
 pub(crate) fn pod(pod: &Pod, keep: Keep) -> Vec<u8> {
-    let mut bytes = vec![(keep.clients && pod.host_network).into()];
+    let mut bytes = vec![if keep.clients && pod.host_network { ON_HOST } else { 0 }];
     bytes.field(&addresses(&pod.addresses));
-    let usual = Search::default();
-    Search::pack(if keep.clients { pod.search.as_ref() } else { Some(&usual) }, &mut bytes);
+    match &pod.search {
+        _ if !keep.clients => {}
+        Some(search) if *search == Search::default() => {}
+        Some(search) => {
+            bytes[0] |= OWN_SEARCH;
+            bytes.extend([search.cluster_first.into(), search.ndots]);
+            bytes.field(&search.domains);
+        }
+        None => bytes[0] |= UNKNOWN_SEARCH,
+    }
     if keep.pod_labels {
         bytes.extend(labels(&pod.labels));
     }
@@ -181,8 +194,19 @@ pub(crate) struct PackedPod<'a> {
 impl<'a> PackedPod<'a> {
     pub fn read(bytes: &'a [u8]) -> Self {
         let mut cursor = Cursor(bytes);
-        let (host_network, addresses) = (cursor.byte() != 0, cursor.field());
-        Self { host_network, addresses, search: Search::read(&mut cursor), labels: cursor.0 }
+        let flags = cursor.byte();
+        let addresses = cursor.field();
+        let search = if flags & OWN_SEARCH != 0 {
+            let [cluster_first, ndots] = cursor.array();
+            Some(Search {
+                cluster_first: cluster_first != 0,
+                ndots,
+                domains: cursor.field().into(),
+            })
+        } else {
+            (flags & UNKNOWN_SEARCH == 0).then(Search::default)
+        };
+        Self { host_network: flags & ON_HOST != 0, addresses, search, labels: cursor.0 }
     }
 
     pub fn addresses(&self) -> impl Iterator<Item = IpAddr> + use<'a> {

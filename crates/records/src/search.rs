@@ -2,8 +2,6 @@
 
 use portolan_wire::{Name, NameBuf};
 
-use crate::bytes::{Cursor, Pack};
-
 /// This is what a pod's `dnsPolicy` and `dnsConfig` put into its resolv.conf.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Search {
@@ -12,7 +10,7 @@ pub struct Search {
     /// A name with at least this many dots is tried as it stands before the list.
     pub ndots: u8,
     /// The pod's own domains end the list. These are in wire form, one after another.
-    domains: Box<[u8]>,
+    pub(crate) domains: Box<[u8]>,
 }
 
 /// What the kubelet gives a pod that sets neither field.
@@ -37,32 +35,5 @@ impl Search {
             (domain, rest) = Name::split_from(rest)?;
             Some(domain)
         })
-    }
-
-    /// Appends one byte for nearly every pod.
-    pub(crate) fn pack(search: Option<&Self>, bytes: &mut Vec<u8>) {
-        match search {
-            Some(search) if *search == Self::default() => bytes.push(0),
-            Some(search) => {
-                bytes.extend([1, search.cluster_first.into(), search.ndots]);
-                bytes.field(&search.domains);
-            }
-            None => bytes.push(2),
-        }
-    }
-
-    pub(crate) fn read(cursor: &mut Cursor<'_>) -> Option<Self> {
-        match cursor.byte() {
-            0 => Some(Self::default()),
-            1 => {
-                let [cluster_first, ndots] = cursor.array();
-                Some(Self {
-                    cluster_first: cluster_first != 0,
-                    ndots,
-                    domains: cursor.field().into(),
-                })
-            }
-            _ => None,
-        }
     }
 }
