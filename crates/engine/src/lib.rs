@@ -33,8 +33,6 @@ mod transfer;
 mod view;
 mod zones;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use blocks::{Block, Blocks};
 pub use event::{Event, Gauge, Occurrence, Series};
 pub use explain::{Explainer, Explanation, Hop, ServedZone};
@@ -43,13 +41,9 @@ pub use held_back::{HeldBack, Limit, held_back};
 pub use identity::{Pods, isolation};
 pub use outcome::{Answered, CacheUse, Ending, Malformed, Outcome, Reason};
 pub use pipeline::{Batch, Observer, Pipeline, Waiting, Worker};
+pub use portolan_upstream::lock;
 pub use request::{Client, PerTransport, Transport};
 pub use router::Route;
 pub use source::Source;
 pub use steps::cluster_zones;
 pub use transfer::Transfer;
-
-/// Locks `mutex` even if it is poisoned, so that a panic costs one query and not every later one.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -46,8 +46,8 @@ pub use transport::Sockets;
 /// For a resolv.conf or PEM file: four times a bundle of every public certificate authority.
 const MAX_FILE: usize = 1 << 20;
 
-/// A panic costs one query, not every later user of the lock.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+/// Locks `mutex` even if it is poisoned, so that a panic costs one query and not every later one.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

@@ -8,6 +8,9 @@ use super::zone::Zone;
 use super::{Verdict, sample};
 use crate::state::{Addresses, Endpoints, Host};
 
+/// A priority, a weight, a port and the longest name.
+const LONGEST_SRV_DATA: usize = 6 + 255;
+
 /// The same for every target, so that a record does not change when others come and go.
 const SRV_WEIGHT: u8 = 100;
 
@@ -123,10 +126,12 @@ impl<'a> Reply<'a> {
         endpoints: &Endpoints<'h>,
         mut add: impl FnMut(&mut Self, Host<'h>) -> bool,
     ) -> bool {
-        let most = endpoints.rows().len() * (endpoints.all_ports().iter().count() + 1);
+        let most = || endpoints.rows().len() * (endpoints.all_ports().iter().count() + 1);
         match &mut self.out {
             // Walking in order is quicker, and will do when the longest names would all fit.
-            Out::Answer(answer) if answer.is_shuffled() && !answer.has_room_for(most, 6 + 255) => {
+            Out::Answer(answer)
+                if answer.is_shuffled() && !answer.has_room_for(most(), LONGEST_SRV_DATA) =>
+            {
                 answer.begin_sample(endpoints.rows().len())
             }
             _ => return endpoints.hosts().all(|host| add(self, host)),

@@ -20,6 +20,9 @@ pub const QUESTION_LIMIT: usize = 1024;
 /// A client's lookups past this many are bulk. A pod that starts many requests at once stays below.
 const BULK_FROM: usize = 64;
 
+/// The table of lookups is not shrunk for fewer than this, so an ordinary burst allocates nothing.
+const USUAL_LOOKUPS: usize = 64;
+
 /// Once a directive has `CROWDED` lookups, bulk begins at `BULK_WHEN_CROWDED`. A handful of busy
 /// clients would otherwise fill the quiet clients' connections between them.
 const CROWDED: usize = 128;
@@ -150,8 +153,8 @@ impl Room {
     fn remove(&mut self, place: &Place) -> Option<Lookup> {
         let lookup = self.lookups.remove(place)?;
         // A flood's table takes a megabyte, which would otherwise be kept for good.
-        if self.lookups.capacity() > 16 * self.lookups.len().max(BULK_FROM) {
-            self.lookups.shrink_to(2 * BULK_FROM);
+        if self.lookups.capacity() > 16 * self.lookups.len().max(USUAL_LOOKUPS) {
+            self.lookups.shrink_to(2 * USUAL_LOOKUPS);
         }
         lookup.waiters.iter().for_each(|waiter| self.waiters.remove(waiter.client));
         if let Some(group) = self.groups.get_mut(&place.group) {
