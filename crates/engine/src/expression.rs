@@ -101,6 +101,10 @@ impl<'a> Facts<'a> {
                 let left = self.number(left)?;
                 any(others, |right| Some(comparison.allows(left.cmp(&self.number(right)?))))?
             }
+            Condition::InRange(all) => {
+                let number = self.number(&all[0])?;
+                number >= self.number(&all[1])? && number <= self.number(&all[2])?
+            }
             Condition::Matches(text, pattern) => pattern.regex.is_match(&self.text(text)?),
             Condition::InNetwork(TextValue::ClientIp, network) => {
                 network.contains(&self.asker.client.address.ip())

@@ -154,3 +154,10 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn nested_ranges_hold_their_number_once() {
+    let number = format!("{}id(){}", "(".repeat(12), " in 1..2 ? 1 : 0)".repeat(12));
+    let loaded = parse(&format!(". {{\nview a {{\nexpr {number} == 1\n}}\n}}"), 53).unwrap();
+    assert_eq!(format!("{:?}", loaded.config.blocks[0].view).matches("Id").count(), 1);
+}

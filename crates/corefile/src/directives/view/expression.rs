@@ -36,6 +36,8 @@ pub enum Condition {
     Text(TextValue, TextTest, Vec<TextValue>),
     /// It holds if the number compares so with any of the others.
     Number(NumberValue, Comparison, Vec<NumberValue>),
+    /// It holds if the first is at least the second, and at most the third.
+    InRange(Box<[NumberValue; 3]>),
     /// It holds if the pattern matches anywhere in the text.
     Matches(TextValue, Pattern),
     /// `incidr` holds if the text is an address in the network.

@@ -171,11 +171,7 @@ impl<'a> Parser<'a> {
         }
         let least = self.sum()?.number()?;
         self.expect("..")?;
-        let ends = [(Greater, least), (Less, self.sum()?.number()?)];
-        let within = |(ordering, end)| {
-            Condition::Number(left.clone(), Comparison { ordering, or_equal: true }, vec![end])
-        };
-        Ok(Condition::All(ends.map(within).into()))
+        Ok(Condition::InRange(Box::new([left, least, self.sum()?.number()?])))
     }
 
     fn list<T>(&mut self, typed: fn(Expression) -> Parsed<T>) -> Parsed<Vec<T>> {
