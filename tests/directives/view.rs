@@ -59,3 +59,24 @@ fn templates_read_the_labels_of_the_name_and_the_pod() {
         example.org TXT from 10.245.0.2 => NOERROR aa; a. 1 IN TXT "blue,app,,,,,,,,""#,
     );
 }
+
+#[test]
+fn a_template_reads_the_labels_of_the_target_of_an_alias() {
+    Server::of_tenants(
+        r#". {
+            metadata
+            kubernetes cluster.local
+            template IN A example.org {
+                answer "{{ .Name }} 1 CNAME web.blue.svc.cluster.local."
+            }
+            template IN A cluster.local {
+                expr metadata('kubernetes/service') == 'web'
+                answer "{{ .Name }} 1 A 192.0.2.1"
+                fallthrough
+            }
+        }"#,
+    )
+    .expect(
+        "example.org A from 10.245.0.1 => NOERROR aa; example.org. 1 IN CNAME web.blue.<svc>; web.blue.<svc> 1 IN A 192.0.2.1",
+    );
+}

@@ -146,6 +146,8 @@ pub struct Notes {
     pub passed_subnet: bool,
     /// The reply is this transfer, in place of the answer.
     pub transfer: Option<Box<PendingTransfer>>,
+    /// The name of the inner lookup under way, if a template of its block reads labels.
+    pub inner_name: Option<Box<NameBuf>>,
     depth: u8,
     lookups: u8,
 }
@@ -164,6 +166,11 @@ impl<'a> Lookup<'a> {
             Some(pod) if !self.fetches.is_out_of_time() => Err(Interrupt::Identify(Box::new(pod))),
             _ => Ok(()),
         }
+    }
+
+    /// The name that a template's labels describe: the one that came to its block, before `rewrite`.
+    pub fn labelled_name(&self) -> Name<'_> {
+        self.notes.inner_name.as_deref().map_or(self.query.question.name, NameBuf::as_name)
     }
 
     /// What an expression may read of the query.

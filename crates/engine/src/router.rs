@@ -126,9 +126,16 @@ impl Dispatch for Router {
         let route = self.find(question, asker).map_err(Interrupt::Identify)?;
         let has_options = !lookup.options.is_empty() || !lookup.query.options.is_empty();
         let enter = |lookup: &mut Lookup<'_>| self.enter(route, question, lookup);
-        match route.filter(|_| behalf == Behalf::Client && has_options) {
+        let reads_labels = route.is_some_and(|route| {
+            self.routes[route].block.config.template.iter().any(|one| !one.labels.is_empty())
+        });
+        let name = reads_labels.then(|| Box::new(question.name.to_buf()));
+        let outer = std::mem::replace(&mut lookup.notes.inner_name, name);
+        let flow = match route.filter(|_| behalf == Behalf::Client && has_options) {
             Some(route) => options::afresh(&self.routes[route].block, lookup, enter),
             None => enter(lookup),
-        }
+        };
+        lookup.notes.inner_name = outer;
+        flow
     }
 }

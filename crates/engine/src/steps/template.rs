@@ -104,7 +104,7 @@ impl Step for Templates {
                     let labeller = template.labeller.as_deref();
                     if template.reads_client
                         && let Some(identifier) =
-                            labeller.and_then(|own| own.identifier(lookup.query.question.name))
+                            labeller.and_then(|own| own.identifier(lookup.labelled_name()))
                     {
                         lookup.await_pod(identifier)?;
                     }

@@ -44,7 +44,7 @@ impl Data<'_> {
             question: self.question,
             asker: lookup.asker(),
             port: lookup.port,
-            labeller: self.labeller.map(|own| (own, lookup.query.question.name)),
+            labeller: self.labeller.map(|own| (own, lookup.labelled_name())),
             groups: self.groups.as_ref(),
             variables: Vec::new(),
             read_client: false.into(),
@@ -112,7 +112,7 @@ impl Data<'_> {
                         .filter(|number| number.unbounded_shr(*bits) == 0)?
                 }
                 Piece::Meta(label) => {
-                    let (name, client) = (lookup.query.question.name, lookup.client.address.ip());
+                    let (name, client) = (lookup.labelled_name(), lookup.client.address.ip());
                     let value = self
                         .labeller
                         .and_then(|own| own.value(label, name, client, Pods(lookup.clusters)));
