@@ -11,7 +11,8 @@ use arc_swap::{ArcSwap, Guard};
 use portolan_corefile::config::Directive;
 use tokio::runtime::Handle;
 
-const MIN_PERIOD: Duration = Duration::from_millis(10);
+/// No file is checked for changes more often than this.
+pub const MIN_PERIOD: Duration = Duration::from_millis(10);
 
 /// What a file says. The default is that of an empty file.
 pub trait Content: Default + Send + Sync + 'static {

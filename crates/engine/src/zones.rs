@@ -15,9 +15,8 @@ use portolan_zone::{Fault, Folder, LiveZone, Secondary, WatchedFile, ZoneSet};
 use tokio::runtime::Handle;
 use tokio::task::{JoinSet, spawn_blocking};
 
+use crate::polled::MIN_PERIOD;
 use crate::{Gauge, Series, lock};
-
-const MIN_PERIOD: Duration = Duration::from_millis(10);
 
 /// The zones that any block has open. Blocks with the same zone share it, and so a reload of the
 /// Corefile loses neither a transferred zone nor the last good version of a file.

@@ -41,7 +41,7 @@ pub(super) fn read(block: &mut Block, line: &mut Line<'_, '_>) {
     const OPTIONS: &Options<Hosts> = &[
         ("ttl", |hosts, line| hosts.ttl = line.number(1..=65535)),
         ("no_reverse", |hosts, _| hosts.no_reverse = true),
-        ("reload", |hosts, line| hosts.reload = Some(line.duration(..)).filter(|d| !d.is_zero())),
+        ("reload", |hosts, line| hosts.reload = line.period()),
         ("fallthrough", |hosts, line| hosts.fallthrough = line.zones_or_root()),
         ("fallthrough_unsupported", |hosts, _| hosts.fallthrough_unsupported = true),
     ];

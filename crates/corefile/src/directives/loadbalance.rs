@@ -31,9 +31,8 @@ const ROUND_ROBIN: &Options<Loadbalance> = &[("prefer", |loadbalance, line| {
     loadbalance.prefer.extend(line.each(|line| line.value("a network", parse_network)));
 })];
 
-const WEIGHTED: &Options<Weighted> = &[("reload", |weighted, line| {
-    weighted.reload = Some(line.duration(..)).filter(|period| !period.is_zero());
-})];
+const WEIGHTED: &Options<Weighted> =
+    &[("reload", |weighted, line| weighted.reload = line.period())];
 
 pub(super) fn read(block: &mut Block, line: &mut Line<'_, '_>) {
     let loadbalance = block.loadbalance.get_or_insert_default();
