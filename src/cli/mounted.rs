@@ -64,7 +64,7 @@ impl Mounted {
                 "cannot copy the files beside the Corefile; set TMPDIR to a writable folder",
             )?;
         let folders: Vec<_> =
-            files.keys().map(|file| &**file).chain([path]).filter_map(Path::parent).collect();
+            files.keys().map(|file| &**file).chain([path]).filter_map(extent).collect();
         let relocate = |text: &str| relocate(text, &folders, copy.path());
         for (file, text) in &files {
             let target = below(copy.path(), file);
@@ -93,6 +93,11 @@ impl Mounted {
 fn below(root: &Path, path: &Path) -> PathBuf {
     let names = path.components().filter(|part| matches!(part, Component::Normal(_)));
     root.join(PathBuf::from_iter(names))
+}
+
+/// What the copy stands in for: the file's folder, but never all of `/etc`, which has resolv.conf.
+fn extent(file: &Path) -> Option<&Path> {
+    file.parent().map(|folder| if folder == Path::new("/etc") { file } else { folder })
 }
 
 /// Points each word that is a path in one of `folders` at the copy under `root`.
@@ -155,4 +160,19 @@ fn files_in_manifests(title: &str, text: &str) -> Result<Files> {
     })?;
     files.insert(usual.into(), corefile);
     Ok(files)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_mounted_in_etc_hides_no_other() {
+        let text = "hosts /etc/hosts\nforward . /etc/resolv.conf";
+        let files = [(USUAL_PATH, text), ("/etc/hosts", "")];
+        let files = Files::from(files.map(|(path, text)| (PathBuf::from(path), text.to_owned())));
+        let mounted = Mounted::new(String::new(), Path::new(USUAL_PATH), files).unwrap();
+        assert!(mounted.text.ends_with(" /etc/resolv.conf"), "{}", mounted.text);
+        assert!(!mounted.text.contains(" /etc/hosts"), "{}", mounted.text);
+    }
 }
