@@ -67,11 +67,6 @@ impl ZoneSet {
         let mut short = suffixes.map(Name::as_bytes).filter(|name| name.len() <= self.longest);
         short.find_map(|name| self.zones.get(name))
     }
-
-    /// Returns the zones in no particular order.
-    pub fn iter(&self) -> impl Iterator<Item = &Arc<LiveZone>> {
-        self.zones.values()
-    }
 }
 
 /// Keeps the last of zones with the same name.
