@@ -141,6 +141,9 @@ fn with_environment(content: String, container: &Value) -> String {
     items(&container["env"]).iter().fold(content, |content, variable| {
         let (name, value) = (text(&variable["name"]), text(&variable["value"]));
         let placeholder = format!("{{${name}}}");
+        if variable.get("valueFrom").is_some() && content.contains(&placeholder) {
+            warn!("only the pod knows the value of {placeholder}, so it is taken as empty here");
+        }
         let growth = content.matches(&placeholder).count().saturating_mul(value.len());
         if content.len().saturating_add(growth) > MAX_FILLED {
             return content;

@@ -16,8 +16,13 @@ use self::opening::Opening;
 use crate::family::Family;
 use crate::nftables::{self, Batch};
 
-/// The names that `-j NOTRACK` is stored under. Older releases gave these rules no comment.
-const NOTRACK: &[&[u8]] = &[b"NOTRACK\0", b"CT\0"];
+/// How `-j NOTRACK` is stored: as that target, or as revision 2 of `CT` with the flags 3, in the
+/// legacy form and in nftables'. Older releases gave these rules no comment to go by.
+const NOTRACK: &[&[u8]] = &[
+    b"NOTRACK\0",
+    b"CT\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\x02\x03\0",
+    b"CT\0\0\x08\0\x02\0\0\0\0\x02\x4c\0\x03\0\x03\0",
+];
 
 /// Removes the NOTRACK rules for these addresses, and lets their queries through the firewall.
 pub fn adopt_node_cache_rules(addresses: &[IpAddr]) -> io::Result<()> {

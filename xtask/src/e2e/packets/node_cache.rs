@@ -108,6 +108,7 @@ fn trade_places(stage: &Stage, family: usize, iptables: &Iptables) -> Result<()>
     ] {
         iptables.run(rule, None)?;
     }
+    iptables.run(&format!("-t raw -A OUTPUT -d {} -p sctp -j CT --zone 7", addresses[0]), None)?;
     let own_rules = iptables.rules()?;
     let count = || iptables.run("-v -S INPUT", None).map(|rules| rules.contains("-c 7 700"));
     let was_counted = count()?;
