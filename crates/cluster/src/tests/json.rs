@@ -69,7 +69,9 @@ fn a_watch_gives_each_type_of_event() {
 
 #[test]
 fn a_snapshot_of_version_2_keeps_every_field() {
-    let claims = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/directives/claims.yaml");
+    // Never change these two files: every later release must open the one, and find the other in it.
+    let stored = include_bytes!("../../fixtures/version-2.snapshot");
+    let claims = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/version-2.yaml");
     let kinds = vec![
         Kind::Ingress,
         Kind::HttpRoute,
@@ -95,4 +97,5 @@ fn a_snapshot_of_version_2_keeps_every_field() {
     let mut bytes = Vec::new();
     snapshot::write(&mut bytes, &header, objects.clone()).unwrap();
     assert_eq!((bytes[11], snapshot::read(&bytes).unwrap()), (2, (header, objects)));
+    assert_eq!(snapshot::read(stored).unwrap(), snapshot::read(&bytes).unwrap());
 }
