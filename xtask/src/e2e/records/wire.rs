@@ -35,7 +35,7 @@ pub fn run(tests: &mut Tests, server: &Server) {
     tests.test("a large answer fills the client's size", || fills_each_size(server));
     tests
         .test("an SRV answer has its targets' addresses while they fit", || adds_addresses(server));
-    tests.test("EDNS is answered in kind, with no option echoed", || {
+    tests.test("EDNS is answered in kind, and only a forwarded subnet is echoed", || {
         let plain = server.expect(&format!("{WEB} A +noedns"), "A 10.96.1.1")?;
         ensure!(!plain.text.contains("OPT PSEUDOSECTION"), "{}", plain.text);
         for name in [WEB, "www.example"] {
@@ -46,7 +46,13 @@ pub fn run(tests: &mut Tests, server: &Server) {
                 "{}",
                 reply.text
             );
-            for option in ["COOKIE", "CLIENT-SUBNET", "OPT=65001"] {
+            // RFC 7871, 7.2.2. A cluster answer is the same for every subnet.
+            ensure!(
+                reply.text.contains("CLIENT-SUBNET: 192.0.2.0/24") == (name != WEB),
+                "{}",
+                reply.text
+            );
+            for option in ["COOKIE", "OPT=65001"] {
                 ensure!(!reply.text.contains(option), "{}", reply.text);
             }
         }
