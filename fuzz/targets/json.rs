@@ -65,7 +65,13 @@ fn decode(kind: Kind, stream: &[u8], piece: usize) -> (Vec<Event>, bool) {
 }
 
 fn seeds() -> Vec<Vec<u8>> {
-    let records = [("A", "192.0.2.1"), ("CNAME", "b.test"), ("TXT", "a"), ("MX", "1 b.test"), ("SRV", "1 2 3 .")];
+    let records = [
+        ("A", "192.0.2.1"),
+        ("CNAME", "b.test"),
+        ("TXT", "a"),
+        ("MX", "1 b.test"),
+        ("SRV", "1 2 3 ."),
+    ];
     let records = records.map(|(rtype, target)| {
         format!(r#""spec":{{"endpoints":[{{"dnsName":"*.test","recordType":"{rtype}","recordTTL":9,"targets":["{target}"]}}]}}"#)
     });
@@ -77,7 +83,9 @@ fn seeds() -> Vec<Vec<u8>> {
         "status":{"addresses":[{"value":"::1"}],"parents":[{"parentRef":{"name":"a"},"conditions":[{"type":"Accepted","status":"True"}]}]}"#,
     ];
     let streams = |fields: &str| {
-        let object = format!(r#"{{"metadata":{{"name":"a","creationTimestamp":"2025-01-02T03:04:05Z"}},{fields}}}"#);
+        let object = format!(
+            r#"{{"metadata":{{"name":"a","creationTimestamp":"2025-01-02T03:04:05Z"}},{fields}}}"#
+        );
         let list = format!(r#" {{"items":[{object}],"metadata":{{"resourceVersion":"7"}}}}"#);
         [list, format!(r#" {{"type":"ADDED","object":{object}}}"#)].map(String::into_bytes)
     };

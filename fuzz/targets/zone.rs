@@ -26,11 +26,12 @@ fuzz_target!(init: set_up(), |bytes: &[u8]| {
 /// The text after a form feed is the file `part`. No real file is opened.
 fn read(text: &str) -> Option<Zone> {
     let (own, part) = text.split_once('\x0c').unwrap_or((text, "included A 192.0.2.1"));
-    let loaded = parse(Path::new("db"), name("z.test").as_name(), &mut |path| match path.to_str() {
-        Some("db") => Ok(own.into()),
-        Some("part") => Ok(part.into()),
-        _ => Err(ErrorKind::NotFound.into()),
-    });
+    let loaded =
+        parse(Path::new("db"), name("z.test").as_name(), &mut |path| match path.to_str() {
+            Some("db") => Ok(own.into()),
+            Some("part") => Ok(part.into()),
+            _ => Err(ErrorKind::NotFound.into()),
+        });
     let loaded = loaded.inspect_err(|fault| {
         assert!(!fault.message.contains(char::is_control), "unsafe in a log: {fault:?}");
     });
