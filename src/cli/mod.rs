@@ -27,8 +27,7 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-
-const DNS_PORT: u16 = 53;
+use portolan_node::DNS_PORT;
 
 /// CoreDNS's flags, which take one dash as well as two.
 const GO_FLAGS: [&str; 7] = ["conf", "dns.port", "pidfile", "quiet", "version", "plugins", "help"];

@@ -17,6 +17,7 @@ mod line;
 mod pitfalls;
 mod problems;
 mod rollback;
+mod stamp;
 mod syntax;
 mod tls_ports;
 mod values;
@@ -27,6 +28,7 @@ mod word;
 use std::path::Path;
 
 pub use problems::{Problem, Problems};
+pub use stamp::{Stamp, stamp};
 pub use syntax::{decode_text, read_text};
 pub use values::{Requirement, format_duration, parse_selector, parse_unsigned};
 pub use web_config::parse_web_config;

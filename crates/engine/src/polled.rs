@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use arc_swap::{ArcSwap, Guard};
 use portolan_corefile::config::Directive;
+use portolan_corefile::{Stamp, stamp};
 use tokio::runtime::Handle;
 
 /// No file is checked for changes more often than this.
@@ -31,9 +32,6 @@ pub struct PolledFile<T> {
     content: ArcSwap<T>,
     modified: AtomicI64,
 }
-
-/// Changes when the file is written or replaced, as a ConfigMap's is.
-type Stamp = Option<(u64, u64, i64, i64)>;
 
 /// How the file looked at the last read, and the system's error if there was one.
 #[derive(Clone, Copy, PartialEq)]
@@ -62,7 +60,7 @@ impl<T: Content> PolledFile<T> {
             content: ArcSwap::default(),
             modified: 0.into(),
         });
-        let (stamp, read) = (file.stamp(), file.read());
+        let (stamp, read) = (stamp(&file.path), file.read());
         let first = Attempt::new(stamp, &read);
         match read {
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::IsADirectory) => {
@@ -87,14 +85,9 @@ impl<T: Content> PolledFile<T> {
         self.modified.load(Relaxed)
     }
 
-    fn stamp(&self) -> Stamp {
-        let file = self.path.metadata().ok()?;
-        Some((file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
-    }
-
     /// An I/O error is retried even if the file is unchanged. A fault in its text is not.
     fn refresh(&self, last: Attempt) -> Attempt {
-        let stamp = self.stamp();
+        let stamp = stamp(&self.path);
         if stamp == last.stamp && last.errno.is_none() {
             return last;
         }

@@ -1,22 +1,15 @@
 //! A zone file that is read again when it changes.
 
 use std::io::ErrorKind;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use portolan_corefile::{Stamp, stamp};
 use portolan_wire::Name;
 use tracing::{info, warn};
 
 use crate::file::{open, parse};
 use crate::{Fault, LiveZone, Loaded, is_newer};
-
-/// Changes when the file is written or replaced, as a ConfigMap's is.
-type Stamp = Option<(u64, u64, i64, i64)>;
-
-fn stamp(path: &Path) -> Stamp {
-    path.metadata().ok().map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
-}
 
 /// This keeps one zone up to date with its file, and with the files that it includes.
 pub struct WatchedFile {
