@@ -72,3 +72,8 @@ fn add_address(link: &str, address: IpAddr) -> Result<()> {
 pub fn ip(words: &str) -> Result<()> {
     output(tools::IP.command().args(words.split_whitespace())).map(drop)
 }
+
+/// Runs an nftables script in the calling thread's network, and returns what it prints.
+pub fn nft(script: &str) -> Result<String> {
+    output(tools::NFT.command().arg(script))
+}

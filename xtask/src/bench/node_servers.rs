@@ -5,10 +5,10 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use anyhow::Result;
 
 use super::servers::Kind;
-use crate::network::PodNetwork;
+use crate::network::{PodNetwork, nft};
 use crate::rig::dns::{Cache, Corefile};
+use crate::sandbox;
 use crate::server::{Launch, Server};
-use crate::{process, sandbox, tools};
 
 pub const KUBE_DNS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::new(10, 96, 0, 10)), 53);
 pub const UPSTREAM: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 53);
@@ -141,10 +141,4 @@ fn node_local(central: &str) -> String {
         block(".", "30", &UPSTREAM.to_string()),
     ]
     .concat()
-}
-
-pub fn nft(rules: &str) -> Result<()> {
-    let file = sandbox::scratch("rules")?.join("rules.nft");
-    sandbox::write(&file, format!("{rules}\n"))?;
-    process::output(tools::NFT.command().arg("--file").arg(file)).map(drop)
 }

@@ -9,11 +9,11 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::Bench;
-use super::node_servers::{KUBE_DNS, NODE_NAME, Setup, UPSTREAM, kubeadm, nft, start_local, text};
+use super::node_servers::{KUBE_DNS, NODE_NAME, Setup, UPSTREAM, kubeadm, start_local, text};
 use super::servers::{Contender, Kind};
 use crate::cluster::objects::{pod, with};
 use crate::cluster::relay::Relay;
-use crate::network::{PodNetwork, ip};
+use crate::network::{PodNetwork, ip, nft};
 use crate::rig::Rig;
 use crate::rig::dns::wait_synced;
 use crate::sandbox;

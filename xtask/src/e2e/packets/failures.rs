@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use anyhow::ensure;
 
-use super::stage::{CENTRAL, HTTP, NODE, SERVICES, Stage, nft, who};
+use super::stage::{CENTRAL, HTTP, NODE, SERVICES, Stage, who};
 use crate::e2e::Tests;
 use crate::lookups::Client;
+use crate::network::nft;
 use crate::process::Signal;
 use crate::{http, sandbox, server, wait};
 

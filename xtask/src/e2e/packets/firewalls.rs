@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use super::stage::{CENTRAL, NODE, SERVICES, Stage, nft};
+use super::stage::{CENTRAL, NODE, SERVICES, Stage};
 use crate::e2e::Tests;
-use crate::network::ip;
+use crate::network::{ip, nft};
 use crate::server::Launch;
 use crate::{dig, wait};
 

@@ -10,8 +10,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use self::stage::{CENTRAL, HTTP, NODE, SERVICES, Stage, nft};
+use self::stage::{CENTRAL, HTTP, NODE, SERVICES, Stage};
 use super::{Suite, Tests};
+use crate::network::nft;
 use crate::process::output;
 use crate::tools::{self, Tool};
 use crate::{dig, http, server, wait};

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use portolan_wire::{Section, Type};
 
 use crate::lookups::Client;
-use crate::network::{PodNetwork, ip};
+use crate::network::{PodNetwork, ip, nft};
 use crate::process::output;
 use crate::server::{Launch, Server};
 use crate::{tools, wait};
@@ -162,8 +162,4 @@ pub fn who(client: &mut Client) -> Result<String> {
     let answer = client.ask("who.test", Type::A)?;
     let first = answer.section(Section::Answer).next().map(|record| record.data_text());
     first.with_context(|| format!("who.test got {}", answer.rcode))
-}
-
-pub fn nft(script: &str) -> Result<String> {
-    output(tools::NFT.command().arg(script))
 }
