@@ -8,7 +8,7 @@ metadata:
   labels:
     app.kubernetes.io/name: portolan
     app.kubernetes.io/instance: "portolan"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -27,7 +27,7 @@ metadata:
   labels:
     app.kubernetes.io/name: portolan
     app.kubernetes.io/instance: "portolan"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 # Source: portolan/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -37,7 +37,7 @@ metadata:
   labels:
     app.kubernetes.io/name: portolan
     app.kubernetes.io/instance: "portolan"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [""]
     resources: [namespaces, services, pods]
@@ -54,7 +54,7 @@ metadata:
   labels:
     app.kubernetes.io/name: portolan
     app.kubernetes.io/instance: "portolan"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -74,7 +74,7 @@ metadata:
   labels:
     app.kubernetes.io/name: portolan
     app.kubernetes.io/instance: "portolan"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   ipFamilyPolicy: PreferDualStack
   selector:
@@ -95,7 +95,7 @@ metadata:
   labels:
     app.kubernetes.io/name: portolan
     app.kubernetes.io/instance: "portolan"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   replicas: 2
   strategy:
@@ -109,7 +109,7 @@ spec:
       labels:
         app.kubernetes.io/name: portolan
         app.kubernetes.io/instance: "portolan"
-        app.kubernetes.io/version: "0.1.0"
+        app.kubernetes.io/version: "0.2.0"
       annotations:
         # Here, and not in a ConfigMap, so that each ReplicaSet keeps the Corefile that it was made with.
         portolan/corefile: |

@@ -1,46 +1,27 @@
-//! Portolan's end-to-end tests, benchmark, chaos run and image builder, and the parts that they share.
+//! The task runner. The suites and the benchmark are programs of their own, built when asked for.
 
-mod authority;
-mod bench;
-mod chaos;
-mod cluster;
-mod compare;
-mod corefiles;
-mod dig;
-mod e2e;
-mod http;
-mod image;
-mod lookups;
-mod network;
-mod openssl;
-mod process;
 mod release;
-mod rig;
-mod sandbox;
-mod server;
-mod tools;
-mod upstream;
-mod volume;
-mod wait;
-mod workspace;
 
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
 
-use anyhow::Result;
-use clap::Parser;
+use anyhow::{Context, Result};
+use clap::{Args, Parser};
+use testbed::{image, process, tools, workspace};
 
 /// Portolan's development tasks.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
     /// Run the end-to-end suites against real servers
-    E2e(e2e::Options),
+    E2e(PassedOn),
     /// Measure Portolan beside CoreDNS, Knot, NSD and Unbound
-    Bench(bench::Options),
+    Bench(PassedOn),
     /// Break things around Portolan while checking its answers
-    Chaos(chaos::Options),
+    Chaos(PassedOn),
     /// Start each Corefile in a folder as it is, and check that it answers
-    Corefiles(corefiles::Options),
+    Corefiles(PassedOn),
     /// Build the container image, and the one for NodeLocal DNSCache's DaemonSet
     Image(image::Options),
     /// Build a release's binaries, images, SBOMs, chart and checksums, in target/dist
@@ -49,20 +30,26 @@ enum Task {
     Tools,
 }
 
-fn main() -> ExitCode {
-    let Err(error) = run(Task::parse()) else { return ExitCode::SUCCESS };
-    eprintln!("error: {error:#}");
-    ExitCode::FAILURE
+#[derive(Args)]
+#[command(disable_help_flag = true)]
+struct PassedOn {
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    arguments: Vec<OsString>,
 }
 
-fn run(task: Task) -> Result<()> {
-    match task {
-        Task::E2e(options) => e2e::run(&options),
-        Task::Bench(options) => bench::run(&options),
-        Task::Chaos(options) => chaos::run(&options),
-        Task::Corefiles(options) => corefiles::run(&options),
+fn main() -> ExitCode {
+    process::exit_code(match Task::parse() {
+        Task::E2e(_) | Task::Corefiles(_) => hand_to("e2e"),
+        Task::Bench(_) | Task::Chaos(_) => hand_to("bench"),
         Task::Image(options) => image::run(&options),
         Task::Release(options) => release::run(&options),
         Task::Tools => tools::print_path(),
-    }
+    })
+}
+
+/// Runs the program of `package` in this one's place, with the same arguments.
+fn hand_to(package: &str) -> Result<()> {
+    let mut cargo = workspace::cargo();
+    cargo.args(["run", "--quiet", "--package", package, "--"]).args(std::env::args_os().skip(1));
+    Err(cargo.exec()).context("cannot run cargo")
 }

@@ -36,6 +36,9 @@ pub use transfer::{ixfr_serial, reply_rcode};
 pub use tsig::Tsig;
 pub use writer::Written;
 
+/// The port that clients ask.
+pub const DNS_PORT: u16 = 53;
+
 /// A message holds at most this many bytes, over any transport.
 pub const MAX_MESSAGE: usize = 65_535;
 

@@ -5,9 +5,8 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-
-use crate::process::output;
-use crate::{tools, workspace};
+use testbed::process::output;
+use testbed::{tools, workspace};
 
 pub fn package(folder: &Path, registry: &str, version: &str) -> Result<()> {
     let copy = tempfile::tempdir()?;

@@ -11,10 +11,9 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use flate2::Compression;
 use flate2::write::GzEncoder;
-
-use crate::image::{Architecture, Kind, Layer, sha256};
-use crate::process::output;
-use crate::{tools, workspace};
+use testbed::image::{Architecture, Kind, Layer, sha256};
+use testbed::process::output;
+use testbed::{tools, workspace};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 

@@ -7,10 +7,9 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
-
-use crate::image::{Architecture, sha256};
-use crate::process::output;
-use crate::workspace;
+use testbed::image::{Architecture, sha256};
+use testbed::process::output;
+use testbed::workspace;
 
 pub fn describe(architecture: Architecture, binary: &Path, version: &str) -> Result<Value> {
     let mut tree = Command::new("cargo");

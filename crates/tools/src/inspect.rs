@@ -1,0 +1,235 @@
+//! For commands that read the cluster once, and work out what a server would answer.
+
+use std::collections::BTreeSet;
+use std::net::{IpAddr, Ipv4Addr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use portolan_cluster::Overrides;
+use portolan_cluster::{Connection, Origin};
+use portolan_corefile::config::{Config, Isolate, K8sGateway, Kubernetes};
+use portolan_engine::{Blocks, Explainer, cluster_zones, current_owner, is_trusted, isolation};
+use portolan_records::{Claim, Key, Object, Pod, State, Verdict, Viewer, Zones};
+use portolan_wire::DNS_PORT;
+use portolan_wire::{Answer, Class, Name, NameBuf, Question, Type};
+use tokio::runtime::{Builder, Handle};
+use tracing::warn;
+
+use super::cluster_copy::ClusterCopy;
+use super::config_flags::{ConfigFlags, bound_to};
+use super::mounted::Mounted;
+use super::serving;
+
+/// No real pod can have this name.
+const ASSUMED_POD: &str = "(any)";
+
+/// Runs a command's work, with warnings on standard error.
+pub fn run<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(work);
+    runtime.shutdown_background();
+    result
+}
+
+/// A server's configuration, and the clusters of its `kubernetes` directives.
+pub struct Inspection {
+    pub config: Config,
+    /// `None` if flags stand in for it.
+    pub corefile: Option<Mounted>,
+    overrides: Overrides,
+    clusters: Vec<ClusterCopy>,
+}
+
+/// A `kubernetes` directive, with what it sees and how it answers.
+pub struct Served<'a> {
+    pub directive: &'a Kubernetes,
+    pub cluster: &'a ClusterCopy,
+    pub zones: Zones,
+    pub state: Arc<State>,
+}
+
+impl Served<'_> {
+    /// What the record logic alone says.
+    pub fn ask(&self, name: Name<'_>, qtype: Type) -> (Verdict, Answer) {
+        let (question, mut answer) =
+            (Question { name, qtype, class: Class::IN }, Answer::default());
+        (self.zones.answer(&self.state, question, &mut answer), answer)
+    }
+
+    /// The `isolate` that holds for a client at `from`, unless that client is trusted.
+    pub fn isolate_for(&self, from: IpAddr) -> Option<&Isolate> {
+        self.directive.isolate.as_ref().filter(|own| !is_trusted(&own.trusted, &self.state, from))
+    }
+
+    /// Whether the name exists, but `isolate` hides it from a client at `from`.
+    pub fn hides(&self, name: Name<'_>, from: IpAddr) -> bool {
+        let Some(isolation) = self.isolate_for(from).map(isolation) else { return false };
+        let viewer = Viewer::new(&isolation, current_owner(&self.state, from));
+        let question = Question { name, qtype: Type::A, class: Class::IN };
+        let seen =
+            self.zones.answer_for(&self.state, Some(&viewer), question, &mut Answer::default());
+        seen == Verdict::Missing && self.ask(name, Type::A).0 != Verdict::Missing
+    }
+}
+
+impl Inspection {
+    /// With only a kubeconfig, it takes the Corefile that serves that cluster.
+    pub async fn load(settings: &ConfigFlags) -> Result<Self> {
+        let overrides = Overrides { origin: settings.origin(), ..Overrides::default() };
+        if let Some(path) = &settings.conf {
+            return Self::of_corefile(Mounted::read(path)?, overrides).await;
+        }
+        let mut failure = None;
+        if let Some(connection) = settings.only_connection() {
+            match Self::of_serving(connection).await {
+                Ok(inspection) => return Ok(inspection),
+                Err(error) => failure = Some(error),
+            }
+        }
+        let config = settings.config(&[(Ipv4Addr::LOCALHOST, DNS_PORT).into()]);
+        let inspection = Self::read(config, overrides).await?;
+        if let Some(error) = failure {
+            warn!(
+                "default settings are assumed, so give the server's Corefile with -conf. It could \
+                 not be taken from the cluster: {error:#}"
+            );
+        }
+        Ok(inspection)
+    }
+
+    async fn of_corefile(corefile: Mounted, overrides: Overrides) -> Result<Self> {
+        let loaded = corefile.load(DNS_PORT).map_err(|why| anyhow!(corefile.as_in_pod(why)))?;
+        loaded.notices.iter().for_each(|notice| warn!("{}", corefile.as_in_pod(notice)));
+        Ok(Self { corefile: Some(corefile), ..Self::read(loaded.config, overrides).await? })
+    }
+
+    async fn of_serving(connection: Connection) -> Result<Self> {
+        let corefile = serving::corefile(&connection).await?;
+        let title = corefile.title.clone();
+        // Any kubeconfig that the Corefile names is in its pod.
+        let overrides = Overrides { origin: Some(Origin::Api(connection)), ..Overrides::default() };
+        let mut inspection = Self::of_corefile(corefile, overrides).await.context(title.clone())?;
+        inspection.config.blocks.iter_mut().for_each(|block| block.detect_loops = false);
+        // It may need a file that only the pod has, such as a certificate.
+        inspection.explainer().context(title.clone())?;
+        eprintln!("[INFO] {title} is used");
+        Ok(inspection)
+    }
+
+    /// Reads the clusters again, but not the Corefile, which may have come through a pipe.
+    pub async fn again(&self) -> Result<Self> {
+        Self::read(self.config.clone(), self.overrides.clone()).await
+    }
+
+    async fn read(mut config: Config, overrides: Overrides) -> Result<Self> {
+        let mut clusters = Vec::<ClusterCopy>::new();
+        for block in &mut config.blocks {
+            // Turn off logs and metrics, and whatever would make the output vary between runs.
+            (block.log, block.errors, block.prometheus) = (Vec::new(), None, None);
+            (block.loadbalance, block.bufsize, block.ratelimit) = (None, None, None);
+            // A zone file may exist only in the pod. A missing one that is awaited gets a warning.
+            block.file.iter_mut().for_each(|file| file.reload = Some(Duration::from_secs(3600)));
+            let mut own = None;
+            for directive in block.clusters() {
+                let settings = cluster_settings(&overrides, directive);
+                let known = clusters.iter().position(|known| known.settings == settings);
+                if known.is_none() {
+                    clusters.push(ClusterCopy::load(settings).await?);
+                }
+                own.get_or_insert(clusters[known.unwrap_or(clusters.len() - 1)].dns_pod);
+            }
+            if let Some(own) = own {
+                block.binds = bound_to(own);
+            }
+        }
+        Ok(Self { config, corefile: None, overrides, clusters })
+    }
+
+    /// Makes the loopback address, which commands ask from, that of a pod in `namespace`.
+    pub fn assume_pod_in(&mut self, namespace: &str) {
+        let key = Key { namespace: namespace.to_owned(), name: ASSUMED_POD.to_owned() };
+        let pod = Object::Pod(Pod::new(key, vec![Ipv4Addr::LOCALHOST.into()]));
+        for cluster in self.clusters.iter_mut().filter(|cluster| cluster.settings.clients) {
+            let objects = cluster.objects.objects().chain([pod.clone()]);
+            cluster.reader = cluster.settings.store().filled(objects).reader();
+        }
+    }
+
+    /// Shows every namespace to every client. Returns whether any directive had `isolate`.
+    pub fn lift_isolation(&mut self) -> bool {
+        let directives = self.config.blocks.iter_mut().flat_map(|block| {
+            let gateway = block.k8s_gateway.iter_mut().map(|own| &mut own.cluster);
+            block.kubernetes.iter_mut().chain(gateway)
+        });
+        directives.filter_map(|directive| directive.isolate.take()).count() > 0
+    }
+
+    /// The port that pods ask, or else the first.
+    fn port(&self) -> u16 {
+        let keys = self.config.blocks.iter().flat_map(|block| &block.keys);
+        keys.map(|key| key.port).min_by_key(|&port| port != DNS_PORT).unwrap_or(DNS_PORT)
+    }
+
+    pub fn served(&self, block: usize) -> Option<Served<'_>> {
+        let block = self.config.blocks.get(block)?;
+        let directive = block.kubernetes.as_ref()?;
+        let zones = cluster_zones(directive, &block.binds);
+        let cluster = self.cluster(directive)?;
+        Some(Served { directive, cluster, zones, state: cluster.reader.load() })
+    }
+
+    pub fn all_served(&self) -> impl Iterator<Item = Served<'_>> {
+        (0..self.config.blocks.len()).filter_map(|block| self.served(block))
+    }
+
+    /// The `k8s_gateway` of a block, with every claim to a name.
+    pub fn gateway(&self, block: usize) -> Option<(&K8sGateway, Vec<Claim<'_>>)> {
+        let directive = self.config.blocks.get(block)?.k8s_gateway.as_ref()?;
+        Some((directive, self.cluster(&directive.cluster)?.objects.claims(&directive.rules)))
+    }
+
+    /// The zones of every `kubernetes` directive.
+    pub fn zones(&self) -> BTreeSet<NameBuf> {
+        let directives = self.config.blocks.iter().filter_map(|block| block.kubernetes.as_ref());
+        directives.flat_map(|directive| directive.zones.0.clone()).collect()
+    }
+
+    /// The first directive that has this zone.
+    pub fn serving(&self, zone: &NameBuf) -> Option<Served<'_>> {
+        self.all_served().find(|served| served.directive.zones.0.contains(zone))
+    }
+
+    /// The server's own pipeline, over the clusters as they were read.
+    pub fn explainer(&self) -> Result<Explainer> {
+        let (previous, runtime) = (Blocks::default(), Handle::current());
+        let blocks = Blocks::new(&self.config, &previous, &runtime, |directive| {
+            let cluster = self.cluster(directive).context("its cluster was not read")?;
+            Ok(Arc::new(cluster.reader.clone()))
+        })?;
+        Ok(Explainer::new(blocks, self.port()))
+    }
+
+    fn cluster(&self, directive: &Kubernetes) -> Option<&ClusterCopy> {
+        let settings = cluster_settings(&self.overrides, directive);
+        self.clusters.iter().find(|cluster| cluster.settings == settings)
+    }
+}
+
+/// A Corefile that names no API server means "this cluster", which outside a pod is the user's.
+fn cluster_settings(overrides: &Overrides, directive: &Kubernetes) -> portolan_cluster::Settings {
+    let mut settings = overrides.settings(directive);
+    if settings.origin == Origin::Api(Connection::InCluster) {
+        settings.origin = Origin::Api(Connection::Default);
+    }
+    settings
+}
+
+/// For clap: the name of a namespace or a pod.
+pub fn object_name(text: &str) -> Result<String, &'static str> {
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'.');
+    let valid = text.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && text.len() <= 253
+        && text.bytes().all(is_allowed);
+    valid.then(|| text.to_ascii_lowercase()).ok_or("use only letters, digits, dashes and dots")
+}

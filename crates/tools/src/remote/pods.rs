@@ -1,0 +1,140 @@
+//! The little that commands need to know of pods.
+
+use std::net::IpAddr;
+
+use anyhow::Result;
+use kube::api::ListParams;
+use kube::core::Request;
+use portolan_admin::top;
+use serde::Deserialize;
+
+use super::peer::in_time;
+use crate::objects::plainly;
+
+/// Requests to the API server at one time.
+pub const AT_ONCE: usize = 8;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Pod {
+    pub metadata: Metadata,
+    spec: Spec,
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+struct Status {
+    #[serde(default, rename = "podIPs")]
+    addresses: Vec<Address>,
+}
+
+#[derive(Deserialize)]
+struct Address {
+    ip: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Metadata {
+    pub namespace: String,
+    pub name: String,
+    pub uid: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    containers: Vec<Container>,
+    host_network: bool,
+    node_name: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Container {
+    name: String,
+    image: String,
+    command: Vec<String>,
+    args: Vec<String>,
+    env: Vec<Variable>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Variable {
+    name: String,
+    value: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct List {
+    items: Vec<Pod>,
+}
+
+/// Lists pods from the API server's cache, which is cheaper for it than reading etcd.
+pub async fn list(
+    client: &kube::Client,
+    namespace: Option<&str>,
+    wanted: ListParams,
+) -> Result<Vec<Pod>> {
+    let scope = namespace.map_or(String::new(), |namespace| format!("/namespaces/{namespace}"));
+    let request = Request::new(format!("/api/v1{scope}/pods")).list(&wanted.match_any())?;
+    let listed = async { client.request::<List>(request).await.map_err(plainly) };
+    Ok(in_time(listed).await?.items)
+}
+
+impl Pod {
+    pub fn title(&self) -> String {
+        format!("{}/{}", self.metadata.namespace, self.metadata.name)
+    }
+
+    pub fn is_on_host_network(&self) -> bool {
+        self.spec.host_network
+    }
+
+    pub fn node(&self) -> &str {
+        &self.spec.node_name
+    }
+
+    pub fn addresses(&self) -> impl Iterator<Item = IpAddr> {
+        self.status.addresses.iter().filter_map(|address| address.ip.parse().ok())
+    }
+
+    /// Guesses from the pod's spec. A registry mirror may rename the image, so `false` is no proof.
+    pub fn looks_like_portolan(&self) -> bool {
+        let mut containers = self.spec.containers.iter();
+        containers.any(|one| one.image.contains("portolan") || one.name.starts_with("portolan"))
+    }
+
+    /// What the server was given as `--top`, or else in its environment.
+    pub fn top_setting(&self) -> Option<&str> {
+        let containers = || self.spec.containers.iter();
+        let mut words = containers().flat_map(|one| one.command.iter().chain(&one.args));
+        let flag = words.find(|word| *word == "--top" || word.starts_with("--top="));
+        let given =
+            flag.and_then(|flag| flag.strip_prefix("--top=").or(words.next().map(|w| &**w)));
+        let variable = containers().flat_map(|one| &one.env).find(|one| one.name == top::VARIABLE);
+        given.or_else(|| variable?.value.as_deref())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_flag_in_either_form_beats_the_variable() {
+        let env = json!([{"name": "PORTOLAN_TOP", "value": ":1"}]);
+        for (container, setting) in [
+            (json!({"args": ["-conf", "Corefile"]}), None),
+            (json!({"args": ["-conf", "Corefile"], "env": env}), Some(":1")),
+            (json!({"args": ["--top", ":2", "-quiet"], "env": env}), Some(":2")),
+            (json!({"command": ["portolan", "--top=off"], "args": ["-quiet"]}), Some("off")),
+        ] {
+            let pod = Pod::deserialize(json!({"spec": {"containers": [container]}})).unwrap();
+            assert_eq!(pod.top_setting(), setting);
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! `top`, `tail` and `flush` with `--cluster`, on two replicas that real pod objects stand for.
+
+use std::net::SocketAddr;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use rustix::process::Uid;
+use serde_json::{Value, json};
+use testbed::cluster::ControlPlane;
+use testbed::cluster::objects::{self, with};
+use testbed::process::{self, Process};
+use testbed::server::{self, Launch, Server};
+use testbed::upstream::Upstream;
+use testbed::{http, sandbox, wait};
+
+use super::Tests;
+
+const ANSWER: &str = "A 192.0.2.1";
+
+pub fn run(tests: &mut Tests, plane: &ControlPlane) {
+    tests.test("tail --cluster names pods, and follows new pods and replicas", || tail(plane));
+    tests.test("top --cluster ranks one pod's or one namespace's queries", || top(plane));
+    tests.test("flush --cluster reaches each replica, or says which it missed", || flush(plane));
+    tests.test("the private port admits no other user, unless it is told to", other_user);
+}
+
+/// Replicas that share a label and an upstream.
+struct Fleet<'a> {
+    plane: &'a ControlPlane,
+    label: &'static str,
+    upstream: Upstream,
+    replicas: Vec<Server>,
+}
+
+impl<'a> Fleet<'a> {
+    fn start(plane: &'a ControlPlane, label: &'static str) -> Result<Self> {
+        let upstream = Upstream::start("www.example. 300 IN A 192.0.2.1")?;
+        let mut fleet = Self { plane, label, upstream, replicas: Vec::new() };
+        fleet.add_replica().and_then(|()| fleet.add_replica())?;
+        Ok(fleet)
+    }
+
+    fn add_replica(&mut self) -> Result<()> {
+        let flag = format!("--top={}", sandbox::address());
+        let corefile = format!(". {{\ncache\nforward . {}\n}}", self.upstream.address);
+        self.replicas.push(Launch::portolan().corefile(&corefile).arg(&flag).start()?);
+        self.replicas.last().context("no replica")?.process.wait_for_log("`portolan top` at")?;
+        let name = format!("kube-system/{}-{}", self.label, self.replicas.len());
+        let containers = json!([{"name": "main", "image": "none", "args": [flag]}]);
+        let spec = json!({"nodeName": "node", "containers": containers});
+        let extra = json!({"metadata": {"labels": {"fleet": self.label}}, "spec": spec});
+        self.plane.api.create_with_status(&with(objects::pod(&name, &["10.244.9.2"]), extra))?;
+        wait::until("the replica to be listed", || {
+            let servers = self.top("")?["servers"].as_array().map(Vec::len);
+            ensure!(servers == Some(self.replicas.len()), "there are {servers:?}");
+            Ok(())
+        })
+    }
+
+    fn add_client(&self, name: &str, address: &str) -> Result<()> {
+        sandbox::own_address(address.parse()?)?;
+        self.plane.api.create_with_status(&objects::pod(name, &[address])).map(drop)
+    }
+
+    fn ask(&self, replica: usize, from: &str, qtype: &str) -> Result<()> {
+        self.replicas[replica].dig(&format!("-b {from} www.example {qtype}")).map(drop)
+    }
+
+    fn command(&self, words: &str) -> Command {
+        let mut command = Command::new(server::portolan_binary());
+        command.args(words.split_whitespace()).args(["--cluster", "-l"]);
+        command.arg(format!("fleet={}", self.label));
+        command.arg("--kubeconfig").arg(self.plane.admin_kubeconfig());
+        command
+    }
+
+    fn top(&self, flags: &str) -> Result<Value> {
+        let text =
+            process::output(&mut self.command(&format!("top -o json -n kube-system {flags}")))?;
+        Ok(serde_json::from_str(&text)?)
+    }
+}
+
+fn tail(plane: &ControlPlane) -> Result<()> {
+    let mut fleet = Fleet::start(plane, "tailed")?;
+    fleet.add_client("kube-public/first", "10.244.8.1")?;
+    fleet.add_client("default/stranger", "10.244.8.2")?;
+    let start = |flags: &str| Process::spawn("tail", fleet.command(&format!("tail {flags}")));
+    let tails = [start("")?, start("-n kube-public -o json")?, start("--pod default/stranger")?];
+    for tail in &tails {
+        tail.wait_for_log("following kube-system/tailed-2")?;
+    }
+    let [all, namespace, pod] = &tails;
+    // The API server's cache, which the commands read, may lag.
+    let shows = |fleet: &Fleet<'_>, tail: &Process, replica, from, text: &str| {
+        wait::until(text, || {
+            fleet.ask(replica, from, "A")?;
+            ensure!(tail.log().contains(text), "it printed {}", tail.log());
+            Ok(())
+        })
+    };
+    shows(&fleet, all, 0, "10.244.8.2", "default/stranger")?;
+    shows(&fleet, pod, 0, "10.244.8.2", "default/stranger  ")?;
+    all.wait_for_log(&format!("forward {}  192.0.2.1", fleet.upstream.address))?;
+    let row = |pod, server| format!(r#""pod":"kube-public/{pod}","server":"kube-system/{server}""#);
+    shows(&fleet, namespace, 1, "10.244.8.1", &row("first", "tailed-2"))?;
+
+    fleet.add_client("kube-public/later", "10.244.8.3")?;
+    shows(&fleet, namespace, 0, "10.244.8.3", &row("later", "tailed-1"))?;
+    fleet.add_replica()?;
+    shows(&fleet, namespace, 2, "10.244.8.3", &row("later", "tailed-3"))?;
+    fleet.replicas[0].process.kill()?;
+    namespace.wait_for_log("lost kube-system/tailed-1")?;
+    ensure!(!namespace.log().contains("10.244.8.2"), "{}", namespace.log());
+    ensure!(!pod.log().contains("10.244.8."), "{}", pod.log());
+    Ok(())
+}
+
+fn top(plane: &ControlPlane) -> Result<()> {
+    let fleet = Fleet::start(plane, "ranked")?;
+    fleet.add_client("kube-node-lease/one", "10.244.7.1")?;
+    fleet.add_client("kube-node-lease/two", "10.244.7.2")?;
+    fleet.add_client("default/three", "10.244.7.3")?;
+    wait::until("the pods to be listed", || {
+        let problems = &fleet.top("--pod default/three")?["problems"];
+        ensure!(*problems == json!([]), "{problems}");
+        Ok(())
+    })?;
+    for replica in 0..2 {
+        fleet.ask(replica, "10.244.7.1", "A")?;
+        fleet.ask(replica, "10.244.7.3", "TXT")?;
+    }
+    fleet.ask(0, "10.244.7.2", "AAAA")?;
+    let column = |top: &Value, table: &str, key: &str| {
+        let mut cells =
+            Vec::from_iter(top[table].as_array()?.iter().map(|row| row[key].to_string()));
+        cells.sort();
+        Some(cells.join(" ").replace('"', ""))
+    };
+    for (flags, pods, types) in [
+        ("", "default/three kube-node-lease/one kube-node-lease/two", "A AAAA TXT"),
+        ("--client-namespace kube-node-lease", "kube-node-lease/one kube-node-lease/two", "A AAAA"),
+        ("--pod default/three", "default/three", "TXT"),
+    ] {
+        let top = fleet.top(flags)?;
+        let found = [("clients", "pod"), ("names", "type"), ("slowest", "type")]
+            .map(|(table, key)| column(&top, table, key).unwrap_or_default());
+        ensure!(found == [pods, types, types] && top["queries"] == 5, "{flags}: {top}");
+    }
+    Ok(())
+}
+
+fn flush(plane: &ControlPlane) -> Result<()> {
+    let mut fleet = Fleet::start(plane, "flushed")?;
+    let expect = |fleet: &Fleet<'_>, answer| {
+        fleet.replicas.iter().try_for_each(|one| one.expect("www.example A", answer).map(drop))
+    };
+    expect(&fleet, ANSWER)?;
+    fleet.upstream.set_zone("www.example. 300 IN A 192.0.2.2")?;
+    expect(&fleet, ANSWER)?;
+    let said = process::output(&mut fleet.command("flush www.example"))?;
+    let each = "kube-system/flushed-1: flushed 1 entry\nkube-system/flushed-2: flushed 1 entry\n";
+    ensure!(said == each, "it said {said}");
+    expect(&fleet, "A 192.0.2.2")?;
+
+    fleet.replicas[0].process.kill()?;
+    let said = process::output(&mut fleet.command("flush --all")).err().context("it succeeded")?;
+    for part in ["flushed-2: flushed 1 entry", "cannot use kube-system/flushed-1"] {
+        ensure!(said.to_string().contains(part), "it said {said}");
+    }
+    Ok(())
+}
+
+fn other_user() -> Result<()> {
+    let status_for = |user, address: SocketAddr| {
+        // On Linux each thread has its own user.
+        let get = move || {
+            rustix::thread::set_thread_uid(Uid::from_raw(user)).context("this test needs root")?;
+            anyhow::Ok(http::get(address, "/top")?.status)
+        };
+        std::thread::spawn(get).join().ok().context("it panicked")?
+    };
+    for (host, access, expected) in [
+        ("127.0.0.1", None, [200, 403, 403]),
+        ("[::1]", None, [200, 403, 403]),
+        ("127.0.0.1", Some("--top-access=all"), [200, 200, 200]),
+    ] {
+        let address: SocketAddr = format!("{host}:{}", sandbox::port()).parse()?;
+        let launch = Launch::portolan().corefile(". {\nany\n}").arg(format!("--top={address}"));
+        let server = launch.args(access).start()?;
+        server.process.wait_for_log("`portolan top` at")?;
+        for (user, expected) in [0, 1234, 65534].into_iter().zip(expected) {
+            let status = status_for(user, address)?;
+            ensure!(status == expected, "user {user} got {status} at {address}, with {access:?}");
+        }
+    }
+    Ok(())
+}
