@@ -42,7 +42,9 @@ pub use explain::{Explainer, Explanation, Hop, ServedZone};
 pub use fetches::Forwarded;
 pub use held_back::{HeldBack, Limit, held_back};
 pub use identity::{Pods, is_trusted, isolation};
-pub use outcome::{Answered, CacheUse, Ending, Malformed, Outcome, Reason};
+pub use outcome::{
+    Answered, CacheUse, Ending, Malformed, Outcome, PolicyDecision, PolicyEffect, Reason,
+};
 pub use pipeline::{Batch, Observer, Pipeline, Waiting, Worker};
 pub use portolan_upstream::lock;
 pub use relay::{NodeMode, Relay, is_newer};

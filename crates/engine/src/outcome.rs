@@ -1,5 +1,6 @@
 //! How a message ended, and why.
 
+use std::fmt;
 use std::time::{Duration, Instant};
 
 use portolan_corefile::config::Directive;
@@ -69,6 +70,44 @@ pub struct Answered<'a> {
     pub cache: CacheUse,
     /// The last upstream that answered one of its lookups.
     pub upstream: Option<&'a Responder>,
+    /// The rule of `dns_policy` that denied the name, or would have.
+    pub policy: Option<PolicyDecision<'a>>,
+}
+
+/// A rule of a ClusterDNSPolicy that denies a name. It is displayed as `payments rule 3`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PolicyDecision<'a> {
+    /// The policy's name.
+    pub policy: &'a str,
+    /// The rule's place in it, from 1.
+    pub rule: u16,
+    /// Whether the denial took effect.
+    pub effect: PolicyEffect,
+}
+
+impl fmt::Display for PolicyDecision<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} rule {}", self.policy, self.rule)
+    }
+}
+
+/// What a policy's denial did to the reply.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum PolicyEffect {
+    /// The reply is NXDOMAIN.
+    Denied,
+    /// The policy is in `Audit`, so the reply is unchanged.
+    WouldDeny,
+}
+
+impl PolicyEffect {
+    /// Its word in logs and metrics.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Denied => "denied",
+            Self::WouldDeny => "would_deny",
+        }
+    }
 }
 
 /// Where a reply came from.

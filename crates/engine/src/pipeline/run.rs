@@ -178,6 +178,7 @@ impl<O: Observer> Batch<'_, O> {
                 cause: notes.cause.as_deref(),
                 cache: notes.cache,
                 upstream: notes.upstream.as_deref(),
+                policy: None,
             }),
             Err(by) => Ending::Dropped { query, by },
         };

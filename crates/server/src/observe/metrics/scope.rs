@@ -158,6 +158,7 @@ mod tests {
                 cause,
                 cache,
                 upstream: None,
+                policy: None,
             }),
         };
         Tally::default().count(None, &outcome);
