@@ -6,6 +6,7 @@ pub mod flush;
 pub mod selection;
 pub mod tail;
 pub mod top;
+pub mod uses;
 
 /// The type of every body, in both directions.
 pub const JSON: &str = "application/json";

@@ -41,6 +41,12 @@ pub struct Seen {
     pub time: String,
     pub client: IpAddr,
     pub name: String,
+    /// The name that the program meant, if `name` is a step of a search for it.
+    #[serde(default)]
+    pub meant: Option<String>,
+    /// Whether an expired answer was served.
+    #[serde(default)]
+    pub stale: bool,
     #[serde(rename = "type")]
     pub qtype: String,
     /// The response code, or `DROPPED`.

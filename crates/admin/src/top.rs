@@ -116,6 +116,9 @@ pub struct Replies {
     pub nxdomain: u64,
     pub servfail: u64,
     pub other: u64,
+    /// How many of all those were expired answers.
+    #[serde(default)]
+    pub stale: u64,
 }
 
 /// Bucket `n` counts the queries that took less than 2^n microseconds, and fit no earlier one.
@@ -256,6 +259,7 @@ impl AddAssign<&Self> for Second {
         self.replies.nxdomain += other.replies.nxdomain;
         self.replies.servfail += other.replies.servfail;
         self.replies.other += other.replies.other;
+        self.replies.stale += other.replies.stale;
         self.latencies.0.iter_mut().zip(other.latencies.0).for_each(|(sum, count)| *sum += count);
     }
 }

@@ -61,7 +61,7 @@ impl Flush {
         let Answers { given, problems, doubts } =
             inspect::run(async { self.remote.connect(self.top, false).await?.0.ask(flush).await })?;
         present::print(|out| {
-            given.iter().try_for_each(|(peer, Flushed { entries })| {
+            given.iter().try_for_each(|(peer, Flushed { entries, .. })| {
                 let noun = if *entries == 1 { "entry" } else { "entries" };
                 writeln!(out, "{}: flushed {entries} {noun}", escape(peer.title()))
             })

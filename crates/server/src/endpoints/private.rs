@@ -107,7 +107,7 @@ impl Private {
             flush::PATH => {
                 let (names, subject) = (arguments(request).await?, self.subject.clone());
                 let entries = spawn_blocking(move || subject.flush(&names)).await.map_err(fault)?;
-                Ok(json(&Flushed { entries }))
+                Ok(json(&Flushed { entries, ..Flushed::default() }))
             }
             tail::PATH => {
                 let feed =

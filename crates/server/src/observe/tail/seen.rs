@@ -15,6 +15,8 @@ pub(super) fn seen(outcome: &Outcome<'_>, query: &Query<'_>) -> Seen {
         time: output::timestamp(),
         client: outcome.client.address.ip(),
         name: query.question.name.to_lowercase().to_string(),
+        meant: None,
+        stale: false,
         qtype: query.question.qtype.to_string(),
         rcode: "DROPPED".into(),
         answer: Vec::new(),

@@ -53,7 +53,7 @@ impl Timeline {
         (slot.second.load(Ordering::Acquire) == second).then(|| {
             let [noerror, nxdomain, servfail, other] = slot.replies.each_ref().map(Count::get);
             let latencies = Latencies(slot.latencies.each_ref().map(Count::get));
-            Second { replies: Replies { noerror, nxdomain, servfail, other }, latencies }
+            Second { replies: Replies { noerror, nxdomain, servfail, other, stale: 0 }, latencies }
         })
     }
 
