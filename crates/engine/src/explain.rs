@@ -14,8 +14,9 @@ use portolan_upstream::Responder;
 use portolan_wire::{Answer, Edns, Name, NameBuf, Query, Question, Rcode, Reply, Section, Type};
 
 pub use self::zones::ServedZone;
+use crate::decision::{self, Decision, Hidden};
 use crate::lookup::{Flow, Lookup, Next, Step};
-use crate::{Batch, Blocks, Client, Observer, Pipeline, Transport, lock};
+use crate::{Batch, Blocks, Client, Observer, Pipeline, Transport, Waiting, lock};
 
 /// A question as it reached the directive that answered it: after any rewrite, or from an alias.
 #[derive(Clone)]
@@ -42,6 +43,16 @@ pub struct Explanation {
     pub answer: Option<Answer>,
     /// The lookups behind it, in the order that they began.
     pub hops: Vec<Hop>,
+    /// What its steps decided about the client.
+    pub decisions: Vec<Decision>,
+}
+
+/// How `isolate` hid `name`, if it did.
+pub fn hidden<'a>(decisions: &'a [Decision], name: Name<'_>) -> Option<&'a Hidden> {
+    decisions.iter().find_map(|decision| match decision {
+        Decision::Hidden(hidden) if hidden.name.as_name() == name => Some(hidden),
+        _ => None,
+    })
 }
 
 /// Answers questions as a server would, and explains each.
@@ -75,6 +86,24 @@ impl Explainer {
 
     /// Asks as a pod does, over UDP, but with room for the largest answer.
     pub async fn ask(&self, name: &NameBuf, qtype: Type, from: IpAddr) -> Result<Explanation> {
+        let (mut reply, waiting) = self.begin(name, qtype, from);
+        if let Some(waiting) = waiting {
+            reply = waiting.reply().await;
+        }
+        let read = || Reply::parse(&reply)?.read_answer();
+        let answer = (!reply.is_empty()).then(read).transpose()?;
+        let Entries { seen, decisions, .. } = std::mem::take(&mut *lock(&self.log));
+        Ok(Explanation { answer, hops: seen.into_iter().flatten().collect(), decisions })
+    }
+
+    /// Whether `name` exists, but `isolate` hides it from this client. It asks no upstream.
+    pub fn hides(&self, name: &NameBuf, from: IpAddr) -> bool {
+        self.begin(name, Type::A, from);
+        hidden(&std::mem::take(&mut *lock(&self.log)).decisions, name.as_name()).is_some()
+    }
+
+    /// The first run, which gives a reply or else waits.
+    fn begin(&self, name: &NameBuf, qtype: Type, from: IpAddr) -> (Vec<u8>, Option<Waiting<()>>) {
         let (mut query, mut reply) = (Vec::new(), Vec::new());
         let edns = Some(Edns { udp_size: u16::MAX, version: 0, dnssec_ok: false });
         Query { edns, ..Query::new(0, name.as_name(), qtype) }.write(&mut query);
@@ -82,13 +111,7 @@ impl Explainer {
         let waiting = <()>::with_local_worker(|worker| {
             Batch::new(&self.pipeline, worker, Instant::now()).handle(&query, &client, &mut reply)
         });
-        if let Some(waiting) = waiting {
-            reply = waiting.reply().await;
-        }
-        let read = || Reply::parse(&reply)?.read_answer();
-        let answer = (!reply.is_empty()).then(read).transpose()?;
-        let hops = lock(&self.log).seen.drain(..).flatten().collect();
-        Ok(Explanation { answer, hops })
+        (reply, waiting)
     }
 }
 
@@ -100,6 +123,7 @@ struct Entries {
     seen: Vec<Option<Hop>>,
     /// The places in `seen` of the steps that have not returned.
     open: Vec<usize>,
+    decisions: Vec<Decision>,
 }
 
 struct Witness {
@@ -111,10 +135,10 @@ struct Witness {
 
 impl Witness {
     fn enter(&self, question: Question<'_>) -> usize {
-        let Entries { seen, open } = &mut *lock(&self.log);
+        let Entries { seen, open, decisions } = &mut *lock(&self.log);
         match open.last() {
             // After a fetch, the whole query runs again.
-            None => seen.clear(),
+            None => (*seen, *decisions) = Default::default(),
             Some(&previous) if !self.is_first => seen[previous] = None,
             Some(_) => {}
         }
@@ -139,8 +163,10 @@ impl Witness {
 impl Step for Witness {
     fn answer(&self, question: Question<'_>, lookup: &mut Lookup<'_>, next: Next<'_>) -> Flow {
         let place = self.enter(question);
-        let flow = next.answer(question, lookup);
+        let (flow, decisions) = decision::collect(|| next.answer(question, lookup));
         let mut entries = lock(&self.log);
+        // Inner steps have returned already, and their decisions came later.
+        entries.decisions.splice(..0, decisions);
         entries.open.pop();
         if let Some(hop) = &mut entries.seen[place] {
             hop.directive = lookup.notes.reason.directive().filter(|_| !self.is_last);

@@ -105,15 +105,10 @@ impl Identifier {
 
 /// Whether a client in one of the networks of `trust` is at `address`, and is no pod.
 #[inline]
-pub fn is_trusted(networks: &[IpNet], state: &State, address: IpAddr) -> bool {
+fn is_trusted(networks: &[IpNet], state: &State, address: IpAddr) -> bool {
     // A killed pod's address is likely to be the next pod's, so it is not trusted either.
     networks.iter().any(|network| network.contains(&address))
         && matches!(state.owner_of(address), AddressOwner::Node | AddressOwner::Unknown)
-}
-
-/// The rule that `isolate` stands for.
-pub fn isolation(directive: &Isolate) -> Isolation {
-    Isolation { label: directive.label.clone(), shared: directive.shared.clone() }
 }
 
 /// One `isolate` option, with its cluster.
@@ -125,7 +120,9 @@ pub(crate) struct Isolator {
 
 impl Isolator {
     pub fn new(directive: &Isolate, identifier: Identifier) -> Self {
-        Self { isolation: isolation(directive), trusted: directive.trusted.clone(), identifier }
+        let isolation =
+            Isolation { label: directive.label.clone(), shared: directive.shared.clone() };
+        Self { isolation, trusted: directive.trusted.clone(), identifier }
     }
 
     /// `None` if the client sees everything.

@@ -10,6 +10,7 @@ pub mod addresses;
 mod admission;
 mod blocks;
 mod chain;
+mod decision;
 mod doubt;
 mod event;
 mod explain;
@@ -37,11 +38,12 @@ mod view;
 mod zones;
 
 pub use blocks::{Block, Blocks};
+pub use decision::{Decision, Hidden, Outsider};
 pub use event::{Event, Gauge, Occurrence, Series};
-pub use explain::{Explainer, Explanation, Hop, ServedZone};
+pub use explain::{Explainer, Explanation, Hop, ServedZone, hidden};
 pub use fetches::Forwarded;
 pub use held_back::{HeldBack, Limit, held_back};
-pub use identity::{Pods, is_trusted, isolation};
+pub use identity::Pods;
 pub use outcome::{
     Answered, CacheUse, Ending, Malformed, Outcome, PolicyDecision, PolicyEffect, Reason,
 };
@@ -50,6 +52,6 @@ pub use portolan_upstream::lock;
 pub use relay::{NodeMode, Relay, is_newer};
 pub use request::{Client, PerTransport, Transport};
 pub use router::Route;
-pub use source::{Source, current_owner};
+pub use source::Source;
 pub use steps::{cluster_zones, file_faults};
 pub use transfer::Transfer;

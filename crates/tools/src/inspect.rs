@@ -1,16 +1,16 @@
 //! For commands that read the cluster once, and work out what a server would answer.
 
 use std::collections::BTreeSet;
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use portolan_cluster::Overrides;
 use portolan_cluster::{Connection, Origin};
-use portolan_corefile::config::{Config, Isolate, K8sGateway, Kubernetes};
-use portolan_engine::{Blocks, Explainer, cluster_zones, current_owner, is_trusted, isolation};
-use portolan_records::{Claim, Key, Object, Pod, State, Verdict, Viewer, Zones};
+use portolan_corefile::config::{Config, K8sGateway, Kubernetes};
+use portolan_engine::{Blocks, Explainer, cluster_zones};
+use portolan_records::{Claim, Key, Object, Pod, State, Verdict, Zones};
 use portolan_wire::DNS_PORT;
 use portolan_wire::{Answer, Class, Name, NameBuf, Question, Type};
 use tokio::runtime::{Builder, Handle};
@@ -55,21 +55,6 @@ impl Served<'_> {
         let (question, mut answer) =
             (Question { name, qtype, class: Class::IN }, Answer::default());
         (self.zones.answer(&self.state, question, &mut answer), answer)
-    }
-
-    /// The `isolate` that holds for a client at `from`, unless that client is trusted.
-    pub fn isolate_for(&self, from: IpAddr) -> Option<&Isolate> {
-        self.directive.isolate.as_ref().filter(|own| !is_trusted(&own.trusted, &self.state, from))
-    }
-
-    /// Whether the name exists, but `isolate` hides it from a client at `from`.
-    pub fn hides(&self, name: Name<'_>, from: IpAddr) -> bool {
-        let Some(isolation) = self.isolate_for(from).map(isolation) else { return false };
-        let viewer = Viewer::new(&isolation, current_owner(&self.state, from));
-        let question = Question { name, qtype: Type::A, class: Class::IN };
-        let seen =
-            self.zones.answer_for(&self.state, Some(&viewer), question, &mut Answer::default());
-        seen == Verdict::Missing && self.ask(name, Type::A).0 != Verdict::Missing
     }
 }
 

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use futures_util::FutureExt;
 use portolan_corefile::config::{Block, Directive};
-use portolan_engine::{Explainer, ServedZone};
+use portolan_engine::{Explainer, Explanation, ServedZone, hidden};
 use portolan_records::{PodMode, RecordSet};
 use portolan_wire::{Name, NameBuf, Section, Type};
 use serde::Serializer;
@@ -102,11 +102,7 @@ impl Records {
                     || set.namespace.is_none()
                     || set.namespace == self.namespace)
         };
-        let listed = served
-            .zones
-            .record_sets(state, zone)
-            .filter(wanted)
-            .filter_map(|set| visible(&served, set));
+        let listed = served.zones.record_sets(state, zone).filter(wanted);
         let mut sets = listed.map(Some).chain([None]).flat_map(|set| match set {
             Some(set) => {
                 added.remove(&(set.name.clone(), set.rtype));
@@ -211,15 +207,6 @@ fn is_loopback_pod(set: &RecordSet) -> bool {
     labels.step_by(2).take(2).eq([&b"127-0-0-1"[..], b"pod"])
 }
 
-/// What `isolate` leaves of a set. An address may have PTR records in several namespaces.
-fn visible(served: &Served<'_>, mut set: RecordSet) -> Option<RecordSet> {
-    let hides = |name: Name<'_>| served.hides(name, Ipv4Addr::LOCALHOST.into());
-    if set.rtype == Type::PTR {
-        set.records.retain(|one| !Name::split_from(&one.data).is_some_and(|(name, _)| hides(name)));
-    }
-    (!hides(set.name.as_name())).then_some(set)
-}
-
 /// The questions for which `hosts` or a zone file may add records to the zone.
 fn added_questions(explainer: &Explainer, zone: Name<'_>) -> BTreeSet<(NameBuf, Type)> {
     let names = explainer.names_within(zone).into_iter();
@@ -241,15 +228,17 @@ fn as_served(
 ) -> Vec<RecordText> {
     // With no upstreams there is nothing to wait for.
     let explanation = explainer.ask(name, rtype, Ipv4Addr::LOCALHOST.into()).now_or_never();
-    let Some((Some(answer), hops)) = explanation.and_then(Result::ok).map(|t| (t.answer, t.hops))
-    else {
+    let Some(Ok(Explanation { answer: Some(answer), hops, decisions })) = explanation else {
         return Vec::new();
     };
     let served = answer.section(Section::Answer);
     let served = served.filter(|record| record.owner == name.as_name() && record.rtype == rtype);
-    let is_ours = hops
-        .first()
-        .is_some_and(|hop| hop.directive == Some(Directive::Kubernetes) && hop.name == *name);
+    // An address may have PTR records in several namespaces, and `isolate` may leave only some.
+    let is_whole = rtype != Type::PTR && hidden(&decisions, name.as_name()).is_none();
+    let is_ours = is_whole
+        && hops
+            .first()
+            .is_some_and(|hop| hop.directive == Some(Directive::Kubernetes) && hop.name == *name);
     // A zone file needs its apex whatever else answers, and may hold more than a message can.
     let Some(own) = own.filter(|_| is_ours || matches!(rtype, Type::SOA | Type::NS)) else {
         return served.map(RecordText::from).collect();

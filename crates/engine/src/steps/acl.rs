@@ -1,9 +1,10 @@
 //! `acl`: the first rule that matches the name, the type and the client decides.
 
 use portolan_corefile::config::{self, AclAction, AclRule, Directive};
-use portolan_wire::{ExtendedError, Question, Rcode, Type};
+use portolan_wire::{ExtendedError, Name, Question, Rcode, Type};
 
 use super::{Built, Parts, PerZone, built};
+use crate::decision::{self, Decision};
 use crate::lookup::{Flow, Lookup, Next, Refusal, Step, ZoneTest};
 use crate::rule_index::{Needs, RuleIndex};
 use crate::{Client, Event};
@@ -88,6 +89,7 @@ impl Step for Acl {
         client: &Client,
         is_excepted: ZoneTest<'_>,
     ) -> Option<Refusal> {
+        decision::record(|| Some(self.decision(question, is_excepted)));
         self.verdict(question, client, is_excepted).flatten()
     }
 
@@ -106,18 +108,49 @@ impl Acl {
         is_excepted: ZoneTest<'_>,
     ) -> Option<Option<Refusal>> {
         let client = client.address.ip();
-        // IXFR gets the whole zone too, so it must not be a way around a rule for AXFR.
-        let is_asked = |&listed: &Type| {
-            listed == question.qtype || (listed, question.qtype) == (Type::AXFR, Type::IXFR)
-        };
         let matches = |rule: &&AclRule| {
-            rule.types.as_ref().is_none_or(|types| types.iter().any(is_asked))
-                && rule.sources.as_ref().is_none_or(|nets| nets.iter().any(|n| n.contains(&client)))
+            rule.sources.as_ref().is_none_or(|nets| nets.iter().any(|net| net.contains(&client)))
         };
-        self.index.candidates(question.name).map(|place| &self.lists[place]).find_map(|list| {
-            let (zone, refusals) = list.zones.closest(question.name)?;
-            let refusal = refusals.of(list.rules.iter().find(matches)?.action);
+        self.lists_for(question.name).find_map(|(list, zone, refusals)| {
+            let refusal = refusals.of(list.rules_for(question.qtype).find(matches)?.action);
             (refusal.is_none() || !is_excepted(zone, self)).then_some(refusal)
         })
+    }
+
+    /// The directives that cover `name`, in order, each with its closest zone.
+    #[inline]
+    fn lists_for(&self, name: Name<'_>) -> impl Iterator<Item = (&List, Name<'_>, &Refusals)> {
+        self.index.candidates(name).filter_map(move |place| {
+            let list = &self.lists[place];
+            list.zones.closest(name).map(|(zone, refusals)| (list, zone, refusals))
+        })
+    }
+
+    #[cold]
+    fn decision(&self, question: Question<'_>, is_excepted: ZoneTest<'_>) -> Decision {
+        let mut rules = Vec::new();
+        'lists: for (list, zone, _) in self.lists_for(question.name) {
+            let can_refuse = !is_excepted(zone, self);
+            for rule in list.rules_for(question.qtype) {
+                if can_refuse || rule.action == AclAction::Allow {
+                    rules.push(rule.clone());
+                    if rule.sources.is_none() {
+                        break 'lists;
+                    }
+                }
+            }
+        }
+        Decision::Acl { name: question.name.to_buf(), qtype: question.qtype, rules }
+    }
+}
+
+impl List {
+    #[inline]
+    fn rules_for(&self, qtype: Type) -> impl Iterator<Item = &AclRule> {
+        // IXFR gets the whole zone too, so it must not be a way around a rule for AXFR.
+        let is_asked =
+            move |&listed: &Type| listed == qtype || (listed, qtype) == (Type::AXFR, Type::IXFR);
+        let rules = self.rules.iter();
+        rules.filter(move |rule| rule.types.as_ref().is_none_or(|types| types.iter().any(is_asked)))
     }
 }

@@ -62,9 +62,13 @@ impl Step for K8sExternal {
         if progress != Progress::Waiting {
             let verdict = match &self.isolator {
                 None => self.zones.answer(state, None, question, lookup.answer),
-                Some(isolator) => isolated(isolator, question, lookup, |viewer, answer| {
-                    self.zones.answer(state, viewer, question, answer)
-                })?,
+                Some(isolator) => isolated(
+                    isolator,
+                    Directive::K8sExternal,
+                    question,
+                    lookup,
+                    |viewer, answer| self.zones.answer(state, viewer, question, answer),
+                )?,
             };
             match verdict {
                 Verdict::NotOurs | Verdict::Missing => {}

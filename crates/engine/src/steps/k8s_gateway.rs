@@ -95,7 +95,7 @@ impl K8sGateway {
         };
         let verdict = match &self.isolator {
             None => ask(None, lookup.answer),
-            Some(isolator) => isolated(isolator, question, lookup, ask)?,
+            Some(isolator) => isolated(isolator, Directive::K8sGateway, question, lookup, ask)?,
         };
         Ok((verdict, sequel))
     }

@@ -4,12 +4,13 @@ mod other_nodes;
 
 use portolan_cluster::Progress;
 use portolan_corefile::config::{self, Bind, Directive};
-use portolan_records::{Kind, Options, Verdict, Viewer, Zones};
+use portolan_records::{AddressOwner, Kind, Options, Verdict, Viewer, Zones};
 use portolan_wire::{Answer, Class, ExtendedError, Mark, Question, Rcode, Section, Type};
 
 use self::other_nodes::OtherNodes;
 use super::{Built, Parts, built};
 use crate::addresses;
+use crate::decision::{self, Decision, Hidden, Outsider};
 use crate::identity::{Isolator, Pods};
 use crate::lookup::{Flow, Interrupt, Lookup, Next, Step};
 use crate::source::SourceId;
@@ -55,15 +56,21 @@ pub fn build(parts: &Parts<'_>) -> Built {
 /// Calls `answer` for the client as `isolate` sees it, and ends the run if that may be a new pod.
 pub fn isolated(
     isolator: &Isolator,
+    directive: Directive,
     question: Question<'_>,
     lookup: &mut Lookup<'_>,
-    answer: impl FnOnce(Option<&Viewer<'_>>, &mut Answer) -> Verdict,
+    mut answer: impl FnMut(Option<&Viewer<'_>>, &mut Answer) -> Verdict,
 ) -> Result<Verdict, Interrupt> {
     let viewer = isolator.viewer(Pods(lookup.clusters), lookup.client.address.ip(), lookup.now);
     // A trusted address may be that of another node's pod.
     if viewer.is_none() {
         lookup.asker().relay_if_foreign(&isolator.identifier)?;
     }
+    decision::record(|| {
+        let mut is_missing = |viewer| answer(viewer, &mut Answer::default()) == Verdict::Missing;
+        let viewer = viewer.as_ref().filter(|&own| is_missing(Some(own)) && !is_missing(None))?;
+        Some(hidden(question, directive, viewer))
+    });
     let verdict = answer(viewer.as_ref(), lookup.answer);
     if viewer.is_some() && matches!(verdict, Verdict::Missing) {
         lookup.note_client(&isolator.identifier);
@@ -73,6 +80,16 @@ pub fn isolated(
         lookup.await_pod(&isolator.identifier)?;
     }
     Ok(verdict)
+}
+
+fn hidden(question: Question<'_>, directive: Directive, viewer: &Viewer<'_>) -> Decision {
+    let client = match viewer.owner() {
+        AddressOwner::Pod(pod) => Outsider::Pod(pod.namespace().into()),
+        AddressOwner::Contested => Outsider::Contested,
+        AddressOwner::Node | AddressOwner::Unknown => Outsider::NoPod,
+    };
+    let label = viewer.isolation().label.clone();
+    Decision::Hidden(Hidden { name: question.name.to_buf(), directive, client, label })
 }
 
 impl Step for Kubernetes {
@@ -85,9 +102,11 @@ impl Step for Kubernetes {
         let verdict = match &self.isolator {
             None => self.zones.answer(state, asked, lookup.answer),
             Some(_) if self.zones.zone_of(question.name).is_none() => Verdict::NotOurs,
-            Some(isolator) => isolated(isolator, question, lookup, |viewer, answer| {
-                self.zones.answer_for(state, viewer, asked, answer)
-            })?,
+            Some(isolator) => {
+                isolated(isolator, Directive::Kubernetes, question, lookup, |viewer, answer| {
+                    self.zones.answer_for(state, viewer, asked, answer)
+                })?
+            }
         };
         if matches!(verdict, Verdict::NotOurs) {
             return next.answer(question, lookup);

@@ -34,6 +34,16 @@ impl<'a> Viewer<'a> {
         Self { newcomer: Some(newcomer), ..Self::new(isolation, AddressOwner::Unknown) }
     }
 
+    /// Returns who has the client's address.
+    pub fn owner(&self) -> &AddressOwner<'a> {
+        &self.owner
+    }
+
+    /// Returns the rule that the client is under.
+    pub fn isolation(&self) -> &Isolation {
+        self.isolation
+    }
+
     /// Returns whether the question touched a namespace that is not shared, existing or not.
     pub fn identity_mattered(&self) -> bool {
         self.mattered.get()

@@ -18,6 +18,7 @@ pub fn explain(
     claims: &[Claim<'_>],
     hop: &Hop,
     has_records: bool,
+    is_hidden: bool,
 ) -> Vec<Finding> {
     let (name, is_ours) = (bare(hop.name.as_name()), hop.directive == Some(Directive::K8sGateway));
     let is_answered = is_ours && hop.rcode != Rcode::NXDOMAIN;
@@ -54,7 +55,7 @@ pub fn explain(
                 "{claim}, as an alias that leads back to the name. So the next directive answers."
             )))
         }
-        Some(claim) if !is_answered => findings.extend(unseen(directive, claim, &name, is_ours)),
+        Some(claim) if !is_answered => findings.extend(unseen(claim, &name, is_ours, is_hidden)),
         None if is_ours && findings.is_empty() => {
             findings.push(unclaimed(directive, &name, is_answered, has_records))
         }
@@ -129,9 +130,9 @@ fn finding(claim: &Claim<'_>) -> Finding {
 }
 
 /// For a claim that is served, and yet gave this client nothing.
-fn unseen(directive: &K8sGateway, claim: &Claim<'_>, name: &str, is_ours: bool) -> Option<Finding> {
+fn unseen(claim: &Claim<'_>, name: &str, is_ours: bool, is_hidden: bool) -> Option<Finding> {
     let source = format!("{claim}");
-    Some(if directive.cluster.isolate.is_some() {
+    Some(if is_hidden {
         Cause::Hidden
             .because(format!(
                 "{source}, but this client does not get it, as `isolate` hides other namespaces."

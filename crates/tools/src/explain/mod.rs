@@ -82,7 +82,9 @@ pub struct Explain {
 
 fn record_type(text: &str) -> Result<Type, &'static str> {
     match text.parse() {
-        Ok(Type::AXFR | Type::IXFR) => Err("zone transfers are refused; see `portolan records`"),
+        Ok(Type::AXFR | Type::IXFR) => {
+            Err("`explain` takes one name; for a whole zone, use `portolan records`")
+        }
         other => other.map_err(|_| "write a record type, such as A, AAAA, SRV, PTR, CNAME or TXT"),
     }
 }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use portolan_corefile::config::{Block, Directive, K8sGateway};
-use portolan_engine::{Explainer, Explanation, Hop};
+use portolan_engine::{Decision, Explainer, Explanation, Hop, hidden};
 use portolan_records::Claim;
 use portolan_wire::{Answer, Name, NameBuf, Rcode, Section, Type};
 
@@ -71,7 +71,7 @@ impl<'a> Reporter<'a> {
     }
 
     pub async fn explain(&self, name: &NameBuf, qtype: Type, from: IpAddr) -> Result<Report> {
-        let Explanation { answer, mut hops } = self.ask(name, qtype, from).await?;
+        let Explanation { answer, mut hops, decisions } = self.ask(name, qtype, from).await?;
         let no_view =
             view::none_takes(self.blocks, name.as_name(), from).filter(|_| hops.is_empty());
         let served = no_view.is_some() || hops.first().is_some_and(|hop| hop.directive.is_some());
@@ -116,17 +116,20 @@ impl<'a> Reporter<'a> {
                 break;
             }
             let has_records = answer.section(Section::Answer).next().is_some();
+            let is_hidden = hidden(&decisions, hop.name.as_name()).is_some();
             let claimed = self.gateways[hop.block].iter().flat_map(|(directive, claims)| {
-                gateway::explain(directive, claims, hop, has_records)
+                gateway::explain(directive, claims, hop, has_records, is_hidden)
             });
-            for mut finding in claimed.chain(self.explain_hop(hop, catalog, place == 0, from)) {
+            for mut finding in
+                claimed.chain(self.explain_hop(hop, &decisions, catalog, place == 0, from))
+            {
                 if finding.cause == Cause::Alias && hop.rcode == Rcode::NXDOMAIN {
                     finding.cause = Cause::DanglingAlias;
                     finding.reason += " That name does not exist, so the alias dangles.";
                     finding.cure = Some(DANGLING_CURE.into());
                 }
                 if let Some(catalog) = catalog.or(self.first_catalog()) {
-                    isolation::qualify(&mut finding, &catalog.served, from);
+                    isolation::qualify(&mut finding, &self.explainer, &catalog.served, from);
                     let described =
                         finding.services.iter().filter_map(|key| ServiceReport::new(catalog, key));
                     described.for_each(|service| report.add_service(service));
@@ -148,7 +151,7 @@ impl<'a> Reporter<'a> {
             report.findings.truncate(at + 1);
         }
         report.findings.extend(view::taken(self.blocks, &hops));
-        report.findings.extend(acl::may_block(self.blocks, &hops, &answer, from));
+        report.findings.extend(acl::may_block(&decisions, &hops, &answer, from));
         Ok(report)
     }
 
@@ -171,13 +174,17 @@ impl<'a> Reporter<'a> {
     fn explain_hop(
         &self,
         hop: &Hop,
+        decisions: &[Decision],
         catalog: Option<&Catalog<'_>>,
         is_first: bool,
         from: IpAddr,
     ) -> Vec<Finding> {
         let (name, text) = (hop.name.as_name(), bare(hop.name.as_name()));
-        if let Some(hidden) = catalog.and_then(|own| isolation::hidden(&own.served, hop, from)) {
-            return vec![hidden];
+        // `k8s_gateway`'s finding names the object as well.
+        if let Some(hidden) =
+            hidden(decisions, name).filter(|it| it.directive != Directive::K8sGateway)
+        {
+            return vec![isolation::hidden(hidden, from)];
         }
         let in_cluster = catalog.and_then(|catalog| zone::explain(catalog, name, hop.qtype));
         match hop.directive {
@@ -194,7 +201,7 @@ impl<'a> Reporter<'a> {
                 in_cluster.filter(|_| hop.rcode != Rcode::NOERROR).into_iter().chain(own).collect()
             }
             Some(Directive::Acl) => {
-                let by_type = acl::blocked_type(&self.blocks[hop.block], hop);
+                let by_type = acl::blocked_type(decisions, hop);
                 vec![by_type.unwrap_or_else(|| acl::blocked(from, Some(hop).filter(|_| !is_first)))]
             }
             Some(Directive::Forward | Directive::Cache) => {
