@@ -10,10 +10,8 @@ use super::record::{HeaderRecord, ObjectRecord};
 use crate::protobuf::LARGEST_OBJECT;
 
 const MAGIC: &[u8; 8] = b"PORTOLAN";
-/// The newest format.
+/// The format that is written. Every earlier one is read too.
 const VERSION: u32 = 3;
-/// In a scope, the resources of `k8s_gateway` and `multicluster` follow this.
-pub(super) const OPTIONAL: &str = ";optional=";
 
 /// Says why a snapshot cannot be read.
 #[derive(Debug, thiserror::Error)]
@@ -39,15 +37,6 @@ impl From<io::Error> for Unreadable {
     }
 }
 
-/// The oldest format that can hold what the scope may have, so that earlier releases can open it.
-fn version_for(scope: &str) -> u32 {
-    match scope.rsplit_once(OPTIONAL) {
-        None => 1,
-        Some((_, resources)) if resources.split(',').any(|name| name == "gateways") => 3,
-        Some(_) => 2,
-    }
-}
-
 /// Writes one object at a time. Give it a buffered `output`.
 pub fn write(
     mut output: impl Write,
@@ -60,17 +49,8 @@ pub fn write(
         output.write_all(bytes)
     };
     put(MAGIC)?;
-    let version = version_for(&header.scope);
-    put(&version.to_be_bytes())?;
-    let records = objects.into_iter().map(|mut object| {
-        // Only `k8s_gateway` needs labels.
-        if let Object::Namespace(namespace) = &mut object
-            && version == 1
-        {
-            namespace.labels.clear();
-        }
-        ObjectRecord::from(object).encode_to_vec()
-    });
+    put(&VERSION.to_be_bytes())?;
+    let records = objects.into_iter().map(|object| ObjectRecord::from(object).encode_to_vec());
     for record in std::iter::once(HeaderRecord::from(header).encode_to_vec()).chain(records) {
         put(&u32::try_from(record.len()).map_err(io::Error::other)?.to_be_bytes())?;
         put(&record)?;

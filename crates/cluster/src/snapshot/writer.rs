@@ -8,7 +8,6 @@ use portolan_records::{GatewayRules, Kind};
 use tokio::time::{sleep, timeout_at};
 use tracing::{info, warn};
 
-use super::file::OPTIONAL;
 use super::{Directory, Header};
 use crate::publisher::Publisher;
 use crate::resource::Resource;
@@ -73,7 +72,7 @@ impl<'a> SnapshotWriter<'a> {
             // These decide whether Services and Namespaces keep what `k8s_gateway` needs of them.
             names.extend((!gateways.is_empty()).then_some("claims"));
             names.extend(has_labels.then_some("owners"));
-            scope = format!("{scope}{OPTIONAL}{}", names.join(","));
+            scope = format!("{scope};optional={}", names.join(","));
         }
         Self { directory: Directory::new(path, scope), timing, publisher }
     }

@@ -93,7 +93,7 @@ fn assert_stored(stored: &[u8], version: u8, scope: &str, objects: Vec<Object>) 
         Header { identity: Default::default(), scope: scope.into(), current_at: UNIX_EPOCH };
     let mut bytes = Vec::new();
     snapshot::write(&mut bytes, &header, objects.clone()).unwrap();
-    assert_eq!((bytes[11], snapshot::read(&bytes).unwrap()), (version, (header, objects)));
+    assert_eq!(snapshot::read(&bytes).unwrap(), (header, objects));
     assert_eq!(
         (stored[11], snapshot::read(stored).unwrap()),
         (version, snapshot::read(&bytes).unwrap())

@@ -71,7 +71,6 @@ fn what_is_written_is_read() {
     let (mut bytes, (header, objects)) = (Vec::new(), sample());
     snapshot::write(&mut bytes, &header, objects).unwrap();
     assert_eq!(snapshot::read(&bytes).unwrap(), sample());
-    assert_eq!(bytes[11], 1, "an earlier release can open it");
 }
 
 #[test]
