@@ -1,10 +1,12 @@
-//! Tables, chains and sets of nftables. The numbers are those of `linux/netfilter/nf_tables.h`.
+//! Tables, chains and sets of nftables.
 
+pub mod attribute;
 mod rule;
 
 use std::io;
 use std::time::Duration;
 
+use self::attribute::*;
 pub use self::rule::{Key, NETWORK, Rule, TRANSPORT, address_offset, port_offset};
 use crate::family::Family;
 use crate::netlink::{
@@ -18,7 +20,7 @@ const SUBSYSTEM: u16 = libc::NFNL_SUBSYS_NFTABLES as u16;
 const OWNER: u32 = 2;
 
 /// Rules add the set's elements, and each expires.
-const TIMEOUT_AND_DYNAMIC: u32 = 0x10 | 0x20;
+const TIMEOUT_AND_DYNAMIC: u32 = (libc::NFT_SET_TIMEOUT | libc::NFT_SET_EVAL) as u32;
 
 /// An expired element already counts as absent, so sweeping seldom only saves wake-ups.
 const SWEEP_MILLISECONDS: u32 = 10_000;
@@ -49,13 +51,13 @@ impl<'a> Batch<'a> {
     }
 
     pub fn add_owned_table(&mut self) {
-        let table = self.in_table().number(2, OWNER);
+        let table = self.in_table().number(TABLE_FLAGS, OWNER);
         self.changes.push((libc::NFT_MSG_NEWTABLE, CREATE | EXCLUSIVE, table));
     }
 
     /// Adds a chain that only other rules lead to.
     pub fn add_chain(&mut self, name: &str) {
-        self.changes.push((libc::NFT_MSG_NEWCHAIN, CREATE, self.in_table().text(3, name)));
+        self.changes.push((libc::NFT_MSG_NEWCHAIN, CREATE, self.in_table().text(CHAIN_NAME, name)));
     }
 
     /// Of the chains on a hook, the one with the lowest priority runs first.
@@ -66,20 +68,30 @@ impl<'a> Batch<'a> {
             Hook::Output => libc::NF_INET_LOCAL_OUT,
             Hook::Postrouting => libc::NF_INET_POST_ROUTING,
         };
-        let hook = Attributes::default().number(1, number as u32).number(2, priority as u32);
-        let chain = self.in_table().text(3, name).nest(4, hook).text(7, "filter");
+        let hook = Attributes::default()
+            .number(HOOK_HOOKNUM, number as u32)
+            .number(HOOK_PRIORITY, priority as u32);
+        let chain = self
+            .in_table()
+            .text(CHAIN_NAME, name)
+            .nest(CHAIN_HOOK, hook)
+            .text(CHAIN_TYPE, "filter");
         self.changes.push((libc::NFT_MSG_NEWCHAIN, CREATE, chain));
     }
 
     /// A rule that adds to a full set does not match.
     pub fn add_set(&mut self, name: &str, key: Key, timeout: Duration, most: u32) {
         let (kind, size) = key.type_and_size(self.family);
-        let set = self.in_table().text(2, name).number(3, TIMEOUT_AND_DYNAMIC);
-        let set = set.number(4, kind).number(5, size);
-        let set = set.nest(9, Attributes::default().number(1, most));
-        let set = set.number(10, self.changes.len() as u32);
-        let set = set.bytes(11, &(timeout.as_millis() as u64).to_be_bytes());
-        self.changes.push((libc::NFT_MSG_NEWSET, CREATE, set.number(12, SWEEP_MILLISECONDS)));
+        let set = self.in_table().text(SET_NAME, name).number(SET_FLAGS, TIMEOUT_AND_DYNAMIC);
+        let set = set.number(SET_KEY_TYPE, kind).number(SET_KEY_LEN, size);
+        let set = set.nest(SET_DESC, Attributes::default().number(SET_DESC_SIZE, most));
+        let set = set.number(SET_ID, self.changes.len() as u32);
+        let set = set.bytes(SET_TIMEOUT, &(timeout.as_millis() as u64).to_be_bytes());
+        self.changes.push((
+            libc::NFT_MSG_NEWSET,
+            CREATE,
+            set.number(SET_GC_INTERVAL, SWEEP_MILLISECONDS),
+        ));
     }
 
     pub fn append(&mut self, chain: &str, rule: Rule) {
@@ -91,7 +103,7 @@ impl<'a> Batch<'a> {
     }
 
     pub fn delete(&mut self, chain: &str, rule: &Handle) {
-        let rule = self.in_table().text(2, chain).bytes(3, &rule.0);
+        let rule = self.in_table().text(RULE_CHAIN, chain).bytes(RULE_HANDLE, &rule.0);
         self.changes.push((libc::NFT_MSG_DELRULE, 0, rule));
     }
 
@@ -111,12 +123,14 @@ impl<'a> Batch<'a> {
     }
 
     fn add_rule(&mut self, chain: &str, rule: Rule, place: u16) {
-        let rule = self.in_table().text(2, chain).nest(4, rule.into_expressions());
+        let rule =
+            self.in_table().text(RULE_CHAIN, chain).nest(RULE_EXPRESSIONS, rule.into_expressions());
         self.changes.push((libc::NFT_MSG_NEWRULE, CREATE | place, rule));
     }
 
+    /// Chains, sets and rules all name their table in the attribute that a table has its name in.
     fn in_table(&self) -> Attributes {
-        Attributes::default().text(1, self.table)
+        Attributes::default().text(TABLE_NAME, self.table)
     }
 }
 
@@ -131,19 +145,29 @@ pub fn list(
     is_wanted: impl Fn(&[u8]) -> bool,
 ) -> io::Result<Option<Vec<Handle>>> {
     let socket = open()?;
-    let in_table = || Attributes::default().text(1, table);
+    let in_table = || Attributes::default().text(TABLE_NAME, table);
     let mut request = Request::default();
-    request.push(message(libc::NFT_MSG_GETCHAIN), ACK, &header(family), in_table().text(3, chain));
+    request.push(
+        message(libc::NFT_MSG_GETCHAIN),
+        ACK,
+        &header(family),
+        in_table().text(CHAIN_NAME, chain),
+    );
     match socket.ask(&request, |_| ()) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         result => result?,
     }
     let mut request = Request::default();
-    request.push(message(libc::NFT_MSG_GETRULE), DUMP, &header(family), in_table().text(2, chain));
+    request.push(
+        message(libc::NFT_MSG_GETRULE),
+        DUMP,
+        &header(family),
+        in_table().text(RULE_CHAIN, chain),
+    );
     let mut rules = Vec::new();
     socket.ask(&request, |body| {
         let bytes = body.get(header(family).len()..).unwrap_or_default();
-        let handle = attribute(bytes, 3).filter(|_| is_wanted(bytes));
+        let handle = attribute(bytes, RULE_HANDLE).filter(|_| is_wanted(bytes));
         rules.extend(handle.map(|handle| Handle(handle.into())));
     })?;
     Ok(Some(rules))

@@ -8,10 +8,13 @@ use std::net::IpAddr;
 use super::opening::{EXTENSION_HEADER, EntryLayout, entry_header};
 use crate::family::{End, Family, Protocol, octets};
 use crate::netlink::{attribute, attributes};
+use crate::nftables::attribute::*;
 use crate::nftables::{NETWORK, TRANSPORT, address_offset, port_offset};
 
 /// How `-j NOTRACK` is stored by newer kernels: as `CT` with NOTRACK and NOTRACK_ALIAS.
 const CT_NOTRACK: u16 = 3;
+
+const IPV4_PROTOCOL_OFFSET: u32 = 9;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Target {
@@ -51,36 +54,42 @@ pub fn from_legacy(entry: &[u8], address: IpAddr) -> Option<Decoded<'_>> {
     parts.finish()
 }
 
-/// Reads the attributes of an nftables rule. The numbers are those of `nf_tables.h`.
+/// Reads the attributes of an nftables rule.
 pub fn from_nftables(rule: &[u8], address: IpAddr) -> Option<Decoded<'_>> {
     let mut parts = Parts::default();
     // Some versions of iptables keep the comment in the user data, after a type and a length.
-    if let Some([0, _, comment @ ..]) = attribute(rule, 7) {
+    if let Some([0, _, comment @ ..]) = attribute(rule, RULE_USERDATA) {
         parts.comment = Some(text(comment));
     }
     let mut loaded = None;
-    for (_, expression) in attributes(attribute(rule, 4)?) {
-        let data = attribute(expression, 2).unwrap_or_default();
+    for (_, expression) in attributes(attribute(rule, RULE_EXPRESSIONS)?) {
+        let data = attribute(expression, EXPR_DATA).unwrap_or_default();
         let number = |kind| Some(u32::from_be_bytes(*attribute(data, kind)?.first_chunk()?));
-        let value = |kind| attribute(attribute(data, kind)?, 1);
-        match text(attribute(expression, 1)?) {
-            b"payload" if number(1).is_some() => {
-                loaded = Some(Field::Header { base: number(2)?, offset: number(3)? });
+        let value = |kind| attribute(attribute(data, kind)?, DATA_VALUE);
+        match text(attribute(expression, EXPR_NAME)?) {
+            b"payload" if number(PAYLOAD_DREG).is_some() => {
+                loaded = Some(Field::Header {
+                    base: number(PAYLOAD_BASE)?,
+                    offset: number(PAYLOAD_OFFSET)?,
+                });
             }
-            b"meta" if number(2)? == libc::NFT_META_L4PROTO as u32 => {
+            b"meta" if number(META_KEY)? == libc::NFT_META_L4PROTO as u32 => {
                 loaded = Some(Field::Protocol);
             }
             // Older versions mask even a whole address.
-            b"bitwise" if value(4)?.iter().all(|&byte| byte == 0xff) => {}
-            b"cmp" if number(2)? == libc::NFT_CMP_EQ as u32 => {
-                parts.add_comparison(loaded.take()?, value(3)?, address)?;
+            b"bitwise" if value(BITWISE_MASK)?.iter().all(|&byte| byte == 0xff) => {}
+            b"cmp" if number(CMP_OP)? == libc::NFT_CMP_EQ as u32 => {
+                parts.add_comparison(loaded.take()?, value(CMP_DATA)?, address)?;
             }
             b"match" | b"target" => {
-                parts.add_extension(text(attribute(data, 1)?), attribute(data, 3)?)?;
+                parts.add_extension(
+                    text(attribute(data, MATCH_NAME)?),
+                    attribute(data, MATCH_INFO)?,
+                )?;
             }
             b"immediate" => {
-                let verdict = attribute(attribute(attribute(data, 2)?, 2)?, 1)?;
-                let accepts = verdict == libc::NF_ACCEPT.to_be_bytes();
+                let verdict = attribute(attribute(data, IMMEDIATE_DATA)?, DATA_VERDICT)?;
+                let accepts = attribute(verdict, VERDICT_CODE)? == libc::NF_ACCEPT.to_be_bytes();
                 once(&mut parts.target, accepts.then_some(Target::Accept)?)?;
             }
             b"notrack" => once(&mut parts.target, Target::Notrack)?,
@@ -102,7 +111,10 @@ impl<'a> Parts<'a> {
         let family = Family::of(address);
         match (field, value) {
             // Some versions read IPv4's protocol from its header.
-            (Field::Protocol | Field::Header { base: NETWORK, offset: 9 }, &[number]) => {
+            (
+                Field::Protocol | Field::Header { base: NETWORK, offset: IPV4_PROTOCOL_OFFSET },
+                &[number],
+            ) => {
                 let protocol = Protocol::BOTH.into_iter().find(|&one| one as u8 == number)?;
                 once(&mut self.protocol, protocol)
             }

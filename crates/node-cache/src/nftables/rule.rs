@@ -2,6 +2,7 @@
 
 use std::net::{IpAddr, SocketAddr};
 
+use super::attribute::*;
 use crate::family::{End, Family, Protocol, octets};
 use crate::netlink::Attributes;
 
@@ -11,9 +12,21 @@ const REGISTER: u32 = libc::NFT_REG32_00 as u32;
 pub const NETWORK: u32 = libc::NFT_PAYLOAD_NETWORK_HEADER as u32;
 pub const TRANSPORT: u32 = libc::NFT_PAYLOAD_TRANSPORT_HEADER as u32;
 
+const DYNSET_OP_DELETE: i32 = 2;
+
+// The numbers that `nft` gives its data types. Those of a concatenation take `TYPE_BITS` each.
+const TYPE_IPV4_ADDRESS: u32 = 7;
+const TYPE_IPV6_ADDRESS: u32 = 8;
+const TYPE_ETHER_TYPE: u32 = 10;
+const TYPE_PROTOCOL: u32 = 12;
+const TYPE_PORT: u32 = 13;
+const TYPE_BITS: u32 = 6;
+
 const LOOPBACK_INDEX: u32 = 1;
 const UNTRACKED_STATE: u32 = 1 << 6;
 
+const IPV4_SOURCE_OFFSET: u32 = 12;
+const IPV6_SOURCE_OFFSET: u32 = 8;
 const TCP_FLAGS_OFFSET: u32 = 13;
 const SYN: u8 = 0x02;
 const ACK: u8 = 0x10;
@@ -30,12 +43,11 @@ pub enum Key {
 impl Key {
     /// The kernel only keeps the type, which `nft` needs in order to print the set.
     pub(super) fn type_and_size(self, family: Family) -> (u32, u32) {
-        let address = family.choose(7, 8);
-        let (ether_type, protocol, port) = (10, 12, 13);
+        let address = family.choose(TYPE_IPV4_ADDRESS, TYPE_IPV6_ADDRESS) << TYPE_BITS;
         match self {
-            Self::Family => (ether_type, 2),
-            Self::AddressAndProtocol(_) => (address << 6 | protocol, family.address_size() + 4),
-            Self::SourceAddressAndPort => (address << 6 | port, family.address_size() + 4),
+            Self::Family => (TYPE_ETHER_TYPE, 2),
+            Self::AddressAndProtocol(_) => (address | TYPE_PROTOCOL, family.address_size() + 4),
+            Self::SourceAddressAndPort => (address | TYPE_PORT, family.address_size() + 4),
         }
     }
 }
@@ -73,7 +85,7 @@ impl Rule {
     }
 
     pub fn untracked(self) -> Self {
-        let state = fields().number(1, REGISTER).number(2, libc::NFT_CT_STATE as u32);
+        let state = fields().number(CT_DREG, REGISTER).number(CT_KEY, libc::NFT_CT_STATE as u32);
         self.push("ct", state).mask(&UNTRACKED_STATE.to_ne_bytes()).compare(false, &[0; 4])
     }
 
@@ -84,22 +96,25 @@ impl Rule {
     }
 
     pub fn member(self, key: Key, set: &str, wanted: bool) -> Self {
-        let lookup = fields().text(1, set).number(2, REGISTER).number(5, u32::from(!wanted));
+        let lookup = fields()
+            .text(LOOKUP_SET, set)
+            .number(LOOKUP_SREG, REGISTER)
+            .number(LOOKUP_FLAGS, u32::from(!wanted));
         self.load_key(key).push("lookup", lookup)
     }
 
     /// Adds the packet's key to a set, or starts its timeout again.
     pub fn refresh(self, key: Key, set: &str) -> Self {
-        self.load_key(key).change_set(set, 1)
+        self.load_key(key).change_set(set, libc::NFT_DYNSET_OP_UPDATE)
     }
 
     /// Adds the packet's key to a set. One that is there keeps its timeout.
     pub fn add(self, key: Key, set: &str) -> Self {
-        self.load_key(key).change_set(set, 0)
+        self.load_key(key).change_set(set, libc::NFT_DYNSET_OP_ADD)
     }
 
     pub fn delete(self, key: Key, set: &str) -> Self {
-        self.load_key(key).change_set(set, 2)
+        self.load_key(key).change_set(set, DYNSET_OP_DELETE)
     }
 
     pub fn notrack(self) -> Self {
@@ -108,7 +123,10 @@ impl Rule {
 
     /// The comment as iptables keeps it, which is a match that always passes.
     pub fn iptables_comment(self, comment: &[u8]) -> Self {
-        self.push("match", fields().text(1, "comment").number(2, 0).bytes(3, comment))
+        self.push(
+            "match",
+            fields().text(MATCH_NAME, "comment").number(MATCH_REV, 0).bytes(MATCH_INFO, comment),
+        )
     }
 
     pub fn counter(self) -> Self {
@@ -117,15 +135,17 @@ impl Rule {
 
     /// Ends this chain's say. The hook's later chains still have theirs.
     pub fn accept(self) -> Self {
-        self.verdict(fields().number(1, libc::NF_ACCEPT as u32))
+        self.verdict(fields().number(VERDICT_CODE, libc::NF_ACCEPT as u32))
     }
 
     pub fn drop(self) -> Self {
-        self.verdict(fields().number(1, libc::NF_DROP as u32))
+        self.verdict(fields().number(VERDICT_CODE, libc::NF_DROP as u32))
     }
 
     pub fn goto(self, chain: &str) -> Self {
-        self.verdict(fields().number(1, libc::NFT_GOTO as u32).text(2, chain))
+        self.verdict(
+            fields().number(VERDICT_CODE, libc::NFT_GOTO as u32).text(VERDICT_CHAIN, chain),
+        )
     }
 
     pub(super) fn into_expressions(self) -> Attributes {
@@ -133,12 +153,13 @@ impl Rule {
     }
 
     fn verdict(self, verdict: Attributes) -> Self {
-        let register = fields().number(1, libc::NFT_REG_VERDICT as u32);
-        self.push("immediate", register.nest(2, fields().nest(2, verdict)))
+        let register = fields().number(IMMEDIATE_DREG, libc::NFT_REG_VERDICT as u32);
+        self.push("immediate", register.nest(IMMEDIATE_DATA, fields().nest(DATA_VERDICT, verdict)))
     }
 
-    fn change_set(self, set: &str, operation: u32) -> Self {
-        self.push("dynset", fields().text(1, set).number(3, operation).number(4, REGISTER))
+    fn change_set(self, set: &str, operation: i32) -> Self {
+        let change = fields().text(DYNSET_SET_NAME, set).number(DYNSET_OP, operation as u32);
+        self.push("dynset", change.number(DYNSET_SREG_KEY, REGISTER))
     }
 
     fn load_key(self, key: Key) -> Self {
@@ -164,18 +185,18 @@ impl Rule {
     }
 
     fn load(self, header: u32, offset: u32, size: u32, register: u32) -> Self {
-        let place = fields().number(2, header).number(3, offset).number(4, size);
-        self.push("payload", place.number(1, register))
+        let place = fields().number(PAYLOAD_BASE, header).number(PAYLOAD_OFFSET, offset);
+        self.push("payload", place.number(PAYLOAD_LEN, size).number(PAYLOAD_DREG, register))
     }
 
     fn load_meta(self, key: i32, register: u32) -> Self {
-        self.push("meta", fields().number(1, register).number(2, key as u32))
+        self.push("meta", fields().number(META_DREG, register).number(META_KEY, key as u32))
     }
 
     fn mask(self, mask: &[u8]) -> Self {
-        let registers = fields().number(1, REGISTER).number(2, REGISTER);
-        let and = registers.number(3, mask.len() as u32).nest(4, value(mask));
-        self.push("bitwise", and.nest(5, value(&vec![0; mask.len()])))
+        let registers = fields().number(BITWISE_SREG, REGISTER).number(BITWISE_DREG, REGISTER);
+        let and = registers.number(BITWISE_LEN, mask.len() as u32).nest(BITWISE_MASK, value(mask));
+        self.push("bitwise", and.nest(BITWISE_XOR, value(&vec![0; mask.len()])))
     }
 
     fn equals(self, constant: &[u8]) -> Self {
@@ -183,13 +204,13 @@ impl Rule {
     }
 
     fn compare(self, equal: bool, constant: &[u8]) -> Self {
-        let test = fields().number(1, REGISTER).number(2, u32::from(!equal));
-        self.push("cmp", test.nest(3, value(constant)))
+        let test = fields().number(CMP_SREG, REGISTER).number(CMP_OP, u32::from(!equal));
+        self.push("cmp", test.nest(CMP_DATA, value(constant)))
     }
 
     fn push(self, name: &str, data: Attributes) -> Self {
-        let expression = fields().text(1, name).nest(2, data);
-        Self { expressions: self.expressions.nest(1, expression), ..self }
+        let expression = fields().text(EXPR_NAME, name).nest(EXPR_DATA, data);
+        Self { expressions: self.expressions.nest(LIST_ELEM, expression), ..self }
     }
 }
 
@@ -198,11 +219,11 @@ fn fields() -> Attributes {
 }
 
 fn value(constant: &[u8]) -> Attributes {
-    fields().bytes(1, constant)
+    fields().bytes(DATA_VALUE, constant)
 }
 
 pub fn address_offset(family: Family, end: End) -> u32 {
-    let source = family.choose(12, 8);
+    let source = family.choose(IPV4_SOURCE_OFFSET, IPV6_SOURCE_OFFSET);
     if end == End::Source { source } else { source + family.address_size() }
 }
 
