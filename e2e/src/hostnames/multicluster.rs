@@ -58,6 +58,10 @@ pub fn run(tests: &mut Tests, plane: &ControlPlane) {
             let coredns = Launch::coredns().corefile(COREFILE).in_pod(plane)?.start()?;
             wait::until("CoreDNS's imports", || check(&coredns, 2))?;
             println!("    CoreDNS gave its recorded answers");
+        } else {
+            println!(
+                "    NOT COMPARED: this CoreDNS has no `multicluster`. Put 1.12.2 or later on PATH"
+            );
         }
         plane.api.delete(&imported("db-west", "db", "west", &[]))?;
         portolan.eventually("db.red.svc.clusterset.local A", "A 10.1.0.1")?;

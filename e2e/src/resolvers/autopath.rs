@@ -7,7 +7,7 @@ use testbed::cluster::objects::{pod, with};
 use testbed::server;
 
 use super::clients::Clients;
-use super::grades::ensure_same;
+use super::grades::{conclude, differences};
 use super::names::{PodDns, SHADOW_DOMAIN, USUAL_POD};
 use super::rig::{Rig, Subject};
 use super::scenarios::SCENARIOS;
@@ -49,7 +49,7 @@ pub fn run(tests: &mut Tests, plane: &ControlPlane, clients: &Clients) {
                 |autopath| play(Subject::OnNode { pod, autopath }, all_is_well, plane, clients);
             let (with, rig_with) = play(true)?;
             let (without, rig_without) = play(false)?;
-            ensure_same(&with, &without)?;
+            conclude(differences(&with, &without))?;
             let (fewer, more) = (queries(&rig_with)?, queries(&rig_without)?);
             println!("    {fewer} queries in place of {more}");
             // With a lower `ndots`, the outside names are found at the first try anyway.

@@ -4,6 +4,7 @@ use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use testbed::process::output;
@@ -20,6 +21,9 @@ pub const LIBRARIES: [&str; 4] = ["glibc", "musl", "cares", "go"];
 
 /// A lookup that has taken this long has failed, though c-ares would try on for over a minute.
 const DEADLINE: &str = "25s";
+
+/// No library gives up on a query sooner: musl asks again after 2.5 s.
+const SHORTEST_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The folder with a program for each of [`LIBRARIES`].
 pub struct Clients(PathBuf);
@@ -58,16 +62,21 @@ impl Clients {
         for (number, (kind, library)) in pairs().enumerate() {
             command.arg(self.0.join(library)).arg(kind.name(library)).arg(number.to_string());
         }
-        let mut lookups = one_at_a_time(|| {
+        let (mut lookups, began) = one_at_a_time(|| {
+            let began = SystemTime::now();
             let mut lookups = command.spawn()?;
             let mut said = lookups.stdout.take().context("it has no output")?;
             said.read_exact(&mut [0]).context("the lookups did not start")?;
-            anyhow::Ok(lookups)
+            anyhow::Ok((lookups, began))
         })?;
         lookups.wait()?;
         let cells = pairs().enumerate().map(|(number, (kind, library))| {
-            let printed = fs::read_to_string(dir.join(number.to_string()))?;
-            Ok(Cell::new(round, kind.title, library, printed, &kind.addresses(rig.generation)))
+            let path = dir.join(number.to_string());
+            let printed = fs::read_to_string(&path)?;
+            let timed_out =
+                printed.is_empty() || path.metadata()?.modified()? >= began + SHORTEST_TIMEOUT;
+            let right = kind.addresses(rig.generation);
+            Ok(Cell::new(round, kind.title, library, printed, &right, timed_out))
         });
         cells.collect()
     }

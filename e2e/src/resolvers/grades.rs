@@ -1,6 +1,7 @@
 //! Grades each lookup, and holds Portolan's grades against CoreDNS's.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 use std::net::IpAddr;
 
 use anyhow::{Result, ensure};
@@ -32,6 +33,27 @@ pub struct Cell {
     grade: Grade,
     found: BTreeSet<IpAddr>,
     printed: String,
+    /// The lookup took so long that a resolver may have given up on a query.
+    timed_out: bool,
+}
+
+/// A failure that a stall of the machine could explain. No other failure is tried again.
+#[derive(Debug)]
+pub struct Timeout(pub String);
+
+impl fmt::Display for Timeout {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Timeout {}
+
+/// Fails with each problem, which comes with whether a timeout explains it.
+pub fn conclude(problems: Vec<(bool, String)>) -> Result<()> {
+    let text = Vec::from_iter(problems.iter().map(|(_, text)| text.as_str())).join("\n");
+    ensure!(problems.iter().all(|&(is_timeout, _)| is_timeout), "{text}");
+    if problems.is_empty() { Ok(()) } else { Err(Timeout(text).into()) }
 }
 
 impl Cell {
@@ -42,6 +64,7 @@ impl Cell {
         library: &'static str,
         printed: String,
         right: &BTreeSet<IpAddr>,
+        timed_out: bool,
     ) -> Self {
         let found: BTreeSet<IpAddr> = printed.lines().flat_map(str::parse).collect();
         let families =
@@ -53,7 +76,20 @@ impl Cell {
             () if families(&found) != families(right) => Grade::OneFamily,
             () => Grade::Partial,
         };
-        Self { round, kind, library, grade, found, printed: printed.trim().replace('\n', " ") }
+        Self {
+            round,
+            kind,
+            library,
+            grade,
+            found,
+            printed: printed.trim().replace('\n', " "),
+            timed_out,
+        }
+    }
+
+    /// Whether it lacks addresses after a timeout. No timeout excuses a wrong address.
+    fn is_timeout(&self) -> bool {
+        self.timed_out && !matches!(self.grade, Grade::Wrong | Grade::Whole)
     }
 
     fn recorded(&self, scenario: &str) -> Grade {
@@ -78,39 +114,40 @@ impl Cell {
     }
 }
 
-/// Fails if any cell of `ours` is wrong, or is worse than CoreDNS's is now or was when recorded.
-pub fn compare(scenario: &Scenario, ours: &[Cell], theirs: &[Cell]) -> Result<()> {
+/// The cells of `ours` that are wrong, or worse than CoreDNS's is now or was when recorded.
+pub fn compare(scenario: &Scenario, ours: &[Cell], theirs: &[Cell]) -> Vec<(bool, String)> {
+    assert_eq!(ours.len(), theirs.len());
     let mut problems = Vec::new();
     for (ours, theirs) in ours.iter().zip(theirs) {
         let recorded = ours.recorded(scenario.as_good_as.unwrap_or(scenario.name));
         if ours.grade < recorded.max(theirs.grade) {
             let Cell { round, kind, library, grade, printed, .. } = ours;
-            problems.push(format!(
+            problems.push((ours.is_timeout(), format!(
                 "round {round}, {kind}, {library}: {grade:?} ({printed:.70}); CoreDNS: {:?}, recorded: {recorded:?}",
                 theirs.grade
-            ));
+            )));
         }
     }
-    ensure!(problems.is_empty(), "{}", problems.join("\n"));
-    Ok(())
+    problems
 }
 
-/// Fails unless each lookup found the same addresses in both. A client that takes a truncated
+/// The lookups that did not find the same addresses in both. A client that takes a truncated
 /// answer has a random sample, so there the grade stands for them.
-pub fn ensure_same(with: &[Cell], without: &[Cell]) -> Result<()> {
+pub fn differences(with: &[Cell], without: &[Cell]) -> Vec<(bool, String)> {
+    assert_eq!(with.len(), without.len());
     let differs = |(a, b): &(&Cell, &Cell)| {
         a.found != b.found && (a.grade, b.grade) != (Grade::Partial, Grade::Partial)
     };
     let problems = with.iter().zip(without).filter(differs).map(|(with, without)| {
         let Cell { round, kind, library, printed, .. } = with;
-        format!(
+        let text = format!(
             "round {round}, {kind}, {library}: {printed:.70} with autopath, {:.70} without",
             without.printed
-        )
+        );
+        let worse = if with.grade < without.grade { with } else { without };
+        (worse.is_timeout(), text)
     });
-    let problems = Vec::from_iter(problems);
-    ensure!(problems.is_empty(), "{}", problems.join("\n"));
-    Ok(())
+    problems.collect()
 }
 
 /// Writes CoreDNS's grades to `coredns/` in the log folder, in the form of [`RECORDED`].

@@ -21,7 +21,7 @@ use testbed::cluster::ControlPlane;
 use testbed::tools::{CARES, COREDNS, DIG, ETCD, GO, KUBE_APISERVER, MUSL, UNBOUND};
 
 use self::clients::Clients;
-use self::grades::Cell;
+use self::grades::{Cell, Timeout};
 use self::names::USUAL_POD;
 use self::rig::{Rig, Subject};
 use self::scenarios::{SCENARIOS, Scenario};
@@ -41,30 +41,31 @@ fn run(tests: &mut Tests) -> Result<()> {
     autopath::create_pods(&plane)?;
 
     let check = |scenario| check(scenario, &plane, &clients);
-    let queue = Mutex::new(
-        Vec::from_iter(SCENARIOS.iter().filter(|one| tests.wants(one.name))).into_iter(),
-    );
-    let (sender, results) = mpsc::channel();
     let mut again = Vec::new();
-    thread::scope(|scope| {
-        for sender in vec![sender; AT_ONCE] {
-            let next = || queue.lock().expect("no holder of the queue panics").next();
-            scope.spawn(move || {
-                std::iter::from_fn(next).try_for_each(|one| sender.send((one, check(one))))
-            });
-        }
-        for (scenario, result) in results {
-            match result {
-                Ok(()) => tests.test(scenario.name, || Ok(())),
-                Err(error) => again.push((scenario, error)),
+    // Close calls come last, so that the crowd's work cannot make their replies late.
+    for is_close_call in [false, true] {
+        let wanted = |one: &&Scenario| one.is_close_call == is_close_call && tests.wants(one.name);
+        let queue = Mutex::new(Vec::from_iter(SCENARIOS.iter().filter(wanted)).into_iter());
+        let (sender, results) = mpsc::channel();
+        thread::scope(|scope| {
+            for sender in vec![sender; AT_ONCE] {
+                let next = || queue.lock().expect("no holder of the queue panics").next();
+                scope.spawn(move || {
+                    std::iter::from_fn(next).try_for_each(|one| sender.send((one, check(one))))
+                });
             }
-        }
-    });
-    // Resolvers have timeouts of their own, so a machine that stalls can fail any lookup.
+            for (scenario, result) in results {
+                match result {
+                    Err(error) if error.is::<Timeout>() => again.push((scenario, error)),
+                    result => tests.test(scenario.name, || result),
+                }
+            }
+        });
+    }
     for (scenario, error) in again {
-        println!("Running \"{}\" again by itself, after:\n{error:#}", scenario.name);
+        println!("Running \"{}\" again by itself, after timeouts:\n{error:#}", scenario.name);
         tests.test(scenario.name, || match check(scenario) {
-            Err(_) if scenario.is_close_call => check(scenario),
+            Err(error) if scenario.is_close_call && error.is::<Timeout>() => check(scenario),
             result => result,
         });
     }
@@ -106,8 +107,13 @@ fn check(scenario: &Scenario, plane: &ControlPlane, clients: &Clients) -> Result
     let (theirs, _) = theirs.map_err(|_| anyhow!("the run on CoreDNS panicked"))??;
     grades::save(scenario, &theirs)?;
     let (ours, rig) = ours?;
-    grades::compare(scenario, &ours, &theirs)?;
     let (searching, _) = searching.map_err(|_| anyhow!("the run with autopath panicked"))??;
-    grades::ensure_same(&searching, &ours)?;
-    if scenario.holds_reserve { rig.ensure_reserve_unused() } else { Ok(()) }
+    let mut problems = grades::compare(scenario, &ours, &theirs);
+    problems.extend(grades::differences(&searching, &ours));
+    if scenario.holds_reserve {
+        // The server turns to its reserve when its own wait for the first upstream runs out.
+        let used = rig.ensure_reserve_unused().err();
+        problems.extend(used.map(|error| (scenario.is_close_call, format!("{error:#}"))));
+    }
+    grades::conclude(problems)
 }

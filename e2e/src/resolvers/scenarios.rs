@@ -25,7 +25,7 @@ pub struct Scenario {
     /// Portolan must match what CoreDNS did in this easier scenario.
     pub as_good_as: Option<&'static str>,
     /// A reply comes within a second of a timeout, so even a short stall of the machine can
-    /// change the outcome. It has two tries by itself, where other scenarios have one.
+    /// change the outcome. After a timeout it has two more tries, where other scenarios have one.
     pub is_close_call: bool,
 }
 
