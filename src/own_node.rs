@@ -5,7 +5,6 @@ use std::str::FromStr;
 
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
-use portolan_cluster::Node;
 use portolan_cluster::service_variable;
 use portolan_engine::NodeMode;
 use portolan_records::Key;
@@ -66,8 +65,8 @@ impl FromStr for Central {
 }
 
 impl NodeFlags {
-    pub fn node(&self) -> Option<Node> {
-        self.node_name.clone().map(|name| Node { name })
+    pub fn node(&self) -> Option<String> {
+        self.node_name.clone()
     }
 
     pub fn has_central(&self) -> bool {

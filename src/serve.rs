@@ -10,6 +10,7 @@ use clap::Args;
 use portolan_admin::top;
 use portolan_cluster::{Connection, Origin, Overrides};
 use portolan_corefile::config::{Block, Config, Forward, Key};
+use portolan_host::Endpoint;
 use portolan_node_cache::{NodeCache, NodeCacheFlags};
 use portolan_server::{self as server, Access, Corefile, Options, Status, output};
 use portolan_tools::{ConfigFlags, Format, print};
@@ -82,10 +83,10 @@ pub struct Serve {
 }
 
 fn listen_address(text: &str) -> Result<(IpAddr, Option<u16>), &'static str> {
-    let whole = if text.starts_with(':') { format!("0.0.0.0{text}") } else { text.to_owned() };
-    let with_port = whole.parse().map(|address: SocketAddr| (address.ip(), Some(address.port())));
-    let address = with_port.or_else(|_| text.parse().map(|ip| (ip, None)));
-    address.map_err(|_| "write an IP address and a port, such as 127.0.0.1:1053 or [::1]:1053")
+    let endpoint = Endpoint::parse(text).ok().filter(|_| !text.is_empty());
+    let address = endpoint.map(|endpoint| endpoint.or_host(Ipv4Addr::UNSPECIFIED));
+    let address = address.and_then(|it| Some((it.socket_address(Some(0))?.ip(), it.port)));
+    address.ok_or("write an IP address and a port, such as 127.0.0.1:1053 or [::1]:1053")
 }
 
 #[derive(Clone, Copy)]

@@ -2,7 +2,7 @@
 
 use crate::{check, text};
 
-const CLAIMS: &str = "--manifests tests/directives/claims.yaml";
+const CLAIMS: &str = "--manifests crates/engine/tests/steps/claims.yaml";
 const COREFILE: &str = ". {
     kubernetes cluster.local clusterset.local in-addr.arpa {
         multicluster clusterset.local
@@ -45,7 +45,7 @@ fn explain_says_what_keeps_a_route_from_a_listener() {
         ("same", "it is attached to no listener of Gateway infra/side that takes the name"),
         ("pending", "the Gateway has not accepted ListenerSet red/pending"),
     ] {
-        let objects = "--manifests tests/directives/listeners.yaml";
+        let objects = "--manifests crates/engine/tests/steps/listeners.yaml";
         check(
             corefile,
             &format!("{name}.corp.test {objects} | NXDOMAIN | not-accepted | {reason}"),

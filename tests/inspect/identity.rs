@@ -1,6 +1,6 @@
 use crate::{check, corefile, refusal, text};
 
-const TENANTS: &str = "--manifests tests/directives/tenants.yaml";
+const TENANTS: &str = "--manifests crates/engine/tests/steps/tenants.yaml";
 
 #[test]
 fn explain_says_what_isolation_hides_and_from_whom() {

@@ -1,5 +1,6 @@
 //! `portolan explain` and `portolan records`, run as users run them.
 
+mod check;
 mod claims;
 mod explain;
 mod identity;

@@ -61,7 +61,7 @@ fn mistakes_in_the_command_are_named() {
 fn zonal_names_are_listed_and_explained() {
     let zonal = corefile("zonal", "");
     let run = |command: &str, corefile| {
-        text(&format!("{command} --manifests tests/directives/zonal.yaml"), Some(corefile))
+        text(&format!("{command} --manifests crates/engine/tests/steps/zonal.yaml"), Some(corefile))
     };
     assert!(
         run("records", &zonal)

@@ -2,13 +2,13 @@
 
 use crate::{check, corefile, json, refusal, text};
 
-const FILE: &str = "file tests/directives/example.zone z.test";
+const FILE: &str = "file crates/engine/tests/steps/example.zone z.test";
 
 #[test]
 fn explain_names_the_zone_and_what_in_it_decides() {
     check(
         Some(&corefile("", &format!("{FILE};file /no/such/zone lost.test"))),
-        "mail.z.test | NOERROR | found | is in the zone z.test in tests/directives/example.zone
+        "mail.z.test | NOERROR | found | is in the zone z.test in crates/engine/tests/steps/example.zone
         a.wild.z.test | NOERROR | found | through *.wild.z.test
         none.z.test | NXDOMAIN | not-in-zone | none.z.test is not in the zone z.test
         mail.z.test TXT | NODATA | wrong-type | has A and AAAA in the zone
@@ -35,7 +35,7 @@ fn records_prints_a_zone_that_reads_back_the_same() {
 
 #[test]
 fn records_adds_what_the_cluster_falls_through_to() {
-    let file = "file tests/directives/example.zone cluster.local";
+    let file = "file crates/engine/tests/steps/example.zone cluster.local";
     let has_mail = |options| {
         text("records", Some(&corefile(options, file))).contains("mail.cluster.local. 30 IN A")
     };

@@ -1,10 +1,11 @@
 //! What a server sends to `portolan top`. The reports of several servers add up to one.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::ops::AddAssign;
 use std::time::Duration;
 
+use portolan_host::Endpoint;
 use serde::{Deserialize, Serialize};
 
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:9553";
@@ -19,14 +20,14 @@ pub const WINDOW: u32 = 60;
 
 /// Query names are private, so only loopback will do.
 pub fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
-    let port = text.strip_prefix("localhost").unwrap_or(text).strip_prefix(':');
-    let whole = port.map_or(text.to_owned(), |port| format!("127.0.0.1:{port}"));
-    match whole.parse::<SocketAddr>() {
-        Ok(address) if address.ip().is_loopback() => Ok(address),
-        Ok(_) => {
+    let endpoint =
+        Endpoint::parse(text).map(|it| it.or_host(Ipv4Addr::LOCALHOST).resolve_localhost());
+    match endpoint.ok().and_then(|endpoint| endpoint.socket_address(None)) {
+        Some(address) if address.ip().is_loopback() => Ok(address),
+        Some(_) => {
             Err("query names are private, so `top` uses only loopback, such as 127.0.0.1:9553")
         }
-        Err(_) => Err("write a loopback address and a port, such as 127.0.0.1:9553 or :9553"),
+        None => Err("write a loopback address and a port, such as 127.0.0.1:9553 or :9553"),
     }
 }
 

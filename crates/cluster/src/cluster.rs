@@ -14,13 +14,13 @@ use crate::resource::Resource;
 use crate::snapshot::SnapshotWriter;
 use crate::stats::Shared;
 use crate::timing::Timing;
-use crate::{Currency, Error, Node, Origin, Progress, Settings, Stats};
+use crate::{Currency, Error, Origin, Progress, Settings, Stats};
 
 /// Keeps the records current until it is dropped.
 pub struct Cluster {
     reader: Reader,
     shared: Arc<Shared>,
-    node: Option<Node>,
+    node: Option<String>,
     _stop: oneshot::Sender<()>,
 }
 
@@ -126,8 +126,8 @@ impl Cluster {
     }
 
     /// Returns the node whose pods are the only ones followed, if there is one.
-    pub fn node(&self) -> Option<&Node> {
-        self.node.as_ref()
+    pub fn node(&self) -> Option<&str> {
+        self.node.as_deref()
     }
 
     /// Tells how complete the records are. A state loaded after this call is at least that complete.

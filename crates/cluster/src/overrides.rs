@@ -1,10 +1,11 @@
-//! Turns a `kubernetes` directive and the command line into a cluster's settings.
+//! Turns a configuration's needs and the command line into a cluster's settings.
 
 use std::path::PathBuf;
 
-use portolan_corefile::config::{Config, Connection, Identify, Kubernetes, PodMode, SearchPath};
+use portolan_corefile::config::{Config, Connection, SearchPath};
+use portolan_corefile::{ClusterNeeds, Identify};
 
-use crate::settings::{Limits, Node, Origin, Settings};
+use crate::settings::{Limits, Origin, Settings};
 
 /// What the command line says about every `kubernetes` directive.
 #[derive(Clone, Debug, Default)]
@@ -14,7 +15,7 @@ pub struct Overrides {
     /// The folder of snapshots.
     pub state_dir: Option<PathBuf>,
     /// The node that this server is for.
-    pub node: Option<Node>,
+    pub node: Option<String>,
     /// Whether central replicas can be asked about other nodes' pods.
     pub has_central: bool,
 }
@@ -40,32 +41,31 @@ impl Overrides {
         }
     }
 
-    /// Directives with equal settings can share one cluster.
-    pub fn settings(&self, directive: &Kubernetes) -> Settings {
-        let written = || Origin::Api(directive.connection.clone());
-        let clients = directive.identify != Identify::Nothing;
-        let is_verified = directive.pods == PodMode::Verified;
-        let pods = is_verified || clients;
+    /// Needs that give equal settings can share one cluster.
+    pub fn settings(&self, needs: &ClusterNeeds) -> Settings {
+        let written = || Origin::Api(needs.connection.clone());
+        let clients = needs.identify != Identify::Nothing;
+        let pods = needs.verified_pods || clients;
         // With no one to ask about other nodes' pods, only a watch of them all can verify a name.
-        let node = self.node.clone().filter(|_| pods && (self.has_central || !is_verified));
+        let node = self.node.clone().filter(|_| pods && (self.has_central || !needs.verified_pods));
         Settings {
-            labels: directive.labels.clone(),
-            namespace_labels: directive.namespace_labels.clone(),
-            slices: !directive.noendpoints,
+            labels: needs.labels.clone(),
+            namespace_labels: needs.namespace_labels.clone(),
+            slices: needs.slices,
             pods,
             node,
             clients,
-            pod_labels: directive.identify == Identify::Labels,
-            pod_names: directive.endpoint_pod_names,
-            zones: directive.zonal,
-            gateways: directive.gateways.clone(),
-            gateways_only: directive.zones.0.is_empty(),
-            multicluster: !directive.multicluster.0.is_empty(),
+            pod_labels: needs.identify == Identify::Labels,
+            pod_names: needs.pod_names,
+            zones: needs.zones,
+            gateways: needs.gateways.clone(),
+            gateways_only: !needs.services,
+            multicluster: needs.multicluster,
             state_dir: self.state_dir.clone(),
             limits: Limits {
-                interval: directive.apiserver_interval,
-                burst: directive.apiserver_burst,
-                max_in_flight: directive.apiserver_max_inflight,
+                interval: needs.apiserver_interval,
+                burst: needs.apiserver_burst,
+                max_in_flight: needs.apiserver_max_inflight,
             },
             ..Settings::new(self.origin.clone().unwrap_or_else(written))
         }
@@ -80,10 +80,10 @@ mod tests {
     fn a_node_that_watches_every_pod_still_knows_its_search_list() {
         let corefile = ". {\nkubernetes cluster.local {\npods verified\n}\nautopath @kubernetes\n}";
         let mut config = portolan_corefile::parse(corefile, 53).unwrap().config;
-        let overrides = Overrides { node: Some(Node { name: "a".into() }), ..Overrides::default() };
+        let overrides = Overrides { node: Some("a".into()), ..Overrides::default() };
         overrides.adapt(&mut config);
         let block = &config.blocks[0];
-        assert_eq!(overrides.settings(block.kubernetes.as_ref().unwrap()).node, None);
+        assert_eq!(overrides.settings(config.needs()[0].kubernetes.as_ref().unwrap()).node, None);
         let node_resolv_conf = Some("/etc/resolv.conf".into());
         let expected = SearchPath::Kubernetes { node_resolv_conf };
         assert_eq!(block.autopath.as_ref().unwrap().search, expected);

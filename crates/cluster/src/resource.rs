@@ -43,7 +43,7 @@ impl Resource {
                 all.push(Self {
                     kind,
                     selector: labels.as_deref().map(str::parse).transpose()?,
-                    node: settings.node.as_ref().map(|node| node.name.clone()),
+                    node: settings.node.clone(),
                     is_optional: !is_whole || !kind.is_core(),
                     version: RefCell::new((!is_custom).then(|| "v1".to_owned())),
                 });

@@ -5,7 +5,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use kube::core::{Expression, SelectorExt};
-use portolan_corefile::{Requirement, parse_selector};
+use portolan_records::{Requirement, parse_selector};
 
 use crate::Error;
 

@@ -4,9 +4,8 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use portolan_records::{GatewayRules, Keep, Store};
-
 use portolan_corefile::config::Connection;
+use portolan_records::{GatewayRules, Keep, Store};
 
 /// Says what to follow. A reload keeps a running cluster whose settings are equal to the new ones.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,8 +20,8 @@ pub struct Settings {
     pub slices: bool,
     /// Pods are followed if this is true.
     pub pods: bool,
-    /// Only the pods of this node are followed.
-    pub node: Option<Node>,
+    /// Only the pods of the node with this name are followed.
+    pub node: Option<String>,
     /// Addresses can be traced to those pods, and namespaces keep their labels, if this is true.
     pub clients: bool,
     /// Those pods keep their labels too if this is true.
@@ -41,13 +40,6 @@ pub struct Settings {
     pub state_dir: Option<PathBuf>,
     /// Requests to the API server stay within these limits.
     pub limits: Limits,
-}
-
-/// Describes the node that a server runs on, and whose pods are its clients.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Node {
-    /// This is the name of its Node object.
-    pub name: String,
 }
 
 /// Limits the requests to the API server. The default sets no limit.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::config::{BindTarget, Block, Config, Directive, Key};
 use crate::line::Context;
-use crate::problems::Report;
+use crate::problems::Diagnostics;
 use crate::syntax::Node;
 use crate::values::parse_zones;
 use crate::word::Word;
@@ -12,7 +12,7 @@ use crate::{directives, identity, pitfalls, rollback};
 
 const TLS_PORT: u16 = 853;
 
-pub(crate) fn read(mut nodes: &[Node], default_port: u16, report: &mut Report) -> Config {
+pub(crate) fn read(mut nodes: &[Node], default_port: u16, report: &mut Diagnostics) -> Config {
     let mut context = Context::new(report);
     let mut claims = Claims::default();
     let mut config = Config::default();
@@ -52,7 +52,7 @@ pub(crate) fn read(mut nodes: &[Node], default_port: u16, report: &mut Report) -
         context.block_zones = block.zones();
         directives::read(lines, &mut block, &mut context);
         claims.add(&keys, &block, &mut context);
-        identity::note_needs(&mut block, &first.name, context.report);
+        identity::notice_labels(&block, &first.name, context.report);
         config.blocks.push(block);
         first_words.push(&first.name);
         bodies.push(lines);
@@ -60,8 +60,6 @@ pub(crate) fn read(mut nodes: &[Node], default_port: u16, report: &mut Report) -
     }
     crate::tls_ports::check(&config, &first_words, context.report);
     identity::notice_gaps(&config, &first_words, context.report);
-    identity::settle(&mut config);
-    crate::gateways::settle(&mut config);
     pitfalls::notice(&config, &bodies, context.report);
     config
 }

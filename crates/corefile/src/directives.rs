@@ -57,7 +57,7 @@ use self::table::{Repeat, directive_table};
 use crate::advice;
 use crate::line::{Context, Line};
 use crate::syntax::Node;
-use crate::values::{Key, Zones};
+use crate::values::{Key, MetaLabel, Zones};
 use crate::word::Word;
 
 // Queries pass through the `Query` directives in this order. table.rs explains the columns.
@@ -116,9 +116,21 @@ impl Block {
         self.keys.iter().map(|key| key.zone.clone()).collect()
     }
 
-    /// Returns the settings of each cluster that the block answers from.
-    pub fn clusters(&self) -> impl Iterator<Item = &Kubernetes> {
-        self.kubernetes.iter().chain(self.k8s_gateway.iter().map(|gateway| &gateway.cluster))
+    /// The metadata labels that the block's directives read.
+    pub(crate) fn labels(&self) -> impl Iterator<Item = &MetaLabel> {
+        let formats =
+            self.log.iter().map(|log| &log.format).chain(self.dnstap.iter().map(|tap| &tap.extra));
+        let logged = formats.flatten().filter_map(|part| match part {
+            LogPart::Meta(label) => Some(label),
+            _ => None,
+        });
+        let sent = self.rewrite.iter().filter_map(|one| match &one.rule {
+            RewriteRule::Edns(EdnsRule { data: EdnsData::Meta(label), .. }) => Some(label),
+            _ => None,
+        });
+        let tested = self.view.iter().flat_map(|view| &view.labels);
+        let filled = self.template.iter().flat_map(|template| &template.labels);
+        logged.chain(sent).chain(tested).chain(filled)
     }
 
     /// Returns the name of the block's view, which is empty if it has none.
@@ -166,13 +178,11 @@ pub(crate) fn read(nodes: &[Node], block: &mut Block, context: &mut Context<'_>)
     if let (Some(word), None) = (seen.get(&Directive::K8sExternal), &block.kubernetes) {
         context.report.problem(word, "`k8s_external` needs a `kubernetes` directive in its block");
     }
-    if let Some(Autopath { search: SearchPath::Kubernetes { .. }, .. }) = block.autopath {
-        if let Some(cluster) = &mut block.kubernetes {
-            cluster.identify = cluster.identify.max(Identify::Pod);
-        } else {
-            block.autopath = None;
-            let message = "`autopath @kubernetes` does nothing without `kubernetes` in its block";
-            context.report.notice(seen[&Directive::Autopath], message);
-        }
+    if let Some(Autopath { search: SearchPath::Kubernetes { .. }, .. }) = block.autopath
+        && block.kubernetes.is_none()
+    {
+        block.autopath = None;
+        let message = "`autopath @kubernetes` does nothing without `kubernetes` in its block";
+        context.report.notice(seen[&Directive::Autopath], message);
     }
 }

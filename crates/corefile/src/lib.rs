@@ -11,13 +11,12 @@ pub mod config;
 mod advice;
 mod blocks;
 mod directives;
-mod gateways;
 mod identity;
 mod line;
+mod needs;
 mod pitfalls;
 mod problems;
 mod rollback;
-mod stamp;
 mod syntax;
 mod tls_ports;
 mod values;
@@ -27,15 +26,16 @@ mod word;
 
 use std::path::Path;
 
+use portolan_host::{decode_text, read_text};
+
+pub use needs::{BlockNeeds, ClusterNeeds, GatewayNeeds, Identify};
 pub use problems::{Problem, Problems};
-pub use stamp::{Stamp, stamp};
-pub use syntax::{decode_text, read_text, read_text_bytes};
-pub use values::{Requirement, format_duration, parse_selector, parse_unsigned};
+pub use values::format_duration;
 pub use web_config::parse_web_config;
 pub use weights::Weights;
 
 use config::{Config, Directive};
-use problems::Report;
+use problems::Diagnostics;
 use syntax::{Importer, Node};
 
 /// A Corefile that was read without a problem.
@@ -102,7 +102,7 @@ struct Expanded<'a> {
     path: &'a Path,
     nodes: Vec<Node>,
     digest: String,
-    report: Report,
+    report: Diagnostics,
 }
 
 impl<'a> Expanded<'a> {
@@ -113,7 +113,7 @@ impl<'a> Expanded<'a> {
     }
 
     fn new(path: &'a Path, text: String, environment: &dyn Fn(&str) -> Option<String>) -> Self {
-        let mut report = Report::default();
+        let mut report = Diagnostics::default();
         let (nodes, digest) = Importer::expand_root(path, text, environment, &mut report);
         Self { path, nodes, digest, report }
     }

@@ -12,7 +12,7 @@ use std::time::Duration;
 use portolan_wire::{NameBuf, Rcode};
 
 use crate::advice;
-use crate::problems::Report;
+use crate::problems::Diagnostics;
 use crate::syntax::Node;
 use crate::values::{self, HttpAddress, Pattern, PatternBudget, Zones};
 use crate::word::Word;
@@ -26,7 +26,7 @@ pub(crate) type Options<T> = [(&'static str, fn(&mut T, &mut Line<'_, '_>))];
 
 /// What all lines share.
 pub(crate) struct Context<'r> {
-    pub report: &'r mut Report,
+    pub report: &'r mut Diagnostics,
     pub block_zones: Zones,
     /// What the block's `root` says, or empty.
     pub root: PathBuf,
@@ -35,7 +35,7 @@ pub(crate) struct Context<'r> {
 }
 
 impl<'r> Context<'r> {
-    pub fn new(report: &'r mut Report) -> Self {
+    pub fn new(report: &'r mut Diagnostics) -> Self {
         let (block_zones, root, patterns) = Default::default();
         Self { report, block_zones, root, zones: 0, patterns }
     }

@@ -5,7 +5,7 @@ mod rewrites;
 mod shadowing;
 
 use crate::config::{Block, Config};
-use crate::problems::Report;
+use crate::problems::Diagnostics;
 use crate::syntax::Node;
 use crate::word::Word;
 
@@ -34,7 +34,7 @@ impl<'a> Written<'a> {
 }
 
 /// `lines` has those of each block.
-pub(crate) fn notice(config: &Config, lines: &[&[Node]], report: &mut Report) {
+pub(crate) fn notice(config: &Config, lines: &[&[Node]], report: &mut Diagnostics) {
     if report.faults > 0 {
         return;
     }

@@ -81,7 +81,7 @@ impl fmt::Display for Problems {
 impl std::error::Error for Problems {}
 
 #[derive(Default)]
-pub(crate) struct Report {
+pub(crate) struct Diagnostics {
     /// Each problem has a key that sorts it into reading order: the line numbers of the imports
     /// that lead to it, and then its own.
     problems: Vec<(Vec<usize>, Problem)>,
@@ -123,7 +123,7 @@ impl Remarks {
     }
 }
 
-impl Report {
+impl Diagnostics {
     pub fn problem(&mut self, word: &Word, message: impl Into<String>) {
         self.faults += 1;
         if self.problems.len() == MAX_PROBLEMS {

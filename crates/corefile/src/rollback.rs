@@ -1,7 +1,7 @@
 //! Notes on what Portolan loads and CoreDNS 1.13 does not, since that would spoil a rollback.
 
 use crate::config::Upstream;
-use crate::problems::Report;
+use crate::problems::Diagnostics;
 use crate::syntax::Node;
 use crate::word::Word;
 
@@ -32,7 +32,7 @@ const ONCE: &[&str] = &["hosts", "pprof"];
 const LOWER_CASE: &[&str] = &["class", "ignore", "loadbalance", "pods", "policy"];
 
 /// `lines` are those of one server block.
-pub(crate) fn note(lines: &[Node], report: &mut Report) {
+pub(crate) fn note(lines: &[Node], report: &mut Diagnostics) {
     for directive in ONCE {
         if let Some(second) = lines.iter().filter(|line| line.name.text == *directive).nth(1) {
             let word = &second.name;
@@ -45,7 +45,7 @@ pub(crate) fn note(lines: &[Node], report: &mut Report) {
     }
 }
 
-fn note_line(parent: &str, line: &Node, report: &mut Report) {
+fn note_line(parent: &str, line: &Node, report: &mut Diagnostics) {
     let (word, arguments) = (&line.name, &line.arguments[..]);
     let mut lacking = UNKNOWN.iter().filter(|(directive, _)| *directive == parent);
     if lacking.any(|(_, options)| options.split(' ').any(|option| option == word.text)) {

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 
 use crate::config::{Block, Config};
-use crate::problems::Report;
+use crate::problems::Diagnostics;
 use crate::word::Word;
 
 /// `words` has the first word of each block. The server checks again, once it knows the addresses
 /// of the interfaces that `bind` names.
-pub(crate) fn check(config: &Config, words: &[&Word], report: &mut Report) {
+pub(crate) fn check(config: &Config, words: &[&Word], report: &mut Diagnostics) {
     let mut certified = HashMap::<u16, &Block>::new();
     for block in config.blocks.iter().filter(|block| block.tls.is_some()) {
         for key in block.keys.iter().filter(|key| key.tls) {

@@ -32,7 +32,7 @@ const WINDOW: u32 = 256 * 1024;
 
 /// This says how requests are made.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Settings {
+pub struct HttpSettings {
     /// This is the server's host, with its port unless that is 443.
     pub authority: String,
     /// If this is true, requests use GET, and otherwise POST.
@@ -53,7 +53,7 @@ pub enum Error {
 /// This sends queries on one connection.
 pub struct Session {
     sender: Sender,
-    settings: Settings,
+    settings: HttpSettings,
 }
 
 enum Sender {
@@ -69,7 +69,7 @@ impl Session {
     /// Begins the protocol that the TLS handshake chose.
     pub fn open(
         stream: TlsStream<TcpStream>,
-        settings: Settings,
+        settings: HttpSettings,
     ) -> BoxFuture<'static, io::Result<(Self, Driver)>> {
         Box::pin(async move {
             let is_http2 = stream.get_ref().1.alpn_protocol() == Some(PROTOCOLS[0]);
@@ -115,7 +115,7 @@ impl Session {
     }
 
     fn request(&self, query: Vec<u8>) -> http::Result<Request<Full<Bytes>>> {
-        let Settings { authority, uses_get } = &self.settings;
+        let HttpSettings { authority, uses_get } = &self.settings;
         let builder = Request::builder().header(ACCEPT, MEDIA_TYPE);
         let (builder, uri) = match self.sender {
             Sender::Http1(_) => (builder.header(HOST, authority), "/dns-query".to_owned()),

@@ -4,10 +4,13 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use portolan_corefile::config::{self, Config, Key, Kubernetes, MetaLabel, RewriteRule};
+use portolan_corefile::config::{self, Config, Key, MetaLabel, RewriteRule};
+use portolan_corefile::{BlockNeeds, ClusterNeeds};
+use portolan_host::host_name;
 use portolan_upstream::{
     Cache, CacheBudget, LocalNames, Refresher, Resolver, Resources, Sockets, Stats,
 };
+use portolan_zone::{BlockZones, OpenZones};
 use tokio::runtime::Handle;
 
 use crate::admission::RateLimit;
@@ -18,13 +21,14 @@ use crate::metadata::Labeller;
 use crate::relay::{NodeMode, Relay, RelayCache};
 use crate::source::SourceId;
 use crate::steps::Parts;
-use crate::zones::{BlockZones, OpenZones};
-use crate::{Answered, Gauge, Outcome, Source, addresses, chain};
+use crate::{Answered, Gauge, Outcome, Source, chain, zone_gauges};
 
 /// A server block that is ready to answer.
 pub struct Block {
     /// What it was built from.
     pub config: config::Block,
+    /// What it needs from its clusters.
+    pub needs: BlockNeeds,
     /// Present if it has `cache`.
     pub cache: Option<Arc<Cache>>,
     /// Present if it has `forward`.
@@ -42,7 +46,7 @@ pub struct Block {
 impl Block {
     /// The levels that its directives have at this moment.
     pub fn gauges(&self) -> impl Iterator<Item = Gauge> {
-        self.steps.iter().flat_map(|step| step.gauges()).chain(self.zones.gauges())
+        self.steps.iter().flat_map(|step| step.gauges()).chain(zone_gauges::of(&self.zones))
     }
 
     /// The value that a metadata label has for a query that this block answered.
@@ -101,13 +105,24 @@ struct Shared {
 
 impl Blocks {
     /// Takes over the caches and `forward` directives of `previous` whose settings are unchanged.
-    /// `open` gives each `kubernetes` directive its cluster. Background work runs on `runtime`, and
+    /// `open` gives the cluster that meets some needs. Background work runs on `runtime`, and
     /// ends when its block is dropped.
     pub fn new(
         config: &Config,
         previous: &Self,
         runtime: &Handle,
-        mut open: impl FnMut(&Kubernetes) -> Result<Arc<dyn Source>>,
+        open: impl FnMut(&ClusterNeeds) -> Result<Arc<dyn Source>>,
+    ) -> Result<Self> {
+        Self::with_needs(config, &config.needs(), previous, runtime, open)
+    }
+
+    /// As [`Self::new`], for a command that has turned some directives off since it read `needs`.
+    pub fn with_needs(
+        config: &Config,
+        needs: &[BlockNeeds],
+        previous: &Self,
+        runtime: &Handle,
+        mut open: impl FnMut(&ClusterNeeds) -> Result<Arc<dyn Source>>,
     ) -> Result<Self> {
         let mut new = Self {
             sockets: previous.sockets.clone(),
@@ -118,21 +133,21 @@ impl Blocks {
             ..Self::default()
         };
         let sources =
-            config.blocks.iter().map(|b| b.kubernetes.as_ref().map(&mut open).transpose());
+            needs.iter().map(|needs| needs.kubernetes.as_ref().map(&mut open).transpose());
         let sources = sources.collect::<Result<Vec<_>>>()?;
         let local_names: Arc<dyn LocalNames> =
             Arc::new(ClusterNames::new(&config.blocks, &sources));
         let has_policy = config.blocks.iter().any(|block| !block.acl.is_empty());
         let shared = Shared { local_names, has_policy };
-        for (block, source) in config.blocks.iter().zip(sources) {
+        for ((block, needs), source) in config.blocks.iter().zip(needs).zip(sources) {
             let source = source.map(|source| (new.identify(source.clone()), source));
-            let gateway = block.k8s_gateway.as_ref().map(|own| open(&own.cluster)).transpose()?;
+            let gateway = needs.gateway.as_ref().map(|own| open(&own.cluster)).transpose()?;
             let gateway = gateway.map(|source| new.identify(source));
             // Several blocks may have the same keys and view, so they pair up in order.
             let is_alike = |other: &&Arc<Block>| is_same_block(&other.config, block);
             let old = previous.iter().filter(is_alike).nth(new.iter().filter(is_alike).count());
             let built = previous
-                .successor(block, old, source, gateway, &shared, runtime)
+                .successor((block, needs), old, source, gateway, &shared, runtime)
                 .with_context(|| format!("in the block for {}", keys_text(&block.keys)))?;
             new.blocks.push(Arc::new(built));
         }
@@ -179,7 +194,7 @@ impl Blocks {
     /// Starts to copy the zones of `secondary`, and to notify the servers that `transfer` lists.
     /// Call it once the blocks are listening.
     pub fn start_transfers(&self, runtime: &Handle) {
-        self.open_zones.began.get_or_init(std::time::Instant::now);
+        self.open_zones.note_start();
         for block in self.iter() {
             block.zones.follow_primaries(runtime);
             block.steps.iter().for_each(|step| step.start(runtime));
@@ -206,7 +221,7 @@ impl Blocks {
 
     fn identify(&mut self, source: Arc<dyn Source>) -> Identifier {
         let live = source.is_live().then(|| source.reader().clone());
-        let node = source.node().cloned();
+        let node = source.node().map(String::from);
         let known = self.sources.iter().position(|known| Arc::ptr_eq(known, &source));
         let source = SourceId(known.unwrap_or_else(|| {
             self.sources.push(source);
@@ -218,7 +233,7 @@ impl Blocks {
     /// Builds a block of the next configuration, with what it can use of our block `old`.
     fn successor(
         &self,
-        new: &config::Block,
+        (new, needs): (&config::Block, &BlockNeeds),
         old: Option<&Arc<Block>>,
         source: Option<(Identifier, Arc<dyn Source>)>,
         gateway: Option<Identifier>,
@@ -246,6 +261,7 @@ impl Blocks {
             labeller,
             has_policy: shared.has_policy,
             config: new,
+            needs,
             cluster,
             identifier,
             gateway,
@@ -259,10 +275,11 @@ impl Blocks {
         let rate_limit = new.ratelimit.as_ref().map(RateLimit::new);
         Ok(Block {
             config: new.clone(),
+            needs: needs.clone(),
             cache: parts.cache,
             resolver: parts.resolver,
             rate_limit,
-            nsid: new.nsid.clone().map(|nsid| nsid.text.unwrap_or_else(addresses::host_name)),
+            nsid: new.nsid.clone().map(|nsid| nsid.text.unwrap_or_else(host_name)),
             labeller: parts.labeller,
             zones: parts.zones,
             steps,

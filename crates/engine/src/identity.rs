@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use ipnet::IpNet;
-use portolan_cluster::{Node, Progress};
+use portolan_cluster::Progress;
 use portolan_corefile::config::Isolate;
 use portolan_records::{AddressOwner, ClientPod, Isolation, Newcomer, Reader, State, Viewer};
 
@@ -36,7 +36,7 @@ pub(crate) struct Identifier {
     /// `None` if the state never changes, so that there is nothing to wait for.
     pub live: Option<Reader>,
     /// Present if only this node's pods are known.
-    pub node: Option<Node>,
+    pub node: Option<String>,
     pub arrivals: Arc<Arrivals>,
 }
 

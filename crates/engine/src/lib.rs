@@ -1,4 +1,5 @@
-//! Takes a DNS request through the directives to its outcome, with no sockets.
+//! Takes a DNS request through the directives to its outcome, with no socket and no file.
+//! `clippy.toml` holds it to that: the I/O is that of `upstream`, `relay`, `zone` and `host`.
 //!
 //! A configuration becomes [`Blocks`], and each listener gets a [`Pipeline`] of the blocks that it
 //! serves. A [`Batch`] picks the block for each query, and the block's steps answer in CoreDNS's
@@ -6,26 +7,23 @@
 //! then runs the same steps again. Each message ends in one [`Outcome`], for an [`Observer`].
 #![warn(missing_docs)]
 
-pub mod addresses;
 mod admission;
+mod asker;
 mod blocks;
 mod chain;
 mod decision;
 mod doubt;
 mod event;
 mod explain;
-mod expression;
 mod fetches;
 mod held_back;
 mod identity;
 mod local_names;
 mod lookup;
 mod metadata;
-mod name_text;
 mod options;
 mod outcome;
 mod pipeline;
-mod polled;
 mod relay;
 mod request;
 mod router;
@@ -35,7 +33,7 @@ mod source;
 mod steps;
 mod transfer;
 mod view;
-mod zones;
+mod zone_gauges;
 
 pub use blocks::{Block, Blocks};
 pub use decision::{Decision, Hidden, Outsider};

@@ -12,8 +12,8 @@ use portolan_upstream::Upstreams;
 use portolan_wire::{Answer, ExtendedError, Mark, Name, NameBuf, Query, Question, Rcode};
 use portolan_zone::Signature;
 
+use crate::asker::Asker;
 use crate::doubt::Doubt;
-use crate::expression::Asker;
 use crate::fetches::{Fetches, PendingFetch};
 use crate::identity::{Identifier, PendingPod, Pods};
 use crate::source::{PinnedCluster, SourceId};
@@ -145,7 +145,12 @@ impl Next<'_> {
 
 /// Takes a question from the choice of block on.
 pub trait Dispatch {
-    fn dispatch(&self, question: Question<'_>, behalf: Behalf, lookup: &mut Lookup<'_>) -> Flow;
+    fn dispatch(
+        &self,
+        question: Question<'_>,
+        options_source: OptionsSource,
+        lookup: &mut Lookup<'_>,
+    ) -> Flow;
 
     /// The verdict of the policies of the block that would take the question.
     fn judge(
@@ -159,12 +164,12 @@ pub trait Dispatch {
     fn allows(&self, question: Question<'_>, lookup: &Lookup<'_>) -> bool;
 }
 
-/// For whom the server asks itself a question.
+/// Where a sub-lookup gets its EDNS options.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Behalf {
-    /// For the lookup under way, whose EDNS options it keeps, as an alias's target does in CoreDNS.
+pub enum OptionsSource {
+    /// It keeps those of the lookup under way, as an alias's target does in CoreDNS.
     Lookup,
-    /// For the client, which would otherwise send it as a query of its own.
+    /// It starts from the client's, as if the client had sent it as a query of its own.
     Client,
 }
 
@@ -310,13 +315,13 @@ impl<'a> Lookup<'a> {
     /// Asks this server a new question, from the choice of block on. Its records are appended, and
     /// its code and flags replace those of the answer. Returns where they came from.
     pub fn resolve(&mut self, question: Question<'_>) -> Result<Reason, Interrupt> {
-        self.resolve_for(Behalf::Lookup, question)
+        self.resolve_with(OptionsSource::Lookup, question)
     }
 
-    /// As [`Self::resolve`], on either behalf.
-    pub fn resolve_for(
+    /// As [`Self::resolve`], with a choice of EDNS options.
+    pub fn resolve_with(
         &mut self,
-        behalf: Behalf,
+        options_source: OptionsSource,
         question: Question<'_>,
     ) -> Result<Reason, Interrupt> {
         if self.notes.depth == MAX_DEPTH || self.notes.lookups == MAX_LOOKUPS {
@@ -328,7 +333,7 @@ impl<'a> Lookup<'a> {
         self.notes.depth += 1;
         self.notes.unserved = false;
         self.answer.rewind(self.answer.mark());
-        self.router.dispatch(question, behalf, self)?;
+        self.router.dispatch(question, options_source, self)?;
         self.notes.depth -= 1;
         Ok(std::mem::replace(&mut self.notes.reason, reason))
     }

@@ -7,9 +7,9 @@ use std::time::Instant;
 use portolan_corefile::config::{self, MetaLabel, NamePart, Zones};
 use portolan_records::ClientPod;
 use portolan_wire::Name;
+use portolan_wire::text::NameText;
 
 use crate::identity::{Identifier, Pods};
-use crate::name_text::NameText;
 
 /// Gives the labels of a block that has `metadata`.
 pub(crate) struct Labeller {

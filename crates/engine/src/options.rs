@@ -23,7 +23,7 @@ pub fn pass_on(block: &Block, lookup: &mut Lookup<'_>) {
 
 /// Calls `run` with the options that a query of the client's own to `block` would begin with.
 #[inline(never)]
-pub fn afresh(
+pub fn with_client_options(
     block: &Block,
     lookup: &mut Lookup<'_>,
     run: impl FnOnce(&mut Lookup<'_>) -> Flow,

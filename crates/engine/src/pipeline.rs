@@ -10,7 +10,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use portolan_cluster::Currency;
-use portolan_corefile::config::{Identify, Key, TsigKey};
+use portolan_corefile::Identify;
+use portolan_corefile::config::{Key, TsigKey};
 
 pub use self::batch::Batch;
 pub use self::observer::Observer;
@@ -48,7 +49,7 @@ impl<O: Observer> Pipeline<O> {
         let router = Router::new(blocks, listens);
         let is_relayed = |port| router.routes.iter().any(|route| route.port == port);
         let relay = blocks.relay.as_ref().filter(|(_, port)| is_relayed(*port));
-        let clusters = || router.routes.iter().flat_map(|route| route.block.config.clusters());
+        let clusters = || router.routes.iter().flat_map(|route| route.block.needs.clusters());
         Arc::new(Self {
             knows_own_pods: clusters().any(|cluster| cluster.identify != Identify::Nothing)
                 && blocks.sources.iter().any(|source| source.node().is_some()),
@@ -61,7 +62,7 @@ impl<O: Observer> Pipeline<O> {
             treats_clients_alike: router
                 .routes
                 .iter()
-                .all(|it| treats_clients_alike(&it.block.config)),
+                .all(|it| treats_clients_alike(&it.block.config, &it.block.needs)),
             router,
         })
     }

@@ -6,9 +6,11 @@ use std::sync::Arc;
 use portolan_corefile::config::Key;
 use portolan_wire::{Class, Mark, Name, NameBuf, Question, Rcode, Record, Section, Type};
 
-use crate::expression::Asker;
+use crate::asker::Asker;
 use crate::identity::Identifier;
-use crate::lookup::{Behalf, Dispatch, Flow, Interrupt, Lookup, Next, Refusal, Step, ZoneTest};
+use crate::lookup::{
+    Dispatch, Flow, Interrupt, Lookup, Next, OptionsSource, Refusal, Step, ZoneTest,
+};
 use crate::rule_index::{Needs, RuleIndex};
 use crate::{Block, Blocks, options, view};
 
@@ -167,7 +169,12 @@ impl Dispatch for Router {
         self.routes[route].block.steps.iter().any(|step| step.allows(question, lookup.client))
     }
 
-    fn dispatch(&self, question: Question<'_>, behalf: Behalf, lookup: &mut Lookup<'_>) -> Flow {
+    fn dispatch(
+        &self,
+        question: Question<'_>,
+        options_source: OptionsSource,
+        lookup: &mut Lookup<'_>,
+    ) -> Flow {
         let asker = lookup.asker();
         let route = self.find(question, asker)?;
         let has_options = !lookup.options.is_empty() || !lookup.query.options.is_empty();
@@ -177,8 +184,8 @@ impl Dispatch for Router {
         });
         let name = reads_labels.then(|| Box::new(question.name.to_buf()));
         let outer = std::mem::replace(&mut lookup.notes.inner_name, name);
-        let flow = match route.filter(|_| behalf == Behalf::Client && has_options) {
-            Some(route) => options::afresh(&self.routes[route].block, lookup, enter),
+        let flow = match route.filter(|_| options_source == OptionsSource::Client && has_options) {
+            Some(route) => options::with_client_options(&self.routes[route].block, lookup, enter),
             None => enter(lookup),
         };
         lookup.notes.inner_name = outer;

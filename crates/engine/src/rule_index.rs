@@ -6,10 +6,9 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use foldhash::fast::RandomState;
 use portolan_corefile::config::Pattern;
 use portolan_wire::Name;
+use portolan_wire::text::NameText;
 use regex_syntax::hir::{Hir, HirKind};
 use smallvec::SmallVec;
-
-use crate::name_text::NameText;
 
 /// Up to this many rules, trying each is as quick.
 const FEW: usize = 8;

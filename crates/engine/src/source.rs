@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::time::UNIX_EPOCH;
 
-use portolan_cluster::{Cluster, Currency, Node, Progress};
+use portolan_cluster::{Cluster, Currency, Progress};
 use portolan_records::{AddressOwner, Pinned, Reader, State};
 
 /// A cluster's state, as the pipeline reads it.
@@ -25,7 +25,7 @@ pub trait Source: Send + Sync {
     }
 
     /// Gives the node whose pods are the only ones in that state, if there is one.
-    fn node(&self) -> Option<&Node> {
+    fn node(&self) -> Option<&str> {
         None
     }
 }
@@ -43,7 +43,7 @@ impl Source for Cluster {
         Cluster::currency(self)
     }
 
-    fn node(&self) -> Option<&Node> {
+    fn node(&self) -> Option<&str> {
         Cluster::node(self)
     }
 }

@@ -24,9 +24,11 @@ pub mod zone;
 use std::sync::Arc;
 
 use anyhow::Result;
-use portolan_corefile::config;
+use portolan_corefile::{BlockNeeds, config};
+use portolan_host::read_with;
 use portolan_upstream::{Cache, Resolver};
 use portolan_wire::Name;
+use portolan_zone::BlockZones;
 use tokio::runtime::Handle;
 
 pub use self::kubernetes::cluster_zones;
@@ -35,11 +37,11 @@ use crate::lookup::Step;
 use crate::metadata::Labeller;
 use crate::rule_index::{Needs, RuleIndex};
 use crate::source::{Source, SourceId};
-use crate::zones::BlockZones;
 
 /// What a block's steps are built from.
 pub struct Parts<'a> {
     pub config: &'a config::Block,
+    pub needs: &'a BlockNeeds,
     /// The block's `kubernetes` directive, with its cluster.
     pub cluster: Option<(&'a config::Kubernetes, SourceId)>,
     /// Present with `cluster`.
@@ -71,9 +73,11 @@ pub type Built = Result<Option<Box<dyn Step>>>;
 
 /// Reads the block's hosts and weights files, and returns the faults in their text.
 pub fn file_faults(block: &config::Block) -> Vec<String> {
-    let hosts = block.hosts.iter().map(|one| (&one.path, hosts::read(&one.path, &one.zones).err()));
+    let hosts =
+        block.hosts.iter().map(|one| (&one.path, read_with(&one.path, &hosts::parser(one)).err()));
     let weighted = block.loadbalance.iter().filter_map(|one| one.weighted.as_ref());
-    let weights = weighted.map(|one| (&one.path, loadbalance::read_weights(&one.path).err()));
+    let weights =
+        weighted.map(|one| (&one.path, read_with(&one.path, &loadbalance::parse_weights).err()));
     let faults = hosts.chain(weights).filter_map(|(path, error)| {
         let error = error.filter(|error| error.raw_os_error().is_none())?;
         Some(format!("cannot read {}: {error}", path.display()))

@@ -1,9 +1,10 @@
 //! `view`: whether a query passes a block's expressions.
 
+use portolan_expression::Facts;
 use portolan_wire::Question;
 
 use crate::Block;
-use crate::expression::{Asker, Facts};
+use crate::asker::{Asker, LabelledAsker};
 use crate::identity::Identifier;
 use crate::lookup::Interrupt;
 
@@ -15,17 +16,11 @@ pub(crate) fn takes(
     asker: Asker<'_>,
 ) -> Result<bool, Interrupt> {
     let Some(view) = &block.config.view else { return Ok(true) };
-    let facts = Facts {
-        question,
-        asker,
-        port,
-        labeller: block.labeller.as_deref().map(|own| (own, question.name)),
-        groups: None,
-        variables: Vec::new(),
-        read_client: false.into(),
-    };
+    let labeller = block.labeller.as_deref().map(|own| (own, question.name));
+    let labelled = LabelledAsker::new(asker, port, labeller);
+    let facts = Facts { request: labelled.request(question), groups: None, variables: &[] };
     let takes = facts.all_hold(&view.conditions) == Some(true);
-    let labeller = block.labeller.as_ref().filter(|_| facts.read_client.get() && asker.may_wait);
+    let labeller = block.labeller.as_ref().filter(|_| labelled.read_client() && asker.may_wait);
     let identifier = labeller.and_then(|labeller| labeller.identifier(question.name));
     identifier.map(|own| asker.relay_if_foreign(own)).transpose()?;
     let wait =

@@ -7,7 +7,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::builder::BoolishValueParser;
 use clap::{ArgAction, Args};
-use portolan_engine::addresses::with_port;
+use portolan_host::Endpoint;
+use portolan_host::interfaces::with_port;
 use tracing::warn;
 
 use crate::placement::Placement;
@@ -113,9 +114,9 @@ impl std::str::FromStr for Optional {
 }
 
 fn http_address(text: &str) -> Result<SocketAddr, &'static str> {
-    let text = &text.replacen("localhost:", "127.0.0.1:", 1);
-    let on_any = |port: &str| Some((Ipv4Addr::UNSPECIFIED, port.parse().ok()?).into());
-    let address: Option<SocketAddr> = text.strip_prefix(':').map_or(text.parse().ok(), on_any);
+    let endpoint =
+        Endpoint::parse(text).map(|it| it.or_host(Ipv4Addr::UNSPECIFIED).resolve_localhost());
+    let address = endpoint.ok().and_then(|endpoint| endpoint.socket_address(None));
     let address =
         address.ok_or("write an IP address and a port, such as 192.0.2.1:9353 or :9353")?;
     Ok(with_port(address.ip(), address.port()))

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 use anyhow::{Context, Result, ensure};
-use portolan_corefile::read_text;
+use portolan_host::read_text;
 use portolan_wire::NameBuf;
 use serde::de::DeserializeOwned;
 use tracing::error;

@@ -21,10 +21,10 @@ pub use dashed::Dashed;
 pub use gateway::{Claim, GatewayRules, Owner, Owners, Rebuild, Standing, Tables};
 pub use model::*;
 pub use search::Search;
-pub use selector::Requirement;
+pub use selector::{Requirement, parse_selector};
 pub use state::{AddressOwner, ClientPod, Counts, Newcomer, Piece, Pieces, Pinned, Reader, State};
 pub use store::Store;
 pub use zones::{
-    Duty, ExternalOptions, ExternalZones, GatewayOptions, GatewayZones, Isolation, Listed, Options,
-    PodMode, RecordSet, Sequel, Verdict, Viewer, Zones,
+    Conformance, ExternalOptions, ExternalZones, GatewayOptions, GatewayZones, Isolation, Listed,
+    Options, PodMode, RecordSet, Sequel, Verdict, Viewer, Zones,
 };

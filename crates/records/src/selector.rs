@@ -1,6 +1,10 @@
 //! The terms of a label selector.
 
+mod parse;
+
 use std::collections::BTreeSet;
+
+pub use parse::parse_selector;
 
 /// One term of a label selector. Each holds the label's key first.
 #[derive(Clone, Debug, PartialEq, Eq)]

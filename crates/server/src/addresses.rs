@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 
 use anyhow::{Context, Result};
 use portolan_corefile::config::{Host, HttpAddress};
-use portolan_engine::addresses::{everywhere, with_port};
+use portolan_host::interfaces::{everywhere, with_port};
 
 pub fn http(address: &HttpAddress) -> Result<SocketAddr> {
     Ok(match &address.host {

@@ -129,8 +129,9 @@ impl Pending {
     /// Waits until every cluster has something to serve. The timeout counts from the preparation,
     /// however often this is cancelled and called again.
     pub async fn synced(&self) -> Result<()> {
-        let blocks = self.plan.config.blocks.iter();
-        let timeouts = blocks.flat_map(|block| block.clusters()).map(|own| own.startup_timeout);
+        let blocks = self.plan.blocks.iter();
+        let timeouts =
+            blocks.flat_map(|block| block.needs.clusters()).map(|own| own.startup_timeout);
         let least = if self.replaces_good_state { RESYNC_TIMEOUT } else { Duration::ZERO };
         let timeout = timeouts.fold(least, Duration::max);
         let usable = join_all(self.plan.clusters.iter().map(|(_, cluster)| cluster.usable()));

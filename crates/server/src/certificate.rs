@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use portolan_corefile::config::{ClientAuth, ServerTls};
-use portolan_corefile::read_text;
+use portolan_host::read_text;
 use portolan_tls::{Clients, server_config};
 use rustls::ServerConfig;
 use tokio::net::TcpStream;

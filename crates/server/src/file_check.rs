@@ -49,9 +49,9 @@ impl FileFaults {
             };
             self.load("forward", pair.chain(&tls.ca), read);
         }
-        let gateway = block.k8s_gateway.as_ref().map(|gateway| &gateway.cluster);
-        for cluster in block.kubernetes.iter().chain(gateway) {
-            self.connection(&cluster.connection);
+        let gateway = block.k8s_gateway.iter().map(|gateway| &gateway.connection);
+        for connection in block.kubernetes.iter().map(|own| &own.connection).chain(gateway) {
+            self.connection(connection);
         }
         self.faults.extend(portolan_engine::file_faults(block));
     }

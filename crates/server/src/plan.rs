@@ -9,7 +9,8 @@ use anyhow::{Context, Result, ensure};
 use portolan_cluster::Overrides;
 use portolan_cluster::{Cluster, Settings};
 use portolan_corefile::config::{Config, Key, Timeouts};
-use portolan_engine::{Blocks, NodeMode, addresses};
+use portolan_engine::{Blocks, NodeMode};
+use portolan_host::interfaces;
 use portolan_node_cache::Placement;
 use tokio::runtime::Handle;
 
@@ -54,8 +55,8 @@ impl Planner {
     pub fn plan(&self, mut config: Config, old: &Blocks, running: &Clusters) -> Result<Plan> {
         self.overrides.adapt(&mut config);
         let mut clusters = Clusters::new();
-        let mut blocks = Blocks::new(&config, old, &self.runtime, |directive| {
-            Ok(self.open(self.overrides.settings(directive), &mut clusters, running)?)
+        let mut blocks = Blocks::new(&config, old, &self.runtime, |needs| {
+            Ok(self.open(self.overrides.settings(needs), &mut clusters, running)?)
         })?;
         let sees_every_service = |(settings, _): &(Settings, _)| {
             settings.labels.is_none() && settings.slices && !settings.gateways_only
@@ -140,11 +141,11 @@ fn relayed_port(config: &Config, wanted: u16) -> Option<u16> {
 /// Puts the pod's own addresses in place of the wildcard on `port`. The standby has the wildcard,
 /// and the kernel gives it a query only when no socket has the exact address.
 fn bind_exactly(bindings: &mut Vec<Binding>, port: u16) {
-    let wildcard = bindings.iter().position(|one| one.address == addresses::everywhere(port));
+    let wildcard = bindings.iter().position(|one| one.address == interfaces::everywhere(port));
     let Some(Binding { workers, service, .. }) = wildcard.map(|at| bindings.remove(at)) else {
         return;
     };
-    for address in addresses::of_interfaces().into_iter().map(|ip| SocketAddr::new(ip, port)) {
+    for address in interfaces::addresses().into_iter().map(|ip| SocketAddr::new(ip, port)) {
         if !bindings.iter().any(|one| one.address == address) {
             let workers = if address.ip().is_loopback() { 1 } else { workers };
             bindings.push(Binding { address, workers, service: service.clone() });
@@ -156,7 +157,7 @@ fn bind_exactly(bindings: &mut Vec<Binding>, port: u16) {
 fn keys_by_address(config: &Config) -> Result<BTreeMap<SocketAddr, Vec<(usize, &Key)>>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for (index, block) in config.blocks.iter().enumerate() {
-        for mut address in addresses::bound(&block.binds)? {
+        for mut address in interfaces::bound(&block.binds)? {
             for key in &block.keys {
                 address.set_port(key.port);
                 groups.entry(address).or_default().push((index, key));

@@ -7,6 +7,7 @@ use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 
+use portolan_host::Endpoint;
 use portolan_wire::DNS_PORT;
 use portolan_wire::{ADVERTISED_SIZE, Answer, Edns, MAX_MESSAGE, Name, Query, Reply, Type, frame};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -32,12 +33,12 @@ const CONTACT_ATTEMPTS: usize = 3;
 
 /// For clap.
 pub fn server_address(text: &str) -> Result<SocketAddr, String> {
-    if let Ok(ip) = text.trim_matches(['[', ']']).parse::<IpAddr>() {
-        return Ok((ip, DNS_PORT).into());
-    }
-    let whole = if text.contains(':') { text.to_owned() } else { format!("{text}:{DNS_PORT}") };
     let cure = |error| format!("{error}; write an address such as 10.96.0.10 or [fd00::a]:53");
-    let found = whole.to_socket_addrs().map_err(|error| cure(error.to_string()))?;
+    let Endpoint { host, scope, port } =
+        Endpoint::parse(text).map_err(|_| cure("it is not a host and a port".into()))?;
+    let host = scope.map_or(host.to_string(), |scope| format!("{host}%{scope}"));
+    let found = (host, port.unwrap_or(DNS_PORT)).to_socket_addrs();
+    let found = found.map_err(|error| cure(error.to_string()))?;
     found.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| cure("it has no address".into()))
 }
 

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, anyhow};
 use portolan_cluster::Overrides;
 use portolan_cluster::{Connection, Origin};
 use portolan_corefile::config::{Config, K8sGateway, Kubernetes};
+use portolan_corefile::{BlockNeeds, ClusterNeeds};
 use portolan_engine::{Blocks, Explainer, cluster_zones};
 use portolan_records::{Claim, Key, Object, Pod, State, Verdict, Zones};
 use portolan_wire::DNS_PORT;
@@ -37,6 +38,8 @@ pub struct Inspection {
     pub config: Config,
     /// `None` if flags stand in for it.
     pub corefile: Option<Mounted>,
+    /// Those of the server, whose configuration has more directives than `config` keeps.
+    needs: Vec<BlockNeeds>,
     overrides: Overrides,
     clusters: Vec<ClusterCopy>,
 }
@@ -73,7 +76,7 @@ impl Inspection {
             }
         }
         let config = settings.config(&[(Ipv4Addr::LOCALHOST, DNS_PORT).into()]);
-        let inspection = Self::read(config, overrides).await?;
+        let inspection = Self::read(config.needs(), config, overrides).await?;
         if let Some(error) = failure {
             warn!(
                 "default settings are assumed, so give the server's Corefile with -conf. It could \
@@ -86,7 +89,10 @@ impl Inspection {
     async fn of_corefile(corefile: Mounted, overrides: Overrides) -> Result<Self> {
         let loaded = corefile.load(DNS_PORT).map_err(|why| anyhow!(corefile.as_in_pod(why)))?;
         loaded.notices.iter().for_each(|notice| warn!("{}", corefile.as_in_pod(notice)));
-        Ok(Self { corefile: Some(corefile), ..Self::read(loaded.config, overrides).await? })
+        Ok(Self {
+            corefile: Some(corefile),
+            ..Self::read(loaded.config.needs(), loaded.config, overrides).await?
+        })
     }
 
     async fn of_serving(connection: Connection) -> Result<Self> {
@@ -104,20 +110,24 @@ impl Inspection {
 
     /// Reads the clusters again, but not the Corefile, which may have come through a pipe.
     pub async fn again(&self) -> Result<Self> {
-        Self::read(self.config.clone(), self.overrides.clone()).await
+        Self::read(self.needs.clone(), self.config.clone(), self.overrides.clone()).await
     }
 
-    async fn read(mut config: Config, overrides: Overrides) -> Result<Self> {
+    async fn read(
+        needs: Vec<BlockNeeds>,
+        mut config: Config,
+        overrides: Overrides,
+    ) -> Result<Self> {
         let mut clusters = Vec::<ClusterCopy>::new();
-        for block in &mut config.blocks {
+        for (block, needs) in config.blocks.iter_mut().zip(&needs) {
             // Turn off logs and metrics, and whatever would make the output vary between runs.
             (block.log, block.errors, block.prometheus) = (Vec::new(), None, None);
             (block.loadbalance, block.bufsize, block.ratelimit) = (None, None, None);
             // A zone file may exist only in the pod. A missing one that is awaited gets a warning.
             block.file.iter_mut().for_each(|file| file.reload = Some(Duration::from_secs(3600)));
             let mut own = None;
-            for directive in block.clusters() {
-                let settings = cluster_settings(&overrides, directive);
+            for cluster in needs.clusters() {
+                let settings = cluster_settings(&overrides, cluster);
                 let known = clusters.iter().position(|known| known.settings == settings);
                 if known.is_none() {
                     clusters.push(ClusterCopy::load(settings).await?);
@@ -128,7 +138,7 @@ impl Inspection {
                 block.binds = bound_to(own);
             }
         }
-        Ok(Self { config, corefile: None, overrides, clusters })
+        Ok(Self { config, corefile: None, needs, overrides, clusters })
     }
 
     /// Makes the loopback address, which commands ask from, that of a pod in `namespace`.
@@ -143,10 +153,10 @@ impl Inspection {
 
     /// Shows every namespace to every client. Returns whether any directive had `isolate`.
     pub fn lift_isolation(&mut self) -> bool {
-        let directives = self.config.blocks.iter_mut().flat_map(|block| {
-            let gateway = block.k8s_gateway.iter_mut().map(|own| &mut own.cluster);
-            block.kubernetes.iter_mut().chain(gateway)
-        });
+        let directives =
+            self.config.blocks.iter_mut().filter_map(|block| block.kubernetes.as_mut());
+        let gateways = self.needs.iter_mut().filter_map(|needs| needs.gateway.as_mut());
+        gateways.for_each(|gateway| gateway.isolate = None);
         directives.filter_map(|directive| directive.isolate.take()).count() > 0
     }
 
@@ -157,10 +167,10 @@ impl Inspection {
     }
 
     pub fn served(&self, block: usize) -> Option<Served<'_>> {
-        let block = self.config.blocks.get(block)?;
+        let (block, needs) = self.config.blocks.get(block).zip(self.needs.get(block))?;
         let directive = block.kubernetes.as_ref()?;
         let zones = cluster_zones(directive, &block.binds);
-        let cluster = self.cluster(directive)?;
+        let cluster = self.cluster(needs.kubernetes.as_ref()?)?;
         Some(Served { directive, cluster, zones, state: cluster.reader.load() })
     }
 
@@ -171,7 +181,8 @@ impl Inspection {
     /// The `k8s_gateway` of a block, with every claim to a name.
     pub fn gateway(&self, block: usize) -> Option<(&K8sGateway, Vec<Claim<'_>>)> {
         let directive = self.config.blocks.get(block)?.k8s_gateway.as_ref()?;
-        Some((directive, self.cluster(&directive.cluster)?.objects.claims(&directive.rules)))
+        let cluster = self.cluster(&self.needs[block].gateway.as_ref()?.cluster)?;
+        Some((directive, cluster.objects.claims(&directive.rules)))
     }
 
     /// The zones of every `kubernetes` directive.
@@ -188,22 +199,22 @@ impl Inspection {
     /// The server's own pipeline, over the clusters as they were read.
     pub fn explainer(&self) -> Result<Explainer> {
         let (previous, runtime) = (Blocks::default(), Handle::current());
-        let blocks = Blocks::new(&self.config, &previous, &runtime, |directive| {
-            let cluster = self.cluster(directive).context("its cluster was not read")?;
+        let blocks = Blocks::with_needs(&self.config, &self.needs, &previous, &runtime, |needs| {
+            let cluster = self.cluster(needs).context("its cluster was not read")?;
             Ok(Arc::new(cluster.reader.clone()))
         })?;
         Ok(Explainer::new(blocks, self.port()))
     }
 
-    fn cluster(&self, directive: &Kubernetes) -> Option<&ClusterCopy> {
-        let settings = cluster_settings(&self.overrides, directive);
+    fn cluster(&self, needs: &ClusterNeeds) -> Option<&ClusterCopy> {
+        let settings = cluster_settings(&self.overrides, needs);
         self.clusters.iter().find(|cluster| cluster.settings == settings)
     }
 }
 
 /// A Corefile that names no API server means "this cluster", which outside a pod is the user's.
-fn cluster_settings(overrides: &Overrides, directive: &Kubernetes) -> portolan_cluster::Settings {
-    let mut settings = overrides.settings(directive);
+fn cluster_settings(overrides: &Overrides, needs: &ClusterNeeds) -> portolan_cluster::Settings {
+    let mut settings = overrides.settings(needs);
     if settings.origin == Origin::Api(Connection::InCluster) {
         settings.origin = Origin::Api(Connection::Default);
     }

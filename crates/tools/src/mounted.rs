@@ -6,7 +6,8 @@ use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use portolan_corefile::{Loaded, Problems, decode_text, load_text};
+use portolan_corefile::{Loaded, Problems, load_text};
+use portolan_host::decode_text;
 use tempfile::TempDir;
 
 use super::objects::{annotation_files, entries, is_node_pod, items, name};

@@ -161,7 +161,8 @@ impl Records {
             .iter_mut()
             .filter_map(|block| block.view.as_mut())
             .for_each(|view| view.conditions.clear());
-        let has_cluster = blocks.iter().any(|block| block.clusters().next().is_some());
+        let has_cluster =
+            blocks.iter().any(|block| block.kubernetes.is_some() || block.k8s_gateway.is_some());
         let is_sound = if self.view.is_some() {
             views.contains(wanted)
         } else {

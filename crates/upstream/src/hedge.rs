@@ -112,7 +112,7 @@ impl<'a, T: Exchange> HedgedQuery<'a, T> {
                 () = sleep_until(self.next.map_or(deadline, |next| next.at.min(deadline))) => {
                     // If another upstream answers, this attempt never gets to time out.
                     if self.progress[self.current.place].running > 0 {
-                        current.suspect(key, self.current.at + self.config.read_timeout);
+                        current.note_unanswered(key, self.current.at + self.config.read_timeout);
                     }
                 }
             }

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use portolan_corefile::config::{self, Forward, Policy, Transport};
-use portolan_corefile::read_text;
+use portolan_host::read_text;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, timeout_at};
 

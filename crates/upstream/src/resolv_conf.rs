@@ -2,9 +2,10 @@
 
 pub mod search_list;
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::str::SplitWhitespace;
 
+use portolan_host::{Endpoint, Host};
 use rustix::net::{AddressFamily, SocketType, netdevice, socket};
 
 use crate::Error;
@@ -25,12 +26,10 @@ pub(crate) fn nameservers(text: &str) -> impl Iterator<Item = Result<SocketAddr,
 
 /// A port is not standard, but CoreDNS takes one.
 fn address(word: &str) -> Result<SocketAddr, String> {
-    if let Ok(address) = word.parse() {
-        return Ok(address);
-    }
-    let (ip, interface) = word.split_once('%').map_or((word, None), |(ip, to)| (ip, Some(to)));
-    let ip: IpAddr = ip.parse().map_err(|_| format!("{word:?} is not an IP address"))?;
-    scoped(SocketAddr::new(ip, 53), interface).map_err(|error| error.to_string())
+    let Ok(Endpoint { host: Host::Address(ip), scope, port }) = Endpoint::parse(word) else {
+        return Err(format!("{word:?} is not an IP address"));
+    };
+    scoped(SocketAddr::new(ip, port.unwrap_or(53)), scope).map_err(|error| error.to_string())
 }
 
 /// Ties an IPv6 address to an interface, given by name or number.

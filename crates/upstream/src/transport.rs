@@ -14,7 +14,7 @@ use portolan_corefile::config::{self, Forward};
 use portolan_wire::Answer;
 use rustls::ClientConfig;
 
-use self::connection_pool::{ConnectionPool, Settings};
+use self::connection_pool::{ConnectionPool, PoolSettings};
 pub(crate) use self::tls::TlsClient;
 use self::udp::PortPool;
 use crate::key::Key;
@@ -62,7 +62,7 @@ pub(crate) trait Exchange: Send + Sync + 'static {
 #[derive(Default)]
 pub struct Sockets {
     ports: Registry<(SocketAddr, Option<IpAddr>), PortPool>,
-    connections: Registry<Settings, ConnectionPool>,
+    connections: Registry<PoolSettings, ConnectionPool>,
     tls: Registry<tls::Files, ClientConfig>,
 }
 
@@ -74,7 +74,7 @@ impl Sockets {
             .find(&(address, source))
             .unwrap_or_else(|| self.ports.add((address, source), PortPool::new(address, source)));
         let connections = [false, true].map(|is_bulk| {
-            let settings = Settings::new(endpoint, config, is_bulk);
+            let settings = PoolSettings::new(endpoint, config, is_bulk);
             let known = self.connections.find(&settings);
             known.unwrap_or_else(|| {
                 self.connections.add(settings.clone(), ConnectionPool::new(settings))

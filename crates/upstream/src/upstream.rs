@@ -90,9 +90,9 @@ impl<T: Exchange> Upstream<T> {
     }
 
     /// Notes that it has not answered `key`. Unless it is heard from, checks begin at `check_at`.
-    pub fn suspect(&self, key: &Key, check_at: Instant) {
-        self.health.suspect(key, check_at);
-        self.loops.suspect();
+    pub fn note_unanswered(&self, key: &Key, check_at: Instant) {
+        self.health.plan_check(key, check_at);
+        self.loops.request_probe();
     }
 
     /// How long to wait for it before asking the next upstream as well.
@@ -108,7 +108,7 @@ impl<T: Exchange> Upstream<T> {
         let result = self.negotiate(key, attempt, began + self.config.read_timeout).await;
         let answer = result.inspect_err(|_| {
             self.failures.fetch_add(1, Relaxed);
-            self.suspect(key, Instant::now());
+            self.note_unanswered(key, Instant::now());
         })?;
         self.health.check_with(key);
         let (took, mut timings) = (began.elapsed(), lock(&self.timings));

@@ -86,3 +86,11 @@ codes! {
     YXRRSET = 7, NXRRSET = 8, NOTAUTH = 9, NOTZONE = 10, BADVERS = 16, BADKEY = 17, BADTIME = 18,
     BADMODE = 19, BADNAME = 20, BADALG = 21, BADTRUNC = 22, BADCOOKIE = 23,
 }
+
+impl Rcode {
+    /// NOERROR or NXDOMAIN: only these two say anything about the name (RFC 8767, 4).
+    #[inline]
+    pub fn is_conclusive(self) -> bool {
+        matches!(self, Self::NOERROR | Self::NXDOMAIN)
+    }
+}

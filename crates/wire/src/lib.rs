@@ -18,6 +18,7 @@ mod reader;
 mod record;
 mod reply;
 mod stream;
+pub mod text;
 mod transfer;
 mod tsig;
 mod writer;

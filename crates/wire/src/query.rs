@@ -1,6 +1,6 @@
 //! Queries: read from clients, and written for upstreams.
 
-use crate::reader::{Fields, Header, Reader};
+use crate::reader::{Fields, Header, MessageReader};
 use crate::{Class, HEADER_LEN, MIN_UDP_SIZE, Malformed, Name, Options, Rcode, Type, flag};
 
 /// A question asks for the records of one name, type and class.
@@ -60,7 +60,7 @@ impl<'a> Query<'a> {
     // A call would hand the query back through memory, and the caller would stall on reading it.
     #[inline(always)]
     pub fn parse(message: &'a [u8]) -> Result<Self, Rejection> {
-        let mut reader = Reader::new(message);
+        let mut reader = MessageReader::new(message);
         let header = reader.header().map_err(|_| Rejection::Silence)?;
         if header.flags & flag::RESPONSE != 0 {
             return Err(Rejection::Silence);
@@ -69,7 +69,7 @@ impl<'a> Query<'a> {
     }
 
     #[inline(always)]
-    fn parse_body(header: &Header, mut reader: Reader<'a>) -> Result<Self, Malformed> {
+    fn parse_body(header: &Header, mut reader: MessageReader<'a>) -> Result<Self, Malformed> {
         if header.questions != 1 {
             return Err(Malformed);
         }
@@ -176,7 +176,7 @@ fn bare_reply(header: &Header) -> [u8; HEADER_LEN] {
 
 impl<'a> Question<'a> {
     #[inline]
-    pub(crate) fn read(reader: &mut Reader<'a>) -> Result<Self, Malformed> {
+    pub(crate) fn read(reader: &mut MessageReader<'a>) -> Result<Self, Malformed> {
         Ok(Self {
             name: reader.plain_name()?,
             qtype: Type(reader.u16()?),

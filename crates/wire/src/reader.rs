@@ -11,7 +11,7 @@ const MAX_POINTERS: usize = 127;
 pub struct Malformed;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Reader<'a> {
+pub(crate) struct MessageReader<'a> {
     message: &'a [u8],
     at: usize,
 }
@@ -29,10 +29,10 @@ pub(crate) struct Fields<'a> {
     pub rtype: Type,
     pub class: Class,
     pub ttl: u32,
-    pub data: Reader<'a>,
+    pub data: MessageReader<'a>,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> MessageReader<'a> {
     #[inline]
     pub fn new(message: &'a [u8]) -> Self {
         Self { message, at: 0 }

@@ -1,6 +1,6 @@
 //! Replies from other servers.
 
-use crate::reader::{Fields, Reader};
+use crate::reader::{Fields, MessageReader};
 use crate::record::Layout;
 use crate::{Answer, Class, Malformed, Options, Question, Rcode, Record, Section, Type, flag};
 
@@ -17,13 +17,13 @@ pub struct Reply<'a> {
     pub question: Option<Question<'a>>,
     flags: u16,
     counts: [u16; 3],
-    records: Reader<'a>,
+    records: MessageReader<'a>,
 }
 
 impl<'a> Reply<'a> {
     /// Reads the header and the question of a whole message.
     pub fn parse(message: &'a [u8]) -> Result<Self, Malformed> {
-        let mut reader = Reader::new(message);
+        let mut reader = MessageReader::new(message);
         let header = reader.header()?;
         if header.flags & (flag::RESPONSE | flag::OPCODE) != flag::RESPONSE || header.questions > 1
         {

@@ -1,6 +1,6 @@
 //! The parts of messages that only zone transfers use.
 
-use crate::reader::Reader;
+use crate::reader::MessageReader;
 use crate::{Name, Query, Question, Rcode, Type, flag};
 
 impl<'a> Query<'a> {
@@ -18,14 +18,14 @@ impl<'a> Query<'a> {
 
 /// Returns the code of `message`, if it is the reply to the request that had this `id`.
 pub fn reply_rcode(message: &[u8], id: u16) -> Option<Rcode> {
-    let header = Reader::new(message).header().ok()?;
+    let header = MessageReader::new(message).header().ok()?;
     let is_reply = header.id == id && header.flags & flag::RESPONSE != 0;
     is_reply.then_some(Rcode(header.flags & flag::RCODE))
 }
 
 /// Returns the serial that the sender of an IXFR query already has (RFC 1995, 3).
 pub fn ixfr_serial(message: &[u8]) -> Option<u32> {
-    let mut reader = Reader::new(message);
+    let mut reader = MessageReader::new(message);
     let header = reader.header().ok()?;
     let question = Question::read(&mut reader).ok()?;
     reader.skip_name().ok()?;

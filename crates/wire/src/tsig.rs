@@ -1,6 +1,6 @@
 //! The TSIG record, which ends a signed message (RFC 8945, 4.2).
 
-use crate::reader::Reader;
+use crate::reader::MessageReader;
 use crate::{Class, HEADER_LEN, Malformed, NameBuf, Question, Type};
 
 /// This holds the fields of a TSIG record. Its names are in lower case.
@@ -27,7 +27,7 @@ pub struct Tsig<'a> {
 impl<'a> Tsig<'a> {
     /// Finds the record, and returns it behind the message as that was before it was signed.
     pub fn split(message: &'a [u8]) -> Option<(Vec<u8>, Self)> {
-        let mut reader = Reader::new(message);
+        let mut reader = MessageReader::new(message);
         let header = reader.header().ok()?;
         let additional = header.records[2].checked_sub(1)?;
         for _ in 0..header.questions {
@@ -44,13 +44,13 @@ impl<'a> Tsig<'a> {
         Some((unsigned, tsig))
     }
 
-    fn read(mut reader: Reader<'a>) -> Result<Self, Malformed> {
+    fn read(mut reader: MessageReader<'a>) -> Result<Self, Malformed> {
         let (key, fields) = (reader.name()?, reader.fields()?);
         if (fields.rtype, fields.class, fields.ttl) != (Type::TSIG, Class::ANY, 0) {
             return Err(Malformed);
         }
         let mut data = fields.data;
-        let sized = |data: &mut Reader<'a>| data.u16().and_then(|len| data.take(len.into()));
+        let sized = |data: &mut MessageReader<'a>| data.u16().and_then(|len| data.take(len.into()));
         Ok(Self {
             key: key.as_name().to_lowercase(),
             algorithm: data.name()?.as_name().to_lowercase(),

@@ -8,7 +8,7 @@ mod text;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use portolan_corefile::config::{DataWord, parse_relative_name, shown};
+use portolan_wire::text::{DataWord, parse_relative_name, shown};
 use portolan_wire::{Name, NameBuf, Record, Section};
 
 use self::entries::{Entries, Entry};
@@ -75,7 +75,8 @@ pub fn parse(
     let whole = |message, cause| Fault { path: path.into(), line: 0, message, cause };
     let text = open(path).map_err(|e| whole(format!("cannot read it: {e}"), Some(e.kind())))?;
     let builder = Builder::new(origin);
-    let mut reader = Reader { builder, open, bytes: text.len(), includes: 0, remarks: Vec::new() };
+    let mut reader =
+        FileReader { builder, open, bytes: text.len(), includes: 0, remarks: Vec::new() };
     let scope =
         Scope { origin: origin.to_buf(), owner: None, ttl: None, is_ttl_set: false, depth: 0 };
     reader.file(path, &text, scope)?;
@@ -85,7 +86,7 @@ pub fn parse(
     Ok(Loaded { zone, notices: notices.collect() })
 }
 
-struct Reader<'a> {
+struct FileReader<'a> {
     builder: Builder,
     open: &'a mut dyn FnMut(&Path) -> io::Result<String>,
     bytes: usize,
@@ -110,7 +111,7 @@ enum Sequel {
     Include(PathBuf, Box<Scope>),
 }
 
-impl Reader<'_> {
+impl FileReader<'_> {
     fn file(&mut self, path: &Path, text: &str, mut scope: Scope) -> Result<(), Fault> {
         let mut entries = Entries::new(text);
         loop {

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use arc_swap::ArcSwap;
 use portolan_corefile::config::Auto;
 use portolan_wire::{Name, NameBuf};
 use tracing::{info, warn};
 
-use crate::{WatchedFile, ZoneSet};
+use crate::{WatchedFile, ZoneSet, lock};
 
 /// How many files and folders are looked at, and how deeply. Links may form a cycle.
 const MAX_ENTRIES: usize = 100_000;
@@ -80,7 +80,7 @@ impl Folder {
 
     /// Returns every zone file that the last scan found, whether or not it loaded.
     pub fn files(&self) -> Vec<Arc<WatchedFile>> {
-        self.last.lock().unwrap_or_else(PoisonError::into_inner).files.values().cloned().collect()
+        lock(&self.last).files.values().cloned().collect()
     }
 
     /// Scans the folder, and has `load` bring each of its files up to date. `load` is given the zone
@@ -91,7 +91,7 @@ impl Folder {
             (origin, file)
         };
         let found = zone_files(directive).map(|found| found.into_iter().map(load).collect());
-        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last = lock(&self.last);
         let files: BTreeMap<_, _> = match found {
             Ok(files) => files,
             Err(error) => {

@@ -4,17 +4,16 @@
 //! served with a substitute serial. A restart forgets that serial, but the secondaries still have it.
 //! Its SOA record is therefore marked, and [`WatchedFile::overtake`] knows the mark again.
 
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use portolan_corefile::{Stamp, stamp};
+use portolan_host::Stamps;
 use portolan_wire::Name;
 use tracing::{info, warn};
 
 use crate::file::{open, parse};
-use crate::{Fault, LiveZone, Loaded, Soa, Zone, is_newer};
+use crate::{Fault, LiveZone, Loaded, Soa, Zone, is_newer, lock};
 
 /// This keeps one zone up to date with its file, and with the files that it includes.
 pub struct WatchedFile {
@@ -28,8 +27,7 @@ pub struct WatchedFile {
 
 #[derive(Default)]
 struct Attempt {
-    /// How each file looked just before it was read.
-    files: Vec<(PathBuf, Stamp)>,
+    stamps: Stamps,
     fault: Option<Fault>,
     /// What the last good version's SOA record says in the file.
     written: Soa,
@@ -55,16 +53,12 @@ impl WatchedFile {
     /// Reads the zone if any of its files has changed. A fault leaves the last good zone in place, and
     /// is logged once.
     pub fn refresh(&self) -> Result<(), Fault> {
-        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_same = |(path, old): &(PathBuf, Stamp)| stamp(path) == *old;
-        // An error of the system may pass though the file stays the same. A fault in the text cannot.
-        let cause = last.fault.as_ref().and_then(|fault| fault.cause);
-        let may_pass = cause.is_some_and(|kind| kind != ErrorKind::Other);
-        if last.files.is_empty() || may_pass || !last.files.iter().all(is_same) {
-            let mut files = Vec::new();
+        let mut last = lock(&self.last);
+        if last.stamps.is_stale() {
+            let mut stamps = Stamps::default();
             let loaded = parse(&self.path, self.live.origin(), &mut |path| {
-                files.push((path.to_owned(), stamp(path)));
-                open(path)
+                stamps.note(path);
+                open(path).inspect_err(|error| stamps.note_error(error))
             });
             let fault = loaded.map(|loaded| self.publish(loaded, &mut last.written)).err();
             if let Some(fault) = fault.as_ref().filter(|&new| Some(new) != last.fault.as_ref()) {
@@ -77,7 +71,7 @@ impl WatchedFile {
                 }
             }
             self.live.set_failing(fault.is_some());
-            (last.files, last.fault) = (files, fault);
+            (last.stamps, last.fault) = (stamps, fault);
         }
         last.fault.clone().map_or(Ok(()), Err)
     }
@@ -89,7 +83,7 @@ impl WatchedFile {
     /// Takes a secondary's SOA record. If that is not the file's, and yet the secondary would not
     /// take ours for newer, a higher serial is served.
     pub(crate) fn overtake(&self, theirs: Soa) {
-        let last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        let last = lock(&self.last);
         let is_as_written = Soa { serial: theirs.serial, ..last.written } == theirs;
         let zone = self.live.load().filter(|zone| !is_as_written && self.may_substitute(zone));
         let Some(zone) = zone else { return };

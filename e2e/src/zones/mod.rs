@@ -24,7 +24,7 @@ pub const SUITE: Suite = Suite::new(
     run,
 );
 
-const EXAMPLE: &str = include_str!("../../../tests/directives/example.zone");
+const EXAMPLE: &str = include_str!("../../../crates/engine/tests/steps/example.zone");
 
 #[derive(Clone, Copy, Debug)]
 enum Peer {

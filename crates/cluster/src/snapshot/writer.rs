@@ -58,7 +58,7 @@ impl<'a> SnapshotWriter<'a> {
         // Without `zonal`, the scope is that of snapshots from before the option.
         let mut scope = if *zones { scope + ";zones=true" } else { scope };
         if let Some(node) = node {
-            scope += &format!(";node={}", node.name);
+            scope += &format!(";node={node}");
         }
         if !gateways.is_empty() || resources.iter().any(|resource| resource.is_optional) {
             let has_labels = gateways.iter().any(GatewayRules::has_labelled_owners);

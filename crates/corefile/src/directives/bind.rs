@@ -1,30 +1,13 @@
 //! `bind` chooses the addresses that a block listens on. Without it, the block listens on all.
 
-use std::net::IpAddr;
+pub use portolan_host::interfaces::{Bind, BindTarget};
+use portolan_host::is_host_name;
 
 use super::Block;
 use crate::line::Line;
-use crate::values::{is_host_name, parse_address};
+use crate::values::parse_address;
 
 const MAX_BIND_TARGETS: usize = 256;
-
-/// The settings of one `bind` directive. A block listens on the addresses of all of them.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Bind {
-    /// The block listens on these.
-    pub targets: Vec<BindTarget>,
-    /// These are left out of `targets`.
-    pub except: Vec<BindTarget>,
-}
-
-/// An address or an interface that `bind` names.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum BindTarget {
-    /// It is this one address.
-    Address(IpAddr),
-    /// It is every address that this interface has when the server starts.
-    Interface(String),
-}
 
 pub(super) fn read(block: &mut Block, line: &mut Line<'_, '_>) {
     let mut bind = Bind { targets: bind_targets(line), except: Vec::new() };

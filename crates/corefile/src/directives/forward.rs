@@ -12,7 +12,7 @@ use self::upstream::server_name;
 pub use self::upstream::{Transport, Upstream};
 use super::Block;
 use crate::line::{Line, Options};
-use crate::values::{Zones, parse_address};
+use crate::values::{Zones, parse_address, parse_server};
 
 /// The settings of one `forward` directive.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -196,12 +196,8 @@ const OPTIONS: &Options<Draft> = &[
         d.forward.source_address = line.value("an IP address", parse_address);
     }),
     ("resolver", |d, line| {
-        d.forward.resolver = line.each(|line| {
-            line.value("an IP address, with or without a port", |text| {
-                let bare = parse_address(text).map(|address| SocketAddr::new(address, 53));
-                bare.or_else(|reason| text.parse().map_err(|_| reason))
-            })
-        });
+        d.forward.resolver =
+            line.each(|line| line.value("an IP address, with or without a port", parse_server));
     }),
 ];
 

@@ -4,7 +4,7 @@ use portolan_records::{GatewayRules, Kind, Owner, Owners};
 use portolan_wire::Name;
 
 use super::Block;
-use super::kubernetes::{Kubernetes, MAX_CLUSTER_TTL, kubeconfig, selector};
+use super::kubernetes::{Connection, MAX_CLUSTER_TTL, kubeconfig, selector};
 use crate::line::{Line, Options};
 use crate::values::{Zones, parse_label, parse_name, parse_selector};
 
@@ -23,12 +23,10 @@ const RESOURCES: [Kind; 7] = [
 pub struct K8sGateway {
     /// It answers for names in these zones.
     pub zones: Zones,
-    /// These decide which objects get names. They are among the `gateways` of `cluster`.
+    /// These decide which objects get names.
     pub rules: GatewayRules,
-    /// The objects come from this cluster, and its `isolate` applies.
-    pub cluster: Kubernetes,
-    /// These zones of `kubernetes` directives are left to them, though they lie within its own.
-    pub reserved: Zones,
+    /// From `kubeconfig`. Without that, it follows the cluster of a `kubernetes` directive.
+    pub connection: Connection,
     /// The zone's name server is this name: ahead of the zone, unless it has a final dot.
     pub apex: String,
     /// A second name server is this name, in the same way.
@@ -61,7 +59,7 @@ const OPTIONS: &Options<K8sGateway> = &[
     ("ttl", |own, line| own.ttl = line.number(0..=MAX_CLUSTER_TTL)),
     ("apex", |own, line| own.apex = server_name(line).unwrap_or_default()),
     ("secondary", |own, line| own.secondary = server_name(line)),
-    ("kubeconfig", |own, line| own.cluster.connection = kubeconfig(line)),
+    ("kubeconfig", |own, line| own.connection = kubeconfig(line)),
     ("fallthrough", |own, line| own.fallthrough = line.zones_or_root()),
     ("in_cluster", |own, _| own.rules.in_cluster = true),
     ("owner", |own, line| own.rules.owners.extend(owner(&own.zones, line))),
@@ -71,8 +69,7 @@ pub(super) fn read(block: &mut Block, line: &mut Line<'_, '_>) {
     let gateway = block.k8s_gateway.get_or_insert_with(|| K8sGateway {
         zones: Zones::default(),
         rules: GatewayRules { kinds: vec![Kind::Ingress, Kind::Service], ..Default::default() },
-        cluster: Kubernetes::new(Zones::default()),
-        reserved: Zones::default(),
+        connection: Connection::InCluster,
         apex: "dns1.kube-system".into(),
         secondary: None,
         ttl: 60,

@@ -6,7 +6,6 @@ mod isolate;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use portolan_records::GatewayRules;
 pub use portolan_records::PodMode;
 use portolan_wire::Name;
 
@@ -23,12 +22,10 @@ pub(super) const MAX_CLUSTER_TTL: u32 = 3600;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Kubernetes {
     /// It answers for these zones. PTR records point into the first that is not a reverse zone, and
-    /// there always is one. Only a `k8s_gateway` that follows a cluster alone has no zones here.
+    /// there always is one.
     pub zones: Zones,
     /// In these of the zones, it answers from ServiceImports.
     pub multicluster: Zones,
-    /// These `k8s_gateway` directives share its watches.
-    pub gateways: Vec<GatewayRules>,
     /// This says how to reach the API server.
     pub connection: Connection,
     /// Only these namespaces are exposed. With none, all are.
@@ -41,8 +38,6 @@ pub struct Kubernetes {
     pub pods: PodMode,
     /// If this is set, a client sees only some of the namespaces.
     pub isolate: Option<Isolate>,
-    /// This says how much the Corefile needs to know of the pod that asks.
-    pub identify: Identify,
     /// If this is true, an endpoint with no hostname takes its pod's name.
     pub endpoint_pod_names: bool,
     /// Its records have this TTL, in seconds.
@@ -66,42 +61,31 @@ pub struct Kubernetes {
 }
 
 impl Kubernetes {
+    pub(crate) const STARTUP_TIMEOUT: Duration = Duration::from_secs(5);
+
     /// Returns what `kubernetes ZONES...` means with no options.
     pub fn new(zones: Zones) -> Self {
         Self {
             zones,
             multicluster: Zones::default(),
-            gateways: Vec::new(),
             connection: Connection::InCluster,
             namespaces: Vec::new(),
             namespace_labels: None,
             labels: None,
             pods: PodMode::Disabled,
             isolate: None,
-            identify: Identify::Nothing,
             endpoint_pod_names: false,
             ttl: 5,
             noendpoints: false,
             zonal: false,
             fallthrough: Zones::default(),
             ignore_empty_service: false,
-            startup_timeout: Duration::from_secs(5),
+            startup_timeout: Self::STARTUP_TIMEOUT,
             apiserver_interval: None,
             apiserver_burst: None,
             apiserver_max_inflight: None,
         }
     }
-}
-
-/// What is known of the pod that asks. Each includes the one before.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Identify {
-    /// Clients are only addresses.
-    Nothing,
-    /// A pod's name and namespace are known.
-    Pod,
-    /// Its labels are known too.
-    Labels,
 }
 
 struct Draft {
@@ -153,7 +137,6 @@ const OPTIONS: &Options<Draft> = &[
             line.conflict("`isolate` is already in this directive; merge the two");
         }
         d.cluster.isolate = Some(isolate::read(line));
-        d.cluster.identify = Identify::Pod;
     }),
     ("endpoint_pod_names", |d, _| d.cluster.endpoint_pod_names = true),
     ("ttl", |d, line| d.cluster.ttl = line.number(0..=MAX_CLUSTER_TTL)),

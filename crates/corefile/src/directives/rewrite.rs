@@ -13,7 +13,7 @@ use crate::syntax::Node;
 use crate::values::{MAX_TTL, Pattern};
 use crate::word::Word;
 
-type Reader = fn(&mut Line<'_, '_>) -> Option<RewriteRule>;
+type RuleParser = fn(&mut Line<'_, '_>) -> Option<RewriteRule>;
 
 pub(super) fn read(block: &mut Block, line: &mut Line<'_, '_>) {
     // Braces only spread the one rule's words over several lines.
@@ -32,7 +32,7 @@ fn flatten(nodes: &[Node], words: &mut Vec<Word>) {
 
 fn rule(line: &mut Line<'_, '_>) -> Option<Rewrite> {
     let stop = line.keyword("stop") || !line.keyword("continue");
-    let fields: [(_, Reader); 7] = [
+    let fields: [(_, RuleParser); 7] = [
         ("name", name_rule),
         ("type", type_rule),
         ("class", class_rule),

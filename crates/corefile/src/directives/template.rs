@@ -1,20 +1,10 @@
 //! `template` makes up answers from patterns.
-//!
-//! A record is split into its fields when the Corefile is loaded. What a client sends can only
-//! fill in part of one field, so it cannot add a field or a record.
 
-mod data;
-mod field;
-mod record;
-mod split;
-
+use portolan_expression::template::{Piece, RecordTemplate};
+use portolan_expression::{Condition, Expression, Scope};
 use portolan_wire::{Class, Rcode, Section, Type};
 
-pub use self::data::{DataForm, DataWord, encode_whole, parse_relative_name, parse_type, shown};
-pub use self::field::{Field, FieldKind, Piece};
-pub use self::record::RecordTemplate;
-use super::view::{self, Scope};
-use super::{Block, Condition, Expression};
+use super::{Block, view};
 use crate::line::{Line, Options};
 use crate::values::{MetaLabel, Pattern, Zones};
 
@@ -129,17 +119,13 @@ fn records(section: Section, template: &mut Template, line: &mut Line<'_, '_>) {
     if line.rest.len() > 1 && !line.rest[0].as_written().starts_with('"') {
         return line.abandon("put the whole record in double quotes");
     }
-    let read = |text: &str| record::parse(text, section, template.rtype);
+    let read = |text: &str| RecordTemplate::parse(text, section, template.rtype);
     let records = line.each(|line| line.value("a valid record", read));
     template.records.extend(records);
 }
 
-/// The pieces of all records, with the argument of a `parseInt` in its place.
 fn pieces(template: &Template) -> impl Iterator<Item = &Piece> {
-    (template.records.iter())
-        .flat_map(|record| record.data.iter().chain([&record.owner, &record.ttl]))
-        .flat_map(|field| if let Field::Filled(_, pieces) = field { &pieces[..] } else { &[] })
-        .map(|piece| if let Piece::Number { digits, .. } = piece { digits } else { piece })
+    template.records.iter().flat_map(RecordTemplate::pieces)
 }
 
 /// Describes the first group or variable that a record uses and the template lacks.

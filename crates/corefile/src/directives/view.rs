@@ -1,13 +1,7 @@
 //! `view` makes a block take only the queries that pass its expressions.
 
-mod expression;
-mod parser;
-mod tokens;
+use portolan_expression::{Condition, Expression, Scope};
 
-pub use self::expression::{
-    Comparison, Condition, Expression, NumberValue, Operator, TextTest, TextValue,
-};
-pub(super) use self::parser::Scope;
 use super::Block;
 use crate::line::{Line, Options};
 use crate::values::MetaLabel;
@@ -51,6 +45,7 @@ fn typed<T>(
 ) -> Option<T> {
     let words = line.each(|line| line.word("an expression"));
     let text = Vec::from_iter(words.iter().map(|word| word.text.as_str())).join(" ");
-    let parsed = parser::parse(&text, scope, &mut line.context.patterns).and_then(check);
+    let parsed =
+        portolan_expression::parse(&text, scope, &mut line.context.patterns).and_then(check);
     parsed.map_err(|reason| line.conflict(format!("the expression is not valid: {reason}"))).ok()
 }

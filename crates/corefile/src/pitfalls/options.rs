@@ -4,11 +4,11 @@ use portolan_wire::{Name, NameBuf};
 
 use super::{MAX_COMPARED, Written};
 use crate::config::{AclAction, AclRule, Forward, LogPart, Transport, Upstream, Zones};
-use crate::problems::Report;
+use crate::problems::Diagnostics;
 use crate::syntax::Node;
 use crate::word::Word;
 
-pub(super) fn notice(written: Written<'_>, report: &mut Report) {
+pub(super) fn notice(written: Written<'_>, report: &mut Diagnostics) {
     hosts(written, report);
     log(written, report);
     for (word, tap) in written.each("dnstap", &written.block.dnstap) {
@@ -32,7 +32,7 @@ pub(super) fn notice(written: Written<'_>, report: &mut Report) {
     }
 }
 
-fn hosts(written: Written<'_>, report: &mut Report) {
+fn hosts(written: Written<'_>, report: &mut Diagnostics) {
     for (word, hosts) in written.each("hosts", &written.block.hosts) {
         let mut names = hosts.inline.iter().map(|(_, name)| name.as_name()).take(MAX_COMPARED);
         if let Some(name) = names.clone().find(|&name| !hosts.zones.covers(name)) {
@@ -53,7 +53,7 @@ fn hosts(written: Written<'_>, report: &mut Report) {
     }
 }
 
-fn log(written: Written<'_>, report: &mut Report) {
+fn log(written: Written<'_>, report: &mut Diagnostics) {
     let logs = written.each("log", &written.block.log);
     for (place, &(word, log)) in logs.iter().enumerate() {
         placeholders(word, &log.format, report);
@@ -69,7 +69,7 @@ fn log(written: Written<'_>, report: &mut Report) {
     }
 }
 
-fn placeholders(word: &Word, format: &[LogPart], report: &mut Report) {
+fn placeholders(word: &Word, format: &[LogPart], report: &mut Diagnostics) {
     let texts = format.iter().filter_map(|part| match part {
         LogPart::Text(text) => Some(text),
         _ => None,
@@ -93,7 +93,7 @@ fn includes(wider: &Zones, narrower: &Zones) -> bool {
     narrower.0.len() <= MAX_COMPARED && narrower.iter().all(|zone| wider.covers(zone))
 }
 
-fn acl(written: Written<'_>, report: &mut Report) {
+fn acl(written: Written<'_>, report: &mut Diagnostics) {
     let lists = written.each("acl", &written.block.acl);
     let takes_all = |rule: &AclRule| rule.types.is_none() && rule.sources.is_none();
     for (word, list) in &lists {
@@ -114,7 +114,7 @@ fn acl(written: Written<'_>, report: &mut Report) {
     }
 }
 
-fn cluster_ttl(written: Written<'_>, report: &mut Report) {
+fn cluster_ttl(written: Written<'_>, report: &mut Diagnostics) {
     let Some(cache) = &written.block.cache else { return };
     for (word, cluster) in written.each("kubernetes", &written.block.kubernetes) {
         let (ttl, most) = (cluster.ttl, cache.success.max_ttl);
@@ -129,7 +129,7 @@ fn cluster_ttl(written: Written<'_>, report: &mut Report) {
     }
 }
 
-fn gateway_transfer(written: Written<'_>, report: &mut Report) {
+fn gateway_transfer(written: Written<'_>, report: &mut Diagnostics) {
     let Some(gateway) = &written.block.k8s_gateway else { return };
     for (word, transfer) in written.each("transfer", &written.block.transfer) {
         let mut zones = gateway.zones.iter().take(MAX_COMPARED);
@@ -146,7 +146,7 @@ fn option<'a>(line: &'a Node, name: &str) -> Option<&'a Word> {
     line.block.iter().flatten().map(|option| &option.name).find(|word| word.text == name)
 }
 
-fn forward(line: &Node, forward: &Forward, report: &mut Report) {
+fn forward(line: &Node, forward: &Forward, report: &mut Diagnostics) {
     let is_plain = |upstream: &Upstream| match upstream {
         Upstream::Address { transport, .. } | Upstream::Host { transport, .. } => {
             *transport == Transport::Plain
@@ -184,7 +184,7 @@ fn own_address(
     Written { block, .. }: Written<'_>,
     word: &Word,
     forward: &Forward,
-    report: &mut Report,
+    report: &mut Diagnostics,
 ) {
     let is_own = |upstream: &Upstream| {
         matches!(upstream, Upstream::Address { address, .. }

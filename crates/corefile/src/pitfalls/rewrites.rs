@@ -7,10 +7,10 @@ use crate::config::{
     Config, EdnsAction, EdnsData, NameMatch, Pattern, Replacement, ReplacementPart, Rewrite,
     RewriteRule,
 };
-use crate::problems::Report;
+use crate::problems::Diagnostics;
 use crate::word::Word;
 
-pub(super) fn notice(written: Written<'_>, config: &Config, report: &mut Report) {
+pub(super) fn notice(written: Written<'_>, config: &Config, report: &mut Diagnostics) {
     let rules = written.each("rewrite", &written.block.rewrite);
     for (place, &(word, rewrite)) in rules.iter().enumerate() {
         let mut earlier = rules[..place].iter();
@@ -89,7 +89,7 @@ fn includes(wider: &NameMatch, narrower: &NameMatch) -> bool {
     }
 }
 
-fn notice_wildcard(word: &Word, text: &str, report: &mut Report) {
+fn notice_wildcard(word: &Word, text: &str, report: &mut Diagnostics) {
     if text.contains(['*', '^', '$', '(', '[']) || text.contains(r"\.") {
         report.notice(
             word,
@@ -98,7 +98,7 @@ fn notice_wildcard(word: &Word, text: &str, report: &mut Report) {
     }
 }
 
-fn notice_pattern(word: &Word, pattern: &Pattern, report: &mut Report) {
+fn notice_pattern(word: &Word, pattern: &Pattern, report: &mut Diagnostics) {
     let text = &pattern.text;
     let Some(body) = text.strip_suffix('$') else { return };
     let mut ending = body.trim_end_matches(')').chars().rev();
@@ -120,7 +120,7 @@ fn notice_target(
     config: &Config,
     word: &Word,
     to: &Replacement,
-    report: &mut Report,
+    report: &mut Diagnostics,
 ) {
     let Some(ReplacementPart::Text(end)) = to.0.last() else { return };
     let Ok(name) = end.trim_start_matches('.').parse::<NameBuf>() else { return };

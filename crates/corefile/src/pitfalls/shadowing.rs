@@ -3,8 +3,8 @@
 use portolan_wire::{Class, Name, NameBuf, Type};
 
 use super::{MAX_COMPARED, Written};
-use crate::config::{Block, Config, Forward, K8sGateway, RewriteRule, Template, Zones};
-use crate::problems::Report;
+use crate::config::{Block, Config, Forward, RewriteRule, Template, Zones};
+use crate::problems::Diagnostics;
 use crate::word::Word;
 
 /// A directive that answers for zones.
@@ -20,14 +20,17 @@ enum PassRule<'a> {
     Hosts,
     Forward(&'a Forward),
     Fallthrough(&'a Zones),
-    /// It leaves the zones of `kubernetes` alone.
-    Gateway(&'a K8sGateway),
+    /// It leaves the `reserved` zones to `kubernetes`.
+    Gateway {
+        reserved: Zones,
+        fallthrough: &'a Zones,
+    },
     /// Only its folder tells which zones it has.
     Unknown,
 }
 
 /// In the order in which they run.
-fn answerers(written: Written<'_>) -> Vec<Answerer<'_>> {
+fn answerers<'a>(written: Written<'a>, config: &Config) -> Vec<Answerer<'a>> {
     let (block, mut all) = (written.block, Vec::new());
     let mut add =
         |word, zones: &Zones, rule| all.push(Answerer { word, zones: zones.clone(), rule });
@@ -40,7 +43,8 @@ fn answerers(written: Written<'_>) -> Vec<Answerer<'_>> {
         add(word, &hosts.zones, PassRule::Hosts);
     }
     for (word, gateway) in written.each("k8s_gateway", &block.k8s_gateway) {
-        add(word, &gateway.zones, PassRule::Gateway(gateway));
+        let (reserved, fallthrough) = (config.reserved_zones(gateway), &gateway.fallthrough);
+        add(word, &gateway.zones, PassRule::Gateway { reserved, fallthrough });
     }
     for (word, external) in written.each("k8s_external", &block.k8s_external) {
         add(word, &external.zones, PassRule::Fallthrough(&external.fallthrough));
@@ -63,8 +67,8 @@ fn answerers(written: Written<'_>) -> Vec<Answerer<'_>> {
     all
 }
 
-pub(super) fn notice(written: Written<'_>, config: &Config, report: &mut Report) {
-    let (block, all) = (written.block, answerers(written));
+pub(super) fn notice(written: Written<'_>, config: &Config, report: &mut Diagnostics) {
+    let (block, all) = (written.block, answerers(written, config));
     let own_zones = block.zones();
     let renames = block.rewrite.iter().any(|one| matches!(one.rule, RewriteRule::Name { .. }));
     let mut budget = MAX_COMPARED;
@@ -159,8 +163,8 @@ impl Answerer<'_> {
                         && !forward.except.iter().any(overlaps)
                 }
                 PassRule::Fallthrough(zones) => !is_same_directive && !zones.covers(name),
-                PassRule::Gateway(own) => {
-                    !own.reserved.covers(name) && !own.fallthrough.covers(name)
+                PassRule::Gateway { ref reserved, fallthrough } => {
+                    !reserved.covers(name) && !fallthrough.covers(name)
                 }
                 PassRule::Unknown => false,
             }

@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use portolan_host::read_text;
 use ring::digest::{Context, SHA512};
 
 use super::lexer::Environment;
-use super::{MAX_BYTES, MAX_DEPTH, MAX_WORDS, Node, Source, Word, read_text, tree};
-use crate::problems::Report;
+use super::{MAX_BYTES, MAX_DEPTH, MAX_WORDS, Node, Source, Word, tree};
+use crate::problems::Diagnostics;
 
 /// CoreDNS's own limit. Here each file that a glob matches counts.
 const MAX_IMPORTS: usize = 10_000;
@@ -21,7 +22,7 @@ enum Import {
 
 pub(crate) struct Importer<'a> {
     environment: Environment<'a>,
-    report: &'a mut Report,
+    report: &'a mut Diagnostics,
     snippets: HashMap<String, Rc<Vec<Node>>>,
     /// The imports that are being spliced, outermost first.
     open: Vec<Import>,
@@ -38,7 +39,7 @@ impl<'a> Importer<'a> {
         path: &Path,
         text: String,
         environment: Environment<'a>,
-        report: &'a mut Report,
+        report: &'a mut Diagnostics,
     ) -> (Vec<Node>, String) {
         let mut importer = Self {
             environment,

@@ -4,14 +4,14 @@ use std::rc::Rc;
 
 use super::lexer::{Environment, Lexer, Token};
 use super::{MAX_BYTES, MAX_DEPTH, MAX_WORDS, Node, Source, Word};
-use crate::problems::Report;
+use crate::problems::Diagnostics;
 
 /// Gives nothing if the braces or quotes do not pair up: the lines would be read in the wrong
 /// places, and every later problem would be noise.
 pub(super) fn parse(
     source: &Rc<Source>,
     environment: Environment<'_>,
-    report: &mut Report,
+    report: &mut Diagnostics,
 ) -> Vec<Node> {
     build(Lexer::new(source, environment), report).unwrap_or_else(|(word, message)| {
         report.problem(&word, message);
@@ -19,7 +19,7 @@ pub(super) fn parse(
     })
 }
 
-fn build(tokens: Lexer<'_>, report: &mut Report) -> Result<Vec<Node>, (Word, String)> {
+fn build(tokens: Lexer<'_>, report: &mut Diagnostics) -> Result<Vec<Node>, (Word, String)> {
     let mut lines: Vec<Node> = Vec::new();
     let mut outer: Vec<(Word, Vec<Node>)> = Vec::new();
     let mut in_line = false;

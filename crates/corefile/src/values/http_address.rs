@@ -1,9 +1,10 @@
 //! The address of an HTTP endpoint.
 
 use std::fmt;
-use std::net::IpAddr;
 
-use super::{is_host_name, parse_address, parse_port};
+use portolan_host::{Endpoint, EndpointError, Host};
+
+use super::BAD_PORT;
 
 /// The address that an HTTP endpoint listens on.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -24,25 +25,12 @@ impl fmt::Display for HttpAddress {
     }
 }
 
-/// The host of an [`HttpAddress`].
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Host {
-    /// No host was written, so it is every address of both IP families.
-    Any,
-    /// It is this one address.
-    Address(IpAddr),
-    /// It is a name such as `localhost`, which is resolved when the server starts.
-    Name(String),
-}
-
 pub(crate) fn parse_http_address(text: &str) -> Result<HttpAddress, String> {
-    let form = || "write `:PORT`, `HOST:PORT` or `[IPV6]:PORT`".to_owned();
-    let (host, port) = text.rsplit_once(':').ok_or_else(form)?;
-    let host = match host.strip_prefix('[').and_then(|host| host.strip_suffix(']')) {
-        Some(v6) => Host::Address(parse_address(v6)?),
-        None if host.is_empty() => Host::Any,
-        None if is_host_name(host) => Host::Name(host.into()),
-        None => Host::Address(IpAddr::V4(host.parse().map_err(|_| form())?)),
-    };
-    Ok(HttpAddress { host, port: parse_port(port)? })
+    match Endpoint::parse(text) {
+        Ok(Endpoint { host, scope: None, port: Some(port) }) => {
+            Ok(HttpAddress { host: host.canonical(), port })
+        }
+        Err(EndpointError::Port) => Err(BAD_PORT.into()),
+        _ => Err("write `:PORT`, `HOST:PORT` or `[IPV6]:PORT`".into()),
+    }
 }

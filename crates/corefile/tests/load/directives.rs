@@ -169,8 +169,6 @@ fn every_option_of_kubernetes() {
     let tls = Some(EndpointTls { cert: "c".into(), key: "k".into(), ca: "ca".into() });
     let expected = Kubernetes {
         multicluster: Default::default(),
-        gateways: Vec::new(),
-        identify: Identify::Nothing,
         isolate: None,
         zones: zones("a"),
         connection: Connection::Endpoint { url: "https://api.test:6443".into(), tls },

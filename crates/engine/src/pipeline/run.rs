@@ -11,8 +11,8 @@ use portolan_wire::{
 use rand::Rng;
 
 use super::{Batch, Observer, Worker};
+use crate::asker::Asker;
 use crate::doubt::Doubt;
-use crate::expression::Asker;
 use crate::fetches::Fetches;
 use crate::lookup::{Interrupt, Lookup, Notes, Pause};
 use crate::request::Request;
@@ -136,7 +136,7 @@ impl<O: Observer> Batch<'_, O> {
             router.enter(route, request.query.question, &mut lookup)?;
         }
         if lookup.notes.source_failed && self.may_relay && lookup.notes.held_back.is_none() {
-            let has_fallback = matches!(lookup.answer.rcode, Rcode::NOERROR | Rcode::NXDOMAIN);
+            let has_fallback = lookup.answer.rcode.is_conclusive();
             return Err(Doubt { has_fallback, ..Doubt::new(RelayReason::Upstream) }.into());
         }
         if matches!(lookup.answer.rcode, Rcode::SERVFAIL | Rcode::REFUSED) {

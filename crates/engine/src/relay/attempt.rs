@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use portolan_relay::{Central, Reason, Relayed, Request, Response};
-use portolan_wire::{Query, Rcode, Reply, Type};
+use portolan_wire::{Query, Reply, Type};
 use tokio::time::{sleep_until, timeout_at};
 
 use crate::Client;
@@ -71,7 +71,7 @@ impl Attempt {
             && let Some(parsed) = Reply::parse(&reply).ok().filter(|parsed| !parsed.truncated)
             && let Ok(answer) = parsed.read_answer()
             // The replicas decide how long a failure lasts.
-            && matches!(answer.rcode, Rcode::NOERROR | Rcode::NXDOMAIN)
+            && answer.rcode.is_conclusive()
         {
             cache.keep_relayed((&query).into(), answer, began);
         }
@@ -122,6 +122,5 @@ impl Attempt {
 }
 
 fn is_failure(response: &Response) -> bool {
-    !Reply::parse(&response.reply)
-        .is_ok_and(|it| matches!(it.rcode, Rcode::NOERROR | Rcode::NXDOMAIN))
+    !Reply::parse(&response.reply).is_ok_and(|it| it.rcode.is_conclusive())
 }

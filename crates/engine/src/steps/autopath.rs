@@ -17,7 +17,7 @@ use self::alias::lead_with_alias;
 use self::lookahead::Endings;
 use self::pod::PodSearch;
 use super::{Built, Parts, built};
-use crate::lookup::{Behalf, Flow, Lookup, Next, Step};
+use crate::lookup::{Flow, Lookup, Next, OptionsSource, Step};
 use crate::{Event, Reason};
 
 struct Autopath {
@@ -116,7 +116,7 @@ fn search(
         start_over(lookup);
         lookup.notes.is_searching = true;
         let candidate = Question { name: name.as_name(), ..question };
-        let reason = lookup.resolve_for(Behalf::Client, candidate).inspect_err(|_| {
+        let reason = lookup.resolve_with(OptionsSource::Client, candidate).inspect_err(|_| {
             endings.look_ahead(&base, domains().skip(at), question, &[question.qtype], lookup);
         })?;
         lookup.notes.is_searching = false;

@@ -19,7 +19,7 @@ pub fn build(parts: &Parts<'_>) -> Built {
 
 impl Chaos {
     fn new(directive: &config::Chaos) -> Self {
-        Self { directive: directive.clone(), hostname: crate::addresses::host_name() }
+        Self { directive: directive.clone(), hostname: portolan_host::host_name() }
     }
 
     fn texts(&self, question: Question<'_>) -> Option<&[String]> {

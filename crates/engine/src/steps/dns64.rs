@@ -53,7 +53,7 @@ impl Step for Dns64 {
         lookup.count(self.translated);
         lookup.undo(mark);
         lookup.resolve(Question { qtype: Type::A, ..question })?;
-        if had_reply && !matches!(lookup.answer.rcode, Rcode::NOERROR | Rcode::NXDOMAIN) {
+        if had_reply && !lookup.answer.rcode.is_conclusive() {
             // An error would end a search in musl and c-ares, where an IPv6-only client can still
             // find the name further on. With no SOA, no one caches this denial.
             lookup.answer.rewind(mark);

@@ -10,14 +10,14 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use portolan_corefile::config::{self, Directive};
+use portolan_host::PolledFile;
 use portolan_wire::{Answer, Class, Mark, Name, NameBuf, Question, Section, Type};
 use tokio::runtime::Handle;
 
-pub(super) use self::file::read;
+pub(super) use self::file::parser;
 use self::table::Table;
 use super::{Built, Parts, built};
 use crate::lookup::{Flow, Lookup, Next, Step};
-use crate::polled::PolledFile;
 use crate::{Gauge, Series};
 
 struct Hosts(Vec<HostList>);
@@ -38,10 +38,9 @@ impl HostList {
     fn new(directive: &config::Hosts, runtime: &Handle) -> Result<Self> {
         let mut directive = directive.clone();
         let inline = Table::new(std::mem::take(&mut directive.inline), &directive.zones);
-        let (path, zones) = (&directive.path, directive.zones.clone());
-        let file =
-            PolledFile::open(path, directive.reload, runtime, move |path| file::read(path, &zones))
-                .with_context(|| format!("cannot read the hosts file {}", path.display()))?;
+        let path = &directive.path;
+        let file = PolledFile::open(path, directive.reload, runtime, parser(&directive))
+            .with_context(|| format!("cannot read the hosts file {}", path.display()))?;
         Ok(Self { directive, inline, file })
     }
 

@@ -1,7 +1,9 @@
 //! `k8s_gateway`: the host names of Ingresses, routes, Services and DNSEndpoints.
 
 use portolan_cluster::Progress;
+use portolan_corefile::GatewayNeeds;
 use portolan_corefile::config::{self, Directive};
+use portolan_host::interfaces;
 use portolan_records::{GatewayOptions, GatewayZones, Kind, Reader, Sequel, Verdict, Viewer};
 use portolan_upstream::search_list;
 use portolan_wire::{Answer, Class, Mark, Name, Question, Rcode, Record, Section, Type};
@@ -11,7 +13,7 @@ use super::{Built, Parts, built};
 use crate::identity::Isolator;
 use crate::lookup::{Flow, Interrupt, Lookup, Next, Step};
 use crate::source::SourceId;
-use crate::{Gauge, Series, addresses};
+use crate::{Gauge, Series};
 
 struct K8sGateway {
     zones: GatewayZones,
@@ -25,17 +27,10 @@ struct K8sGateway {
 
 pub fn build(parts: &Parts<'_>) -> Built {
     let directive = parts.config.k8s_gateway.as_ref().zip(parts.gateway.as_ref());
-    built(directive.map(|(directive, identifier)| {
-        let config::K8sGateway {
-            zones,
-            rules,
-            cluster,
-            reserved,
-            apex,
-            secondary,
-            ttl,
-            fallthrough,
-        } = directive.clone();
+    built(directive.zip(parts.needs.gateway.clone()).map(|((directive, identifier), needs)| {
+        let config::K8sGateway { zones, rules, apex, secondary, ttl, fallthrough, connection: _ } =
+            directive.clone();
+        let GatewayNeeds { cluster, isolate, reserved } = needs;
         let options = GatewayOptions {
             zones: zones.0,
             table: cluster.gateways.iter().take_while(|other| **other != rules).count(),
@@ -43,9 +38,9 @@ pub fn build(parts: &Parts<'_>) -> Built {
             secondary,
             ttl,
             search_domains: search_list::of_node(),
-            own_addresses: addresses::own(&parts.config.binds),
+            own_addresses: interfaces::own(&parts.config.binds),
         };
-        let isolator = cluster.isolate.map(|isolate| Isolator::new(&isolate, identifier.clone()));
+        let isolator = isolate.map(|isolate| Isolator::new(&isolate, identifier.clone()));
         K8sGateway {
             zones: GatewayZones::new(options),
             reserved,
@@ -208,7 +203,7 @@ fn defer(
     // Its denial gives way to ours, which is never NXDOMAIN. Its failure is not a denial.
     let mut records = lookup.answer.records_since(mark);
     Ok(records.any(|record| record.section == Section::Answer && record.rtype == question.qtype)
-        || !matches!(lookup.answer.rcode, Rcode::NOERROR | Rcode::NXDOMAIN))
+        || !lookup.answer.rcode.is_conclusive())
 }
 
 /// Gives the name itself the records that its aliases since `mark` lead to.

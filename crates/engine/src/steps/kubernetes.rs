@@ -4,12 +4,12 @@ mod other_nodes;
 
 use portolan_cluster::Progress;
 use portolan_corefile::config::{self, Bind, Directive};
+use portolan_host::interfaces;
 use portolan_records::{AddressOwner, Kind, Options, Verdict, Viewer, Zones};
 use portolan_wire::{Answer, Class, ExtendedError, Mark, Question, Rcode, Section, Type};
 
 use self::other_nodes::OtherNodes;
 use super::{Built, Parts, built};
-use crate::addresses;
 use crate::decision::{self, Decision, Hidden, Outsider};
 use crate::identity::{Isolator, Pods};
 use crate::lookup::{Flow, Interrupt, Lookup, Next, Step};
@@ -29,7 +29,7 @@ pub fn cluster_zones(directive: &config::Kubernetes, binds: &[Bind]) -> Zones {
         known_namespaces_only: directive.namespace_labels.is_some(),
         ignore_empty_service: directive.ignore_empty_service,
         zonal: directive.zonal,
-        own_addresses: addresses::own(binds),
+        own_addresses: interfaces::own(binds),
     })
 }
 

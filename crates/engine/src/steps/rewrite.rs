@@ -7,6 +7,7 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 
 use portolan_corefile::config::{self, NameMatch, Replacement, ReplacementPart, RewriteRule};
+use portolan_wire::text::NameText;
 use portolan_wire::{ExtendedError, Name, NameBuf, Question, Rcode};
 use regex::Captures;
 
@@ -14,7 +15,6 @@ use self::edns::Effect;
 use super::{Built, Parts, built};
 use crate::lookup::{Flow, Lookup, Next, Step};
 use crate::metadata::Labeller;
-use crate::name_text::NameText;
 use crate::rule_index::{Needs, RuleIndex};
 use crate::saved_options::Saved;
 

@@ -1,18 +1,17 @@
 //! `template`: answers with records that are filled in from the question.
 
-mod data;
-
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use portolan_corefile::config::{self, Directive, MetaLabel};
+use portolan_expression::template::Match;
+use portolan_wire::text::NameText;
 use portolan_wire::{Class, ExtendedError, Question, Rcode, Section, Type};
 
-use self::data::Data;
 use super::{Built, Parts, PerZone, built};
+use crate::asker::LabelledAsker;
 use crate::lookup::{Flow, Lookup, Next, Step};
 use crate::metadata::Labeller;
-use crate::name_text::NameText;
 use crate::rule_index::{Needs, RuleIndex};
 use crate::{Event, Occurrence, lock};
 
@@ -128,20 +127,21 @@ impl Step for Templates {
                     }
                     let needed = pattern.filter(|_| template.reads_groups);
                     let groups = needed.and_then(|pattern| pattern.regex.captures(name));
-                    let variables = Vec::new();
-                    let mut data = Data {
-                        directive,
-                        question,
+                    let labelled = labeller.map(|own| (own, lookup.labelled_name().to_buf()));
+                    let labeller = labelled.as_ref().map(|(own, name)| (*own, name.as_name()));
+                    let asker = LabelledAsker::new(lookup.asker(), lookup.port, labeller);
+                    let mut data = Match {
+                        request: asker.request(question),
                         zone,
                         name,
                         class,
                         qtype,
                         pattern,
                         groups,
-                        labeller,
-                        variables,
+                        variables: &directive.variables,
+                        values: Vec::new(),
                     };
-                    verdict = data.evaluate(lookup);
+                    verdict = data.evaluate(&directive.conditions);
                     if verdict == Some(true) {
                         lookup.answered_by(Directive::Template);
                         lookup.count(Occurrence {
@@ -173,11 +173,11 @@ fn agree<T: PartialEq>(asked: T, written: T, any: T) -> Option<T> {
 }
 
 impl Template {
-    fn answer(&self, data: &Data<'_>, events: &Events, lookup: &mut Lookup<'_>) -> Flow {
+    fn answer(&self, data: &Match<'_>, events: &Events, lookup: &mut Lookup<'_>) -> Flow {
         let rcode = self.directive.rcode;
         let mut wire = Vec::new();
         for template in self.directive.records.iter().filter(|_| rcode != Rcode::SERVFAIL) {
-            let record = match data.fill(template, lookup, &mut wire) {
+            let record = match data.fill(template, &mut wire) {
                 Ok(record) => record,
                 Err(fault) => {
                     let event = events.failed[fault as usize][template.section as usize];
@@ -190,11 +190,11 @@ impl Template {
             let before_record = lookup.answer.mark();
             lookup.answer.push(record);
             if (record.section, record.rtype) == (Section::Answer, Type::CNAME)
-                && matches!(data.question.qtype, Type::A | Type::AAAA)
+                && matches!(data.request.question.qtype, Type::A | Type::AAAA)
                 && let Some(target) = record.target()
             {
                 let mark = lookup.answer.mark();
-                lookup.follow(target, data.question)?;
+                lookup.follow(target, data.request.question)?;
                 if lookup.answer.rcode == Rcode::SERVFAIL {
                     if lookup.notes.is_exhausted {
                         return Ok(());

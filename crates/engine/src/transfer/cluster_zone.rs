@@ -8,7 +8,7 @@ use std::time::{Duration, Instant, SystemTime};
 use portolan_cluster::Progress;
 use portolan_records::State;
 use portolan_wire::{Name, NameBuf, Record, Type};
-use portolan_zone::{RecordSource, is_newer};
+use portolan_zone::{GeneratedZone, RecordSource, is_newer};
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
@@ -41,6 +41,16 @@ struct Listing {
 
 fn unix_time() -> u32 {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() as u32
+}
+
+impl GeneratedZone for ClusterZone {
+    fn origin(&self) -> Name<'_> {
+        self.origin.as_name()
+    }
+
+    fn transferable_serial(&self) -> Option<u32> {
+        self.is_synced().then(|| self.serial())
+    }
 }
 
 impl ClusterZone {

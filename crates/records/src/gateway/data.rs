@@ -34,7 +34,7 @@ pub(super) struct Data {
     pub records: Arc<[Datum]>,
 }
 
-type Reader = fn(&str) -> Option<Vec<u8>>;
+type DataParser = fn(&str) -> Option<Vec<u8>>;
 
 impl Datum {
     pub fn is_address(&self) -> bool {
@@ -58,7 +58,7 @@ impl Data {
     /// The error says what is wrong with the records, and how to write them.
     pub fn of_declared(records: &DeclaredRecords) -> Result<Self, String> {
         let rtype = records.rtype.trim().parse().unwrap_or(Type::NULL);
-        let (read, example): (Reader, _) = match rtype {
+        let (read, example): (DataParser, _) = match rtype {
             _ if records.targets.len() > MOST_RECORDS => {
                 return Err(format!("it has over {MOST_RECORDS} targets for the name"));
             }

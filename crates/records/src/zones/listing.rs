@@ -20,7 +20,7 @@ const DATA_TYPES: [Type; 4] = [Type::CNAME, Type::A, Type::AAAA, Type::SRV];
 
 /// This says whether the Kubernetes DNS specification requires a record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Duty {
+pub enum Conformance {
     /// Every server must have exactly this record.
     Required,
     /// An SRV or PTR record for an endpoint with no hostname. There must be one, but each server
@@ -52,7 +52,7 @@ pub struct Listed {
     /// The data is in wire form.
     pub data: Vec<u8>,
     /// This says whether other servers must have the record too.
-    pub duty: Duty,
+    pub conformance: Conformance,
     /// A headless Service's SRV record has the pods' port. This is the Service's own number for
     /// that port, which the specification can also be read to mean.
     pub service_port: Option<u16>,
@@ -69,7 +69,7 @@ impl RecordSet {
 
     /// Returns whether the specification requires any of the records.
     pub fn is_required(&self) -> bool {
-        self.records.iter().any(|record| record.duty != Duty::Extra)
+        self.records.iter().any(|record| record.conformance != Conformance::Extra)
     }
 }
 
@@ -211,21 +211,22 @@ impl Listing<'_> {
 
     /// An SRV or PTR record is required if its target is a name of the specification.
     fn judge_targets(self, set: &mut RecordSet, suffix: Name<'_>) {
-        let duty = |record: Record<'_>| {
+        let conformance = |record: Record<'_>| {
             let mut labels = record.target()?.strip_suffix(suffix)?;
             if labels.clone().count() == 2 || self.zone.is_clusterset {
-                return Some(Duty::Required);
+                return Some(Conformance::Required);
             }
             let label = labels.next()?;
             let service = self.state.service(labels.as_bytes())?;
             let endpoints = service.details().endpoints;
             let is_hostname = endpoints.is_hostname(&endpoints.host(self.state.hasher, label)?);
-            let duty = if is_hostname { Duty::Required } else { Duty::RequiredWithAnyHost };
-            (service.form == Form::Headless).then_some(duty)
+            let conformance =
+                if is_hostname { Conformance::Required } else { Conformance::RequiredWithAnyHost };
+            (service.form == Form::Headless).then_some(conformance)
         };
-        let duties: Vec<_> = set.iter().map(|(record, _)| duty(record)).collect();
-        for (record, duty) in set.records.iter_mut().zip(duties) {
-            record.duty = duty.unwrap_or(Duty::Extra);
+        let levels: Vec<_> = set.iter().map(|(record, _)| conformance(record)).collect();
+        for (record, conformance) in set.records.iter_mut().zip(levels) {
+            record.conformance = conformance.unwrap_or(Conformance::Extra);
         }
     }
 
@@ -236,7 +237,7 @@ impl Listing<'_> {
             if record.section == Section::Answer && record.rtype == qtype {
                 ttl = record.ttl;
                 let data = record.data.to_vec();
-                records.push(Listed { data, duty: Duty::Extra, service_port: None });
+                records.push(Listed { data, conformance: Conformance::Extra, service_port: None });
             }
         };
         let question = Question { name, qtype, class: Class::IN };
@@ -248,6 +249,6 @@ impl Listing<'_> {
 }
 
 fn required(mut set: RecordSet) -> RecordSet {
-    set.records.iter_mut().for_each(|record| record.duty = Duty::Required);
+    set.records.iter_mut().for_each(|record| record.conformance = Conformance::Required);
     set
 }

@@ -21,7 +21,7 @@ use exposure::Exposure;
 pub use external::{ExternalOptions, ExternalZones};
 pub use gateway::{GatewayOptions, GatewayZones, Sequel};
 pub use isolation::{Isolation, Viewer};
-pub use listing::{Duty, Listed, RecordSet};
+pub use listing::{Conformance, Listed, RecordSet};
 use reply::{Found, Out, Reply, join};
 use service::{Below, Site};
 use zone::{Server, Zone, ZoneList, first_forward, service_key, spread};

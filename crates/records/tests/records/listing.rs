@@ -11,7 +11,7 @@ pub fn listing(cluster: &Cluster) -> Vec<String> {
             lines.extend(set.iter().map(|(record, listed)| {
                 let port = listed.service_port.map_or(String::new(), |port| format!(" or {port}"));
                 let (owner, data) = (record.owner, record.data_text());
-                format!("{:?} {owner} {} {data}{port}", listed.duty, record.rtype)
+                format!("{:?} {owner} {} {data}{port}", listed.conformance, record.rtype)
                     .replace(".svc.cluster.local.", "")
             }));
         }

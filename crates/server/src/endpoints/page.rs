@@ -10,7 +10,8 @@ use http::StatusCode;
 use portolan_admin::selection::{Clients, Names};
 use portolan_admin::top;
 use portolan_corefile::config::{Config, ServerTls};
-use portolan_corefile::{parse_web_config, read_text};
+use portolan_corefile::parse_web_config;
+use portolan_host::read_text;
 
 use crate::addresses;
 use crate::certificate::{Certificate, MAX_FILE};

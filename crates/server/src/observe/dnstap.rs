@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use portolan_corefile::config::Dnstap;
-use portolan_engine::{Block, Ending, Outcome, addresses};
+use portolan_engine::{Block, Ending, Outcome};
 use tokio::runtime::Handle;
 
 use self::exchange::Exchange;
@@ -41,7 +41,7 @@ impl Tap {
     pub fn new(directive: &Dnstap, runtime: &Handle) -> Self {
         let queue = Arc::new(Queue::new(directive.queue));
         runtime.spawn(sender::run(directive.clone(), queue.clone()));
-        let identity = directive.identity.clone().unwrap_or_else(addresses::host_name);
+        let identity = directive.identity.clone().unwrap_or_else(portolan_host::host_name);
         Self { directive: directive.clone(), identity, queue }
     }
 

@@ -21,7 +21,7 @@ const COREFILE: &str = ". {
         fallthrough in-addr.arpa ip6.arpa
         ttl 30
     }
-    file tests/directives/example.zone z.test
+    file ../engine/tests/steps/example.zone z.test
     transfer {
         to 127.0.0.1
     }

@@ -63,7 +63,7 @@ impl Reading {
         };
         Self {
             status,
-            failed: records.is_empty() && !matches!(answer.rcode, Rcode::NOERROR | Rcode::NXDOMAIN),
+            failed: records.is_empty() && !answer.rcode.is_conclusive(),
             records,
             denied_by: soa.filter(|_| is_made_up).map(|soa| soa.owner.to_lowercase().to_string()),
             ttl: given.chain(soa).map(|record| record.ttl).min().unwrap_or(0),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use portolan_records::{Duty, Object, RecordSet, Service, ServiceKind, Verdict};
+use portolan_records::{Conformance, Object, RecordSet, Service, ServiceKind, Verdict};
 use portolan_wire::{Name, NameBuf, Record, Section, Type};
 
 use crate::inspect::{Inspection, Served};
@@ -21,7 +21,7 @@ pub struct Check {
 #[derive(Clone, PartialEq)]
 pub struct Wanted {
     pub data: Data,
-    pub duty: Duty,
+    pub conformance: Conformance,
     /// The Service's own port, which a headless SRV record may give in place of the endpoint's.
     pub service_port: Option<u16>,
 }
@@ -86,7 +86,7 @@ impl Zone<'_> {
             let other_family = self.other_family(&set);
             let wanted = set.iter().map(|(record, listed)| Wanted {
                 data: record.into(),
-                duty: listed.duty,
+                conformance: listed.conformance,
                 service_port: listed.service_port,
             });
             let records = Some(wanted.collect());

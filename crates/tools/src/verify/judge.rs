@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::fmt;
 
-use portolan_records::Duty;
+use portolan_records::Conformance;
 use portolan_wire::{Rcode, Record, Section, Type};
 use serde::Serialize;
 
@@ -67,7 +67,11 @@ impl Check {
     async fn follow_chosen_names(&self, heard: &Heard, asker: &Asker) -> Option<String> {
         let address = self.name.as_name().reverse_address()?;
         let qtype = if address.is_ipv4() { Type::A } else { Type::AAAA };
-        for wanted in self.records.iter().flatten().filter(|w| w.duty == Duty::RequiredWithAnyHost)
+        for wanted in self
+            .records
+            .iter()
+            .flatten()
+            .filter(|w| w.conformance == Conformance::RequiredWithAnyHost)
         {
             let chosen = self.given(heard).find(|&record| wanted.accepts_any_host(&record.into()));
             let Some(target) = chosen.and_then(|record| record.target()) else { continue };
@@ -95,7 +99,8 @@ impl Check {
 fn pair_off(wanted: &[Wanted], given: HashSet<Data>) -> (Vec<&Wanted>, Vec<Data>) {
     let known: HashSet<_> = wanted.iter().flat_map(Wanted::readings).collect();
     let mut spare: Vec<_> = given.difference(&known).cloned().collect();
-    let mut missing: Vec<_> = wanted.iter().filter(|one| one.duty != Duty::Extra).collect();
+    let mut missing: Vec<_> =
+        wanted.iter().filter(|one| one.conformance != Conformance::Extra).collect();
     missing.retain(|one| !one.readings().any(|data| given.contains(&data)));
     missing.retain(|one| {
         let stand_in = spare.iter().position(|data| one.accepts_any_host(data));
@@ -116,7 +121,7 @@ impl Wanted {
     }
 
     fn accepts_any_host(&self, data: &Data) -> bool {
-        self.duty == Duty::RequiredWithAnyHost
+        self.conformance == Conformance::RequiredWithAnyHost
             && self.data.parent() == data.parent()
             && (data.port == self.data.port || data.port == self.service_port)
     }
@@ -137,8 +142,11 @@ impl fmt::Display for Data {
 
 impl fmt::Display for Wanted {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let any_host =
-            if self.duty == Duty::RequiredWithAnyHost { " (any first label)" } else { "" };
+        let any_host = if self.conformance == Conformance::RequiredWithAnyHost {
+            " (any first label)"
+        } else {
+            ""
+        };
         write!(f, "{}{any_host}", self.data)
     }
 }

@@ -66,8 +66,9 @@ impl Cache {
                 && old.upstreams == origin.upstreams
                 && old.stored > self.clock(during.start)
         });
-        let is_ignored =
-            predates_flush || fetcher.is_refresh && !result.as_ref().is_ok_and(is_told);
+        let is_ignored = predates_flush
+            || fetcher.is_refresh
+                && !result.as_ref().is_ok_and(|answer| answer.rcode.is_conclusive());
         match result {
             Ok(answer) if is_ignored || is_overtaken => {
                 Fetched::uncached(Packed::new(key, &answer))
@@ -96,7 +97,7 @@ impl Cache {
         let prefers_positive = self.config.serve_stale.is_some_and(|stale| stale.prefer_positive);
         // A truncated reply is no denial: the client will ask for the rest over TCP.
         let is_denial = kind_of(key, answer) == Kind::Denial && !answer.overflowed();
-        !is_told(answer) || prefers_positive && old == Kind::Success && is_denial
+        !answer.rcode.is_conclusive() || prefers_positive && old == Kind::Success && is_denial
     }
 
     fn keep_answer(
@@ -115,7 +116,9 @@ impl Cache {
         if ttl == 0 {
             // An upstream's cache may give TTL 0 just before it has a new answer. So an entry that
             // is in use keeps its place, unserved, until one more refresh has tried.
-            match replaces.filter(|old| is_told(answer) && self.benefit(old, now).is_some()) {
+            match replaces
+                .filter(|old| answer.rcode.is_conclusive() && self.benefit(old, now).is_some())
+            {
                 Some(old) if old.ttl > 0 => {}
                 Some(_) if !fetcher.is_refresh => return Fetched::uncached(packed),
                 _ => {
@@ -124,7 +127,7 @@ impl Cache {
                 }
             }
         }
-        let schedule = if self.keeps_fresh() && is_told(answer) {
+        let schedule = if self.keeps_fresh() && answer.rcode.is_conclusive() {
             let is_capped = ttl == self.limits(kind).max_ttl;
             let old = replaces.map(|old| (&old.schedule, old.expiry()));
             Schedule::new(ttl, is_capped, fetcher, during, old)
@@ -211,11 +214,6 @@ impl Cache {
         };
         ttl.max(limits.min_ttl).min(limits.max_ttl)
     }
-}
-
-/// RFC 8767, 4: only these two codes say anything about the name.
-fn is_told(answer: &Answer) -> bool {
-    matches!(answer.rcode, Rcode::NOERROR | Rcode::NXDOMAIN)
 }
 
 /// An alias that ends in an SOA instead of the type asked for is a denial (RFC 2308, 2.2).

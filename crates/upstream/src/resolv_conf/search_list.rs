@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use portolan_corefile::read_text;
+use portolan_host::read_text;
 use portolan_wire::NameBuf;
 
 use super::lines_of;

@@ -16,7 +16,7 @@ use tokio::net::{TcpSocket, TcpStream};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::connection_pool::{ConnectionPool, Settings};
+use super::connection_pool::{ConnectionPool, PoolSettings};
 use super::waiting::Waiting;
 use super::{Endpoint, Outcome, Style};
 use crate::key::Key;
@@ -146,7 +146,7 @@ enum Channel {
 struct Relay {
     shared: Arc<Shared>,
     pool: Weak<ConnectionPool>,
-    settings: Settings,
+    settings: PoolSettings,
     frames: mpsc::Receiver<Vec<u8>>,
     /// The ids of the queries that were written and not answered, in that order.
     owed: VecDeque<[u8; 2]>,
@@ -173,7 +173,7 @@ impl Relay {
 
     /// Runs until the connection is closed, idle for `expire`, or silent while it owes a reply.
     async fn relay(&mut self, mut stream: Box<dyn Stream>) -> io::Result<Fault> {
-        let Settings { read_timeout, expire, .. } = self.settings;
+        let PoolSettings { read_timeout, expire, .. } = self.settings;
         let (mut inbox, mut batch) = (Vec::new(), Vec::new());
         let mut quiet_since = Instant::now();
         while self.owed.len() <= MAX_OWED {

@@ -53,7 +53,7 @@ const TEST_INTERVAL: Duration = Duration::from_secs(10);
 
 /// Directives that agree on all of this share their connections.
 #[derive(Clone, PartialEq)]
-pub(super) struct Settings {
+pub(super) struct PoolSettings {
     pub endpoint: Endpoint,
     pub source: Option<IpAddr>,
     pub read_timeout: Duration,
@@ -63,7 +63,7 @@ pub(super) struct Settings {
     is_bulk: bool,
 }
 
-impl Settings {
+impl PoolSettings {
     pub fn new(endpoint: &Endpoint, config: &Forward, is_bulk: bool) -> Self {
         Self {
             endpoint: endpoint.clone(),
@@ -78,7 +78,7 @@ impl Settings {
 }
 
 pub(super) struct ConnectionPool {
-    pub settings: Settings,
+    pub settings: PoolSettings,
     state: Mutex<State>,
     freed: Notify,
 }
@@ -108,7 +108,7 @@ impl State {
 }
 
 impl ConnectionPool {
-    pub fn new(settings: Settings) -> Self {
+    pub fn new(settings: PoolSettings) -> Self {
         Self { settings, state: Mutex::default(), freed: Notify::new() }
     }
 

@@ -5,7 +5,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use portolan_corefile::{config, read_text};
+use portolan_corefile::config;
+use portolan_host::read_text;
 use portolan_tls::{Trust, certificates, client_trusting, identity};
 use rustls::ClientConfig;
 use rustls::pki_types::ServerName;
@@ -20,7 +21,7 @@ pub(crate) struct TlsClient {
     config: Arc<ClientConfig>,
     name: ServerName<'static>,
     /// Present if queries go in HTTP requests.
-    pub(super) https: Option<portolan_doh::Settings>,
+    pub(super) https: Option<portolan_doh::HttpSettings>,
 }
 
 /// Equal files give the same configuration, so comparing pointers is enough.
@@ -44,7 +45,7 @@ impl TlsClient {
         let host = self.name.to_str();
         let host = if host.contains(':') { format!("[{host}]") } else { host.into() };
         let authority = if port == 443 { host } else { format!("{host}:{port}") };
-        Self { https: Some(portolan_doh::Settings { authority, uses_get }), ..self }
+        Self { https: Some(portolan_doh::HttpSettings { authority, uses_get }), ..self }
     }
 
     pub(super) async fn connect(&self, stream: TcpStream) -> io::Result<TlsStream<TcpStream>> {

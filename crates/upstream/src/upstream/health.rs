@@ -73,7 +73,7 @@ impl Health {
         *lock(&self.question) = Some(key.clone());
     }
 
-    pub(super) fn suspect(&self, unanswered: &Key, check_at: Instant) {
+    pub(super) fn plan_check(&self, unanswered: &Key, check_at: Instant) {
         // One that it has answered is the better test, since this one may be a stalled name.
         lock(&self.question).get_or_insert_with(|| unanswered.clone());
         self.check_at.send_if_modified(|planned| {

@@ -28,7 +28,7 @@ pub(crate) struct Loops {
     looping: AtomicBool,
     /// The probe that is out. Whoever comes back with it takes it, so it cannot be replayed.
     probe: Mutex<Option<NameBuf>>,
-    suspected: Notify,
+    probe_wanted: Notify,
 }
 
 impl Loops {
@@ -36,8 +36,8 @@ impl Loops {
         self.looping.load(Relaxed)
     }
 
-    pub(super) fn suspect(&self) {
-        self.suspected.notify_one();
+    pub(super) fn request_probe(&self) {
+        self.probe_wanted.notify_one();
     }
 }
 
@@ -80,7 +80,7 @@ impl<T: Exchange> Upstream<T> {
         loop {
             // A loop that forms later shows as queries that are never answered.
             if !self.loops.is_looping() {
-                self.loops.suspected.notified().await;
+                self.loops.probe_wanted.notified().await;
                 self.probe(zone).await;
             }
             sleep(INTERVAL).await;

@@ -114,8 +114,7 @@ impl<T: Exchange> Upstream<T> {
         let ask = async |tcp, size| {
             let style = Style { tcp, edns_size: Some(size), ..first };
             let answer = self.query(key, style).await.ok()?;
-            let is_told = matches!(answer.rcode, Rcode::NOERROR | Rcode::NXDOMAIN);
-            (is_told && (tcp || !answer.overflowed())).then_some(answer)
+            (answer.rcode.is_conclusive() && (tcp || !answer.overflowed())).then_some(answer)
         };
         let mut over_tcp = pin!(ask(true, ADVERTISED_SIZE));
         match timeout(self.hedge_delay(), &mut over_tcp).await {

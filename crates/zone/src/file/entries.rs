@@ -1,6 +1,6 @@
 //! Splits a zone file into entries, and each entry into words (RFC 1035, 5.1).
 
-use portolan_corefile::config::DataWord;
+use portolan_wire::text::DataWord;
 
 /// An entry has at most this many words. The largest record, in hexadecimal pairs, has fewer.
 const MAX_WORDS: usize = 65_536;

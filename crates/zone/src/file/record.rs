@@ -1,6 +1,6 @@
 //! Reads one record's words: `[TTL] [CLASS] TYPE DATA`.
 
-use portolan_corefile::config::{
+use portolan_wire::text::{
     DataForm, DataWord, FieldKind, encode_whole, parse_relative_name, parse_type, shown,
 };
 use portolan_wire::{Class, Name, Type};

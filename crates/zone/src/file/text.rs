@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::io;
 use std::path::Path;
 
-use portolan_corefile::read_text_bytes;
+use portolan_host::read_text_bytes;
 
 /// The most text in one zone, counted each time that it is included or generated.
 pub(super) const MAX_BYTES: usize = 64 << 20;

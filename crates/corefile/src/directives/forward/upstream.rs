@@ -4,7 +4,9 @@ use std::net::{IpAddr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use crate::values::{is_host_name, parse_address, parse_port};
+use portolan_host::{Endpoint, EndpointError, Host, is_host_name};
+
+use crate::values::{BAD_PORT, parse_address};
 
 /// One place that `forward` sends queries to.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -80,25 +82,28 @@ fn upstream(text: &str) -> Result<Upstream, String> {
         },
         _ => return Err("the schemes are `dns://`, `tls://` and `https://`".into()),
     };
-    let (host, port) = split_port(rest);
-    let port = port.map_or(Ok(default_port), parse_port)?;
-    let (host, scope) = host.split_once('%').map_or((host, None), |(h, scope)| (h, Some(scope)));
-    let host = host.trim_matches(['[', ']']);
-    let scope = scope.map(|scope| scope.trim_end_matches(']'));
+    let no_host = "write an IP address, a host name or the path of a resolv.conf";
+    let Endpoint { host, scope, port } = Endpoint::parse(rest).map_err(|error| match error {
+        EndpointError::Host => no_host,
+        EndpointError::Port => BAD_PORT,
+    })?;
+    let port = port.unwrap_or(default_port);
     let name = || scope.map(server_name).transpose();
     let (transport, interface) = match scheme {
         "tls" => (Transport::Tls { server_name: name()? }, None),
         "https" => (Transport::Https { server_name: name()? }, None),
         _ => (Transport::Plain, scope.map(String::from)),
     };
-    match parse_address(host) {
+    match host.canonical() {
         _ if port == 0 => Err("its port is 0".into()),
-        Ok(IpAddr::V4(_)) | Err(_) if interface.is_some() => {
+        Host::Address(IpAddr::V4(_)) | Host::Name(_) | Host::Any if interface.is_some() => {
             Err("`%` gives an IPv6 address's interface, or after `tls://` a server name".into())
         }
-        Ok(ip) => Ok(Upstream::Address { address: (ip, port).into(), interface, transport }),
-        Err(_) if is_host_name(host) => Ok(Upstream::Host { name: host.into(), port, transport }),
-        Err(_) => Err("write an IP address, a host name or the path of a resolv.conf".into()),
+        Host::Address(ip) => {
+            Ok(Upstream::Address { address: (ip, port).into(), interface, transport })
+        }
+        Host::Name(name) => Ok(Upstream::Host { name, port, transport }),
+        Host::Any => Err(no_host.into()),
     }
 }
 
@@ -106,16 +111,6 @@ fn upstream(text: &str) -> Result<Upstream, String> {
 fn is_file(text: &str) -> bool {
     let is_network = text.parse::<ipnet::IpNet>().is_ok();
     (text.contains('/') && !is_network) || text.ends_with(".conf") || Path::new(text).is_file()
-}
-
-fn split_port(text: &str) -> (&str, Option<&str>) {
-    match text.rsplit_once(':') {
-        // Otherwise the colon is an IPv6 address's own.
-        Some((host, port)) if !host.contains(':') || host.contains([']', '%']) => {
-            (host, Some(port))
-        }
-        _ => (text, None),
-    }
 }
 
 pub(super) fn server_name(text: &str) -> Result<String, String> {

@@ -5,8 +5,9 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use portolan_host::read_text;
+
 use super::key::{TsigAlgorithm, TsigKey};
-use crate::read_text;
 use crate::values::parse_name;
 
 const MAX_BYTES: usize = 1 << 20;

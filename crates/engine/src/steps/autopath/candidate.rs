@@ -3,7 +3,7 @@
 use portolan_corefile::config::Directive;
 use portolan_wire::{Question, Rcode, Section, Type};
 
-use crate::lookup::{Behalf, Interrupt, Lookup};
+use crate::lookup::{Interrupt, Lookup, OptionsSource};
 
 /// What a candidate means to the client's search.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -61,7 +61,7 @@ pub fn judge(
 
 fn ask(question: Question<'_>, lookup: &mut Lookup<'_>) -> Result<Candidate, Interrupt> {
     let mark = lookup.answer.mark();
-    lookup.notes.reason = lookup.resolve_for(Behalf::Client, question)?;
+    lookup.notes.reason = lookup.resolve_with(OptionsSource::Client, question)?;
     let answers = || lookup.answer.records_since(mark).filter(|it| it.section == Section::Answer);
     Ok(match lookup.answer.rcode {
         Rcode::NXDOMAIN => Candidate::Missing,

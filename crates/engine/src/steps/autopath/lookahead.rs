@@ -11,7 +11,7 @@ use std::time::Instant;
 use foldhash::fast::RandomState;
 use portolan_wire::{Labels, Name, NameBuf, Question, Rcode, Section, Type};
 
-use crate::lookup::{Behalf, Lookahead, Lookup};
+use crate::lookup::{Lookahead, Lookup, OptionsSource};
 
 /// For how many minutes a denial counts.
 const DENIAL_MEMORY: u64 = 10;
@@ -89,7 +89,7 @@ impl Endings {
                     is_pending: false,
                 };
                 let candidate = Question { name: name.as_name(), qtype, ..question };
-                if lookup.resolve_for(Behalf::Client, candidate).is_err() {
+                if lookup.resolve_with(OptionsSource::Client, candidate).is_err() {
                     return;
                 }
                 may_go_on &= match lookup.notes.lookahead {

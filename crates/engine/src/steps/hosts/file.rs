@@ -1,16 +1,15 @@
-//! Reads a hosts file.
+//! Parses a hosts file.
 
-use std::io;
+use std::io::{self, Read};
 use std::iter::repeat;
 use std::net::IpAddr;
 use std::path::Path;
 
-use portolan_corefile::config::{Directive, Zones, hosts_address};
-use portolan_corefile::read_text;
+use portolan_corefile::config::{self, Directive, Zones, hosts_address};
+use portolan_host::{Content, decode_text};
 use portolan_wire::NameBuf;
 
 use super::table::Table;
-use crate::polled::Content;
 
 /// Room for a blocklist. A reload holds two tables and the text, which at these limits take about
 /// 50 MiB of kubeadm's 170.
@@ -18,16 +17,21 @@ const MAX_BYTES: usize = 8 << 20;
 const MAX_NAMES: usize = 250_000;
 
 impl Content for Table {
-    const DIRECTIVE: Directive = Directive::Hosts;
+    const DIRECTIVE: &str = Directive::Hosts.name();
 
     fn entries(&self) -> usize {
         self.len()
     }
 }
 
-/// Keeps the names that are in `zones`.
-pub fn read(path: &Path, zones: &Zones) -> io::Result<Table> {
-    let text = read_text(path, MAX_BYTES)?;
+pub fn parser(directive: &config::Hosts) -> impl Fn(&mut dyn Read) -> io::Result<Table> + use<> {
+    let (path, zones) = (directive.path.clone(), directive.zones.clone());
+    move |input| parse(input, &path, &zones)
+}
+
+/// Keeps the names that are in `zones`. `path` is for the log.
+fn parse(input: &mut dyn Read, path: &Path, zones: &Zones) -> io::Result<Table> {
+    let text = decode_text(input, MAX_BYTES)?;
     let (mut names, mut skipped, mut first_skipped) = (0, 0, None);
     let lines = text.lines().zip(1..);
     let entries = lines.flat_map(|(line, number)| entries(line).zip(repeat(number)));

@@ -3,12 +3,12 @@
 use std::net::IpAddr;
 
 use portolan_corefile::config::{EdnsAction, EdnsData, EdnsRule, Rewrite, RewriteRule};
+use portolan_wire::text::NameText;
 use portolan_wire::{Name, Options, Question, Subnet};
 
 use crate::Pods;
 use crate::lookup::{Interrupt, Lookup};
 use crate::metadata::Labeller;
-use crate::name_text::NameText;
 
 pub enum Effect {
     Applied,

@@ -1,11 +1,11 @@
 //! What `rewrite` does to the reply on its way out.
 
 use portolan_corefile::config::{AnswerRule, NameMatch, Pattern, Replacement, RewriteRule};
+use portolan_wire::text::NameText;
 use portolan_wire::{MAX_MESSAGE, Mark, Name, NameBuf, Question, Section, Type};
 
 use super::{Applied, INVALID_NAME, expand, fail, matches, rename};
 use crate::lookup::{Flow, Lookup};
-use crate::name_text::NameText;
 
 /// Points the first alias that matches at its new target, and puts that target's records in the
 /// place of all that followed.
