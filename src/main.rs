@@ -42,6 +42,8 @@ enum Command {
     Top(tools::Top),
     /// Print a running server's queries as it answers them
     Tail(tools::Tail),
+    /// Tell which workloads have used a name, or which names a workload has used
+    Uses(Box<tools::Uses>),
     /// Remove names from a running server's cache
     Flush(tools::Flush),
     /// Print a completion script for a shell
@@ -71,6 +73,7 @@ fn main() -> ExitCode {
         Some(Command::Diff(command)) => command.run(),
         Some(Command::Top(command)) => command.run(),
         Some(Command::Tail(command)) => command.run(),
+        Some(Command::Uses(command)) => command.run(),
         Some(Command::Flush(command)) => command.run(),
         Some(Command::Completions(command)) => command.run(),
         Some(Command::TrafficDistribution(command)) => command.run(),

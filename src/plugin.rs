@@ -9,7 +9,10 @@ use clap::Command;
 const KUBECTL_FLAGS: [&str; 4] = ["-n", "--namespace", "--context", "--kubeconfig"];
 
 /// Without `--cluster`, these look for a server on this machine.
-const REMOTE_COMMANDS: [&str; 3] = ["top", "tail", "flush"];
+const REMOTE_COMMANDS: [&str; 4] = ["top", "tail", "flush", "uses"];
+
+/// With any of these, such a command has been told where to look.
+const SOURCE_FLAGS: [&str; 3] = ["--cluster", "--from", "--top"];
 
 pub fn is_called_by_kubectl(arguments: &[OsString]) -> bool {
     let program = arguments.first().and_then(|path| Path::new(path).file_name());
@@ -29,7 +32,8 @@ pub fn adapt(whole: &Command, arguments: &mut Vec<OsString>) {
         leading.rotate_right(1);
     }
     let is_remote = arguments.get(1).is_some_and(|word| REMOTE_COMMANDS.iter().any(|c| word == c));
-    if is_remote && !arguments.iter().any(|word| word == "--cluster") {
+    let mut flags = arguments.iter().filter_map(|word| word.to_str()?.split('=').next());
+    if is_remote && !flags.any(|flag| SOURCE_FLAGS.contains(&flag)) {
         arguments.insert(2, "--cluster".into());
     }
     Command::new("portolan")

@@ -1,4 +1,4 @@
-//! `portolan explain` and `portolan records`, run as users run them.
+//! `portolan explain`, `records` and `uses --from`, run as users run them.
 
 mod check;
 mod claims;
@@ -8,6 +8,8 @@ mod plugin;
 mod reasons;
 mod records;
 mod search;
+mod uses;
+mod uses_policy;
 mod zones;
 
 use std::process::{Command, Output};

@@ -29,7 +29,7 @@ fn it_starts_no_server() {
 
 #[test]
 fn commands_for_running_servers_go_to_the_cluster() {
-    for command in ["top --once", "tail", "flush a.test", "top --cluster"] {
+    for command in ["top --once", "tail", "flush a.test", "top --cluster", "uses"] {
         // `--selector` is refused without `--cluster`.
         let (_, shown) = plugin(&format!("--kubeconfig /no/such {command} --selector a=b"));
         assert!(shown.contains("cannot use /no/such"), "{shown}");

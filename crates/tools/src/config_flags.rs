@@ -17,7 +17,7 @@ const DEFAULT_ZONE: &str = "cluster.local";
 /// With `--upstream`, a name that is asked for this often is refreshed before it expires.
 const PREFETCH_AFTER: u32 = 10;
 
-#[derive(Args)]
+#[derive(Args, Clone, Default)]
 pub struct ConfigFlags {
     /// Take the settings from a Corefile (also written -conf)
     #[arg(long, value_name = "FILE", conflicts_with_all = ["zone", "pods", "upstream"])]

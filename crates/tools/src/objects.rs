@@ -3,13 +3,16 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use k8s_openapi::jiff::Timestamp;
 use kube::api::{ListParams, Patch};
 use kube::core::Request;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Only the first page of a list is read.
+/// The size of a list's pages. [`list`] reads only the first.
 const MAX_ITEMS: u32 = 500;
 
 /// `collection` is a path such as `/api/v1/namespaces/shop/pods`.
@@ -19,9 +22,34 @@ pub async fn list(
     wanted: ListParams,
 ) -> Result<Vec<Value>> {
     let request = Request::new(collection).list(&wanted.limit(MAX_ITEMS))?;
-    match send(client, request).await?.get_mut("items").map(Value::take) {
+    match send::<Value>(client, request).await?.get_mut("items").map(Value::take) {
         Some(Value::Array(items)) => Ok(items),
         _ => Ok(Vec::new()),
+    }
+}
+
+#[derive(Deserialize)]
+struct Page<T> {
+    items: Option<Vec<T>>,
+    metadata: Value,
+}
+
+/// Visits a whole collection, a page at a time. Returns whether the API server has it.
+pub async fn each<T: DeserializeOwned>(
+    client: &kube::Client,
+    collection: &str,
+    wanted: ListParams,
+    mut visit: impl FnMut(T),
+) -> Result<bool> {
+    let mut wanted = wanted.limit(MAX_ITEMS);
+    loop {
+        let page: Option<Page<T>> = send(client, Request::new(collection).list(&wanted)?).await?;
+        let Some(Page { items, metadata }) = page else { return Ok(false) };
+        items.into_iter().flatten().for_each(&mut visit);
+        match text(&metadata["continue"]) {
+            "" => return Ok(true),
+            token => wanted = wanted.continue_token(token),
+        }
     }
 }
 
@@ -42,10 +70,14 @@ pub async fn patch(
     send(client, request?).await
 }
 
-async fn send(client: &kube::Client, request: http::Request<Vec<u8>>) -> Result<Value> {
+/// Gives the default for what does not exist.
+async fn send<T: DeserializeOwned + Default>(
+    client: &kube::Client,
+    request: http::Request<Vec<u8>>,
+) -> Result<T> {
     let reply = tokio::time::timeout(TIMEOUT, client.request(request)).await;
     match reply.ok().with_context(|| format!("no reply in {TIMEOUT:?}"))? {
-        Err(kube::Error::Api(status)) if status.code == 404 => Ok(Value::Null),
+        Err(kube::Error::Api(status)) if status.code == 404 => Ok(T::default()),
         reply => reply.map_err(plainly),
     }
 }
@@ -61,6 +93,11 @@ pub fn plainly(error: kube::Error) -> anyhow::Error {
 /// A string, or an empty one if the field is absent.
 pub fn text(field: &Value) -> &str {
     field.as_str().unwrap_or_default()
+}
+
+/// A time in RFC 3339's form, as seconds since 1970.
+pub fn seconds(time: &str) -> Option<u64> {
+    time.parse::<Timestamp>().ok()?.as_second().try_into().ok()
 }
 
 pub fn name(object: &Value) -> &str {

@@ -64,6 +64,16 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// How many items of a list a sentence names.
+pub const MAX_NAMED: usize = 5;
+
+/// The first few, and how many more there are.
+pub fn some_of(items: impl ExactSizeIterator<Item = String>) -> String {
+    let more = items.len().saturating_sub(MAX_NAMED);
+    let named = Vec::from_iter(items.take(MAX_NAMED)).join(", ");
+    if more > 0 { format!("{named} and {more} more") } else { named }
+}
+
 /// A duration in the unit that suits it, or a dash for none.
 pub fn time(seconds: Option<f64>) -> String {
     match seconds {

@@ -75,8 +75,9 @@ impl<'a> Fleet<'a> {
     }
 
     fn top(&self, flags: &str) -> Result<Value> {
-        let text =
-            process::output(&mut self.command(&format!("top -o json -n kube-system {flags}")))?;
+        let text = process::output(
+            &mut self.command(&format!("top -o json --server-namespace kube-system {flags}")),
+        )?;
         Ok(serde_json::from_str(&text)?)
     }
 }
@@ -140,6 +141,7 @@ fn top(plane: &ControlPlane) -> Result<()> {
     for (flags, pods, types) in [
         ("", "default/three kube-node-lease/one kube-node-lease/two", "A AAAA TXT"),
         ("--client-namespace kube-node-lease", "kube-node-lease/one kube-node-lease/two", "A AAAA"),
+        ("-n kube-node-lease", "kube-node-lease/one kube-node-lease/two", "A AAAA"),
         ("--pod default/three", "default/three", "TXT"),
     ] {
         let top = fleet.top(flags)?;

@@ -21,6 +21,8 @@ pub struct Question {
     pub workload: Option<String>,
     /// Clients at these addresses pass `namespace` and `workload`, where pods are not known.
     pub clients: BTreeSet<IpAddr>,
+    /// Only these names, unless it is empty.
+    pub names: BTreeSet<String>,
     /// Only the periods that end after this count.
     pub since: Option<u64>,
     /// Only pairs with failed lookups. A server leaves out a pair that never failed there, so ask
@@ -110,6 +112,7 @@ impl Question {
         let is_denied = || used.decisions.iter().any(|it| it.verdict != Verdict::Allowed);
         let is_wanted = self.includes(&used.workload)
             && self.target.as_ref().is_none_or(|target| target.matches(&used))
+            && (self.names.is_empty() || self.names.contains(&used.name))
             && (!self.failed || used.counts.bears_on_failures())
             && (!self.denied || is_denied());
         if self.brief {

@@ -98,6 +98,24 @@ fn pod_name(text: &str) -> Result<(Option<String>, String), &'static str> {
     }
 }
 
+/// What `explain -o json` prints for `name`. The other arguments are those of its flags.
+pub async fn explain_report(
+    name: &str,
+    namespace: Option<&str>,
+    pod: Option<&str>,
+    settings: &ConfigFlags,
+) -> Result<serde_json::Value> {
+    let explain = Explain {
+        name: name.into(),
+        qtype: None,
+        namespace: namespace.map(object_name).transpose().map_err(anyhow::Error::msg)?,
+        pod: pod.map(pod_name).transpose().map_err(anyhow::Error::msg)?,
+        output: Format::Json,
+        settings: settings.clone(),
+    };
+    Ok(serde_json::to_value(explain.report().await?)?)
+}
+
 impl Explain {
     pub fn run(self) -> Result<ExitCode> {
         let report = inspect::run(self.report())?;

@@ -8,11 +8,8 @@ use anyhow::{Context, Result, ensure};
 use futures_util::{StreamExt, stream};
 use kube::api::ListParams;
 
-use super::pods::{self, AT_ONCE, Pod};
+use super::pods::{self, AT_ONCE, NOT_ENDED, Pod};
 use crate::inspect::object_name;
-
-/// A pod that has ended keeps its address in its status, though another may have it by now.
-const NOT_ENDED: &str = "status.phase!=Succeeded,status.phase!=Failed";
 
 /// How long a client's pod name is remembered, since its address can pass to another pod.
 const NAME_LIFETIME: Duration = Duration::from_secs(60);
@@ -109,8 +106,7 @@ impl Namer {
 }
 
 async fn client_name(client: &kube::Client, address: IpAddr) -> Result<Option<String>> {
-    let fields = format!("status.podIP={address},{NOT_ENDED}");
-    Ok(match &pods::list(client, None, ListParams::default().fields(&fields)).await?[..] {
+    Ok(match &pods::with_address(client, address).await?[..] {
         [pod, ..] if pod.is_on_host_network() => Some(format!("node {}", pod.node())),
         [pod] => Some(pod.title()),
         _ => None,

@@ -2,7 +2,7 @@
 
 mod clients;
 mod peer;
-mod pods;
+pub mod pods;
 mod replicas;
 
 use std::net::SocketAddr;
@@ -18,7 +18,7 @@ use self::replicas::Replicas;
 use super::inspect::object_name;
 
 /// The flags that say which servers a command is for.
-#[derive(Args)]
+#[derive(Args, Clone, Default)]
 pub struct Remote {
     /// Use all of the cluster's replicas, through port-forwarding
     #[arg(long, help_heading = "A whole cluster")]
@@ -40,14 +40,15 @@ pub struct Remote {
 
     /// The kubeconfig to use [default: the usual one, or the pod's service account]
     #[arg(long, value_name = "FILE", help_heading = "A whole cluster")]
-    kubeconfig: Option<PathBuf>,
+    pub kubeconfig: Option<PathBuf>,
 
     /// The kubeconfig's context to use
     #[arg(long, value_name = "NAME", help_heading = "A whole cluster")]
-    context: Option<String>,
+    pub context: Option<String>,
 }
 
 /// The servers that a command is for.
+#[derive(Clone)]
 pub enum Servers {
     Local(SocketAddr),
     Cluster(Box<Replicas>),
@@ -69,14 +70,7 @@ impl Remote {
         address: Option<SocketAddr>,
         needs_pods: bool,
     ) -> Result<(Servers, Option<kube::Client>)> {
-        let connection = match (self.kubeconfig.clone(), self.context.clone()) {
-            (None, None) => (self.cluster || needs_pods).then_some(Connection::Default),
-            (path, context) => Some(Connection::Kubeconfig { path, context }),
-        };
-        let client = match connection {
-            Some(connection) => Some(portolan_cluster::client(&connection).await?),
-            None => None,
-        };
+        let client = self.client(needs_pods).await?;
         let servers = match client.clone().filter(|_| self.cluster) {
             Some(client) => {
                 let (namespace, selector) = (self.server_namespace.clone(), self.selector.clone());
@@ -87,11 +81,16 @@ impl Remote {
         };
         Ok((servers, client))
     }
-}
 
-/// For `mut_arg`, in a command whose `-n` means the replicas' namespace.
-pub fn as_namespace(argument: clap::Arg) -> clap::Arg {
-    argument.short('n').long("namespace").alias("server-namespace")
+    /// A client of the API server, if `is_needed` or any flag calls for one.
+    pub async fn client(&self, is_needed: bool) -> Result<Option<kube::Client>> {
+        let connection = match (self.kubeconfig.clone(), self.context.clone()) {
+            (None, None) if !self.cluster && !is_needed => return Ok(None),
+            (None, None) => Connection::Default,
+            (path, context) => Connection::Kubeconfig { path, context },
+        };
+        Ok(Some(portolan_cluster::client(&connection).await?))
+    }
 }
 
 impl Servers {
@@ -102,7 +101,7 @@ impl Servers {
             Self::Cluster(replicas) => return replicas.ask(ask).await,
         };
         let peer = Peer::Local(address);
-        let answer = in_time(ask(&peer)).await.map_err(|error| {
+        let answer = ask(&peer).await.map_err(|error| {
             anyhow!(
                 "cannot use a server at {address}: {error:#}. Give the address of its --top, or \
                  use --cluster for the replicas in a cluster"

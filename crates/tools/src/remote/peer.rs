@@ -3,11 +3,11 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use bytes::Bytes;
 use http::header::{CONTENT_TYPE, HOST};
 use http::{Request, Response, StatusCode};
-use http_body_util::{BodyExt, Limited};
+use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper::client::conn::http1;
 use hyper_util::rt::TokioIo;
@@ -76,12 +76,15 @@ impl Peer {
     pub async fn post(&self, path: &str, arguments: &impl Serialize) -> Result<Reply> {
         let request = Request::post(path).header(HOST, "localhost").header(CONTENT_TYPE, JSON);
         let request = request.body(serde_json::to_string(arguments)?)?;
-        let (response, tunnel) = match self {
-            Self::Local(address) => {
-                (send(TcpStream::connect(address).await?, request).await?, None)
+        let exchange = async {
+            match self {
+                Self::Local(address) => {
+                    Ok((send(TcpStream::connect(address).await?, request).await?, None))
+                }
+                Self::Pod(client, pod) => forward(client, pod, request).await,
             }
-            Self::Pod(client, pod) => forward(client, pod, request).await?,
         };
+        let (response, tunnel) = in_time(exchange).await?;
         let status = response.status();
         let reply = Reply { body: response.into_body(), _tunnel: tunnel };
         match status {
@@ -100,7 +103,12 @@ impl Peer {
 impl Reply {
     /// Reads the whole body.
     pub async fn json<T: DeserializeOwned>(self) -> Result<T> {
-        let body = self.bytes(MAX_REPLY).await?;
+        self.json_within(MAX_REPLY).await
+    }
+
+    /// The same, for a body that may have up to `limit` bytes.
+    pub async fn json_within<T: DeserializeOwned>(self, limit: usize) -> Result<T> {
+        let body = self.bytes(limit).await?;
         serde_json::from_slice(&body).context("it is not Portolan, or not of this version")
     }
 
@@ -111,9 +119,14 @@ impl Reply {
         Ok(frame.into_data().unwrap_or_default())
     }
 
-    async fn bytes(self, limit: usize) -> Result<Bytes> {
-        let body = Limited::new(self.body, limit).collect().await;
-        Ok(body.map_err(|error| anyhow!(error))?.to_bytes())
+    /// A long body may take any time over a slow link, as long as it keeps coming.
+    async fn bytes(mut self, limit: usize) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        while let Some(frame) = in_time(async { Ok(self.body.frame().await.transpose()?) }).await? {
+            bytes.extend_from_slice(&frame.into_data().unwrap_or_default());
+            ensure!(bytes.len() <= limit, "its reply has over {limit} bytes");
+        }
+        Ok(bytes)
     }
 }
 

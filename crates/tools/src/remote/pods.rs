@@ -6,13 +6,17 @@ use anyhow::Result;
 use kube::api::ListParams;
 use kube::core::Request;
 use portolan_admin::top;
+use portolan_admin::uses::Workload;
 use serde::Deserialize;
 
 use super::peer::in_time;
-use crate::objects::plainly;
+use crate::objects::{plainly, seconds};
 
 /// Requests to the API server at one time.
 pub const AT_ONCE: usize = 8;
+
+/// A pod that has ended keeps its address in its status, though another may have it by now.
+pub const NOT_ENDED: &str = "status.phase!=Succeeded,status.phase!=Failed";
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -26,6 +30,8 @@ pub struct Pod {
 struct Status {
     #[serde(default, rename = "podIPs")]
     addresses: Vec<Address>,
+    #[serde(rename = "startTime")]
+    start_time: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -34,11 +40,12 @@ struct Address {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Metadata {
     pub namespace: String,
     pub name: String,
     pub uid: String,
+    creation_timestamp: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -77,13 +84,33 @@ pub async fn list(
     namespace: Option<&str>,
     wanted: ListParams,
 ) -> Result<Vec<Pod>> {
-    let scope = namespace.map_or(String::new(), |namespace| format!("/namespaces/{namespace}"));
-    let request = Request::new(format!("/api/v1{scope}/pods")).list(&wanted.match_any())?;
+    let request = Request::new(collection(namespace)).list(&wanted.match_any())?;
     let listed = async { client.request::<List>(request).await.map_err(plainly) };
     Ok(in_time(listed).await?.items)
 }
 
+/// Finds pods by their first address only, as the API server has no other field to select by.
+pub async fn with_address(client: &kube::Client, address: IpAddr) -> Result<Vec<Pod>> {
+    let fields = format!("status.podIP={address},{NOT_ENDED}");
+    list(client, None, ListParams::default().fields(&fields)).await
+}
+
+/// The path of a namespace's pods, or of all.
+pub fn collection(namespace: Option<&str>) -> String {
+    let scope = namespace.map_or(String::new(), |namespace| format!("/namespaces/{namespace}"));
+    format!("/api/v1{scope}/pods")
+}
+
 impl Pod {
+    /// When its node took it on, in seconds since 1970. It had no address before then.
+    pub fn started(&self) -> Option<u64> {
+        seconds(self.status.start_time.as_ref().unwrap_or(&self.metadata.creation_timestamp))
+    }
+
+    pub fn workload(&self) -> Workload {
+        Workload::new(&self.metadata.namespace, "Pod", &self.metadata.name)
+    }
+
     pub fn title(&self) -> String {
         format!("{}/{}", self.metadata.namespace, self.metadata.name)
     }

@@ -7,8 +7,8 @@ use futures_util::{StreamExt, stream};
 use kube::api::ListParams;
 
 use super::Answers;
-use super::peer::{NotListening, Peer, in_time};
-use super::pods::{self, AT_ONCE, Pod};
+use super::peer::{NotListening, Peer};
+use super::pods::{self, Pod};
 
 const CHART_LABEL: &str = "app.kubernetes.io/name=portolan";
 
@@ -16,6 +16,10 @@ const CHART_LABEL: &str = "app.kubernetes.io/name=portolan";
 const DNS_LABEL: &str = "k8s-app=kube-dns";
 const DNS_NAMESPACE: &str = "kube-system";
 
+/// Each request spends most of its time on round trips, to the API server and on to a kubelet.
+const SERVERS_AT_ONCE: usize = 64;
+
+#[derive(Clone)]
 pub struct Replicas {
     client: kube::Client,
     namespace: Option<String>,
@@ -41,9 +45,11 @@ impl Replicas {
             let is_sure = pod.looks_like_portolan() || self.selector.is_some();
             let uid = pod.metadata.uid.clone();
             let peer = Peer::Pod(self.client.clone(), Box::new(pod));
-            (in_time(ask(&peer)).await, peer, is_sure, uid)
+            (ask(&peer).await, peer, is_sure, uid)
         });
-        let results: Vec<_> = results.buffered(AT_ONCE).collect().await;
+        // In order, one silent server would hold up all those behind it.
+        let mut results: Vec<_> = results.buffer_unordered(SERVERS_AT_ONCE).collect().await;
+        results.sort_by_cached_key(|(_, peer, ..)| peer.title());
 
         let mut answers = Answers { given: Vec::new(), problems: Vec::new(), doubts: Vec::new() };
         let (mut others, mut first_doubt) = (Vec::new(), None);

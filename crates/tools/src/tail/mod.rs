@@ -1,5 +1,6 @@
 //! `portolan tail`: the queries of running servers, as they are answered.
 
+mod events;
 mod follow;
 mod print;
 
@@ -8,17 +9,14 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
-use portolan_admin::selection::Clients;
-use portolan_admin::tail::Subscription;
 use portolan_admin::top;
 use portolan_wire::NameBuf;
-use tokio::sync::mpsc;
 
-use self::follow::Follower;
+pub use self::events::{TailEvent, TailFilter, channel, follow};
 use self::print::Printer;
 use super::inspect::{self, object_name};
 use super::present::Format;
-use super::remote::{Namer, PodFilter, Remote, pod_name};
+use super::remote::{PodFilter, Remote, pod_name};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -26,9 +24,6 @@ Examples:
   portolan tail --cluster --pod shop/web-0       One pod's queries, on all replicas
   portolan tail --cluster -n shop --failed
   portolan tail --cluster --name example.com -o json | jq .upstream";
-
-/// Lines that may wait to be printed. Beyond this the servers wait, and count what is missed.
-const BACKLOG: usize = 1024;
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
@@ -50,7 +45,7 @@ pub struct Tail {
     #[arg(long, value_name = "SUFFIX")]
     name: Option<NameBuf>,
 
-    /// Only queries that got any code but NOERROR, or no reply
+    /// Only queries that got any code but NOERROR, a stale answer or no reply
     #[arg(long)]
     failed: bool,
 
@@ -68,21 +63,13 @@ impl Tail {
     }
 
     async fn show(self) -> Result<()> {
-        let filter = self.pod.or(self.namespace.map(PodFilter::namespace));
-        let (servers, client) = self.remote.connect(self.address, filter.is_some()).await?;
-        let subscription = Subscription {
-            id: rand::random(),
-            clients: Clients::default(),
-            suffix: self.name.unwrap_or(NameBuf::ROOT),
-            failed: self.failed,
-        };
-        // A filter's pods are listed with their names, so there is nothing more to look up.
-        let namer = client.clone().filter(|_| filter.is_none()).map(Namer::new);
-        let (sender, receiver) = mpsc::channel(BACKLOG);
-        let follower = Follower::new(servers, filter.zip(client), subscription, sender);
-        tokio::select! {
-            result = follower.run() => result,
-            result = Printer::new(self.output, namer).run(receiver) => result,
-        }
+        let pods = self.pod.or(self.namespace.map(PodFilter::namespace));
+        let (servers, client) = self.remote.connect(self.address, pods.is_some()).await?;
+        let filter = TailFilter { pods, suffix: self.name, failed: self.failed };
+        let (sender, receiver) = channel();
+        // The printer ends when the sender has gone, after the last event.
+        let following = async move { follow(servers, client, filter, &sender).await };
+        let (followed, printed) = tokio::join!(following, Printer::new(self.output).run(receiver));
+        followed.and(printed)
     }
 }

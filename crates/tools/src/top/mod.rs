@@ -15,11 +15,11 @@ use anyhow::Result;
 use clap::Args;
 use portolan_admin::top;
 
-use self::summary::Summary;
-use self::target::Target;
+pub use self::summary::Summary;
+pub use self::target::Target;
 use super::inspect::{self, object_name};
 use super::present::{self, BAD, DOUBTFUL, FAINT, Format, PLAIN, Painter, STRONG};
-use super::remote::{self, PodFilter, Remote, pod_name};
+use super::remote::{PodFilter, Remote, pod_name};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -33,7 +33,7 @@ Examples:
 const LIVE_ROWS: usize = 50;
 
 #[derive(Args)]
-#[command(after_help = EXAMPLES, mut_arg("server_namespace", remote::as_namespace))]
+#[command(after_help = EXAMPLES)]
 pub struct Top {
     /// What the server was given as --top [default: $PORTOLAN_TOP, or 127.0.0.1:9553]
     #[arg(value_parser = top::parse_address, conflicts_with = "cluster")]
@@ -57,8 +57,9 @@ pub struct Top {
     pod: Option<PodFilter>,
 
     /// Rank only the queries of this namespace's pods
-    #[arg(long, value_name = "NAMESPACE", value_parser = object_name, conflicts_with = "pod")]
-    client_namespace: Option<String>,
+    #[arg(short, long, alias = "client-namespace", value_parser = object_name)]
+    #[arg(conflicts_with = "pod")]
+    namespace: Option<String>,
 
     #[command(flatten)]
     remote: Remote,
@@ -71,7 +72,7 @@ impl Top {
 
     async fn show(self) -> Result<()> {
         let is_live = !self.once && self.output == Format::Text && io::stdout().is_terminal();
-        let filter = self.pod.or(self.client_namespace.map(PodFilter::namespace));
+        let filter = self.pod.or(self.namespace.map(PodFilter::namespace));
         let (servers, client) = self.remote.connect(self.address, filter.is_some()).await?;
         let mut target = Target::new(servers, client, filter);
         if is_live {

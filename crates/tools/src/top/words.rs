@@ -87,7 +87,10 @@ fn servers(summary: &Summary) -> String {
 pub fn totals(summary: &Summary) -> Vec<(&'static str, String)> {
     let Summary { queries, queries_per_second: rate, window_seconds: window, .. } = *summary;
     let codes = CODES.iter().zip(summary.replies.counts());
-    let codes: Vec<_> = codes.map(|(code, n)| format!("{code} {}", share(n, queries))).collect();
+    let mut codes = Vec::from_iter(codes.map(|(code, n)| format!("{code} {}", share(n, queries))));
+    if summary.replies.stale > 0 {
+        codes.push(format!("of all these stale {}", share(summary.replies.stale, queries)));
+    }
     let Latency { p50, p90, p99 } = summary.latency_seconds;
     let [p50, p90, p99] = [p50, p90, p99].map(time);
     let rate = if rate < 10.0 { format!("{rate:.2}") } else { amount(rate as u64) };
