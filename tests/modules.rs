@@ -45,7 +45,8 @@ fn a_circle_is_found_through_every_form_of_import() {
 }
 
 fn graph(source: &Path) -> Graph {
-    let lib = code(&source.join("lib.rs"));
+    let root = Some(source.join("lib.rs")).filter(|lib| lib.exists());
+    let lib = code(&root.unwrap_or(source.join("main.rs")));
     let declared = Regex::new(r"(?m)^(#\[cfg\(test\)\]\n)?(?:pub\S* )?mod (\w+);").unwrap();
     let modules: BTreeMap<_, _> = (declared.captures_iter(&lib))
         .filter(|module| module.get(1).is_none())

@@ -71,5 +71,5 @@ fn nothing_that_a_web_page_can_send_flushes() {
     ] {
         assert!(send(method, headers).contains("403 Forbidden"), "{method} {headers}");
     }
-    assert!(send("POST", own).ends_with(r#"{"entries":1}"#));
+    assert!(send("POST", own).contains(r#"{"entries":1,"#));
 }

@@ -61,7 +61,10 @@ fn a_quiet_server_shows_each_of_its_queries() {
 
     let top = summary(&server);
     assert_eq!((&top["queries"], &top["sampled"]), (&json!(10), &json!(false)));
-    assert_eq!(top["replies"], json!({"noerror": 4, "nxdomain": 5, "servfail": 0, "other": 1}));
+    assert_eq!(
+        top["replies"],
+        json!({"noerror": 4, "nxdomain": 5, "servfail": 0, "other": 1, "stale": 0})
+    );
     let client =
         json!({"address": "127.0.0.1", "pod": null, "queries": 10, "failed": 3, "wasted": 3});
     assert_eq!(top["clients"], json!([client]));
