@@ -7,11 +7,13 @@
 
 mod endpoint;
 pub mod interfaces;
+mod lines;
 mod poll;
 mod polled_file;
 mod text;
 
 pub use endpoint::{Endpoint, EndpointError, Host, is_host_name};
+pub use lines::{Bounded, for_each_line};
 pub use poll::{Stamps, poll};
 pub use polled_file::{Content, PolledFile, read_with};
 pub use text::{decode_text, read_text, read_text_bytes};

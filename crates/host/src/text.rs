@@ -20,17 +20,22 @@ pub fn read_text_bytes(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     text_bytes(&mut File::open(path)?, limit)
 }
 
+pub(crate) fn too_large(limit: usize) -> io::Error {
+    io::Error::other(format!("it is larger than the limit of {} MiB", limit >> 20))
+}
+
+pub(crate) fn holds_nul() -> io::Error {
+    io::Error::other("it holds NUL bytes, as UTF-16 does; save it as UTF-8")
+}
+
 fn text_bytes(input: &mut dyn Read, limit: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     input.take(limit as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > limit {
-        return Err(io::Error::other(format!(
-            "it is larger than the limit of {} MiB",
-            limit >> 20
-        )));
+        return Err(too_large(limit));
     }
     if bytes.contains(&0) {
-        return Err(io::Error::other("it holds NUL bytes, as UTF-16 does; save it as UTF-8"));
+        return Err(holds_nul());
     }
     if bytes.trim_ascii_end().contains(&b'\r') && !bytes.contains(&b'\n') {
         return Err(io::Error::other("its lines end in CR alone; save it with LF or CRLF"));

@@ -1,0 +1,47 @@
+//! The set against a plain model of it.
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use crate::{name, parse};
+
+/// Few characters make names that are prefixes of each other, in text and packed.
+const NAME: &str = "[a_-]{1,4}(\\.[az9]{1,2}){0,2}\\.(a|az|zzz)";
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 24, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+    #[test]
+    fn exactly_the_listed_names_match(
+        rules in prop::collection::vec((NAME, any::<bool>()), 1..300),
+        others in prop::collection::vec(NAME, 200),
+    ) {
+        let line = |(name, below): &(String, bool)| match below {
+            true => format!("||{name}^\n"),
+            false => format!("{name}\n"),
+        };
+        let names = parse(String::from_iter(rules.iter().map(line))).unwrap().names;
+        for text in rules.iter().map(|(name, _)| name).chain(&others) {
+            for text in [text.clone(), format!("a.{text}"), format!("a{text}")] {
+                let expected = rules.iter().any(|(rule, below)| {
+                    text.strip_suffix(rule).is_some_and(|rest| rest.is_empty() || *below && rest.ends_with('.'))
+                });
+                prop_assert_eq!(names.contains(name(&text).as_name()), expected, "{}", text);
+            }
+        }
+    }
+}
+
+#[test]
+fn the_longest_names_match_with_no_allocation() {
+    let (deep, wide) =
+        (["a"; 127].join("."), format!("{0}.{0}.{0}.{1}", "b".repeat(63), "c".repeat(61)));
+    let parsed = parse(format!("{deep}\n{wide}\n{wide}c\n{}.example", "d".repeat(64))).unwrap();
+    assert_eq!((parsed.names.len(), parsed.skipped), (2, 2));
+    let asked = [name(&deep), name(&wide), name(&deep[2..])];
+    let allocations = allocation_counter::measure(|| {
+        let found = asked.each_ref().map(|name| parsed.names.contains(name.as_name()));
+        assert_eq!(found, [true, true, false]);
+    });
+    assert_eq!(allocations.count_total, 0);
+}
