@@ -20,6 +20,9 @@ use super::{Built, Parts, built};
 use crate::lookup::{Flow, Lookup, Next, Step};
 use crate::{Gauge, Series};
 
+/// The names of one directive that `diff` and `records` ask about. They may run in a server's pod.
+const MAX_OWNERS: usize = 50_000;
+
 struct Hosts(Vec<HostList>);
 
 /// The entries of one directive.
@@ -146,7 +149,7 @@ impl Step for Hosts {
         for list in &self.0 {
             let file = list.file.content();
             let all = list.inline.owners().chain(file.owners());
-            names.extend(all.filter(|name| name.as_name().is_within(zone)));
+            names.extend(all.filter(|name| name.as_name().is_within(zone)).take(MAX_OWNERS));
         }
         names
     }

@@ -105,11 +105,11 @@ fn a_file_is_picked_up_when_it_appears_and_when_it_changes() {
 #[test]
 fn a_file_that_cannot_be_used_is_refused_with_its_cause() {
     let utf16: Vec<u8> = FILE.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let crowded = format!("::1{}", " a".repeat(250_001)).into_bytes();
+    let crowded = format!("::1{}\n", " a".repeat(250_001)).repeat(8).into_bytes();
     for (content, cause) in [
         (utf16, "save it as UTF-8"),
-        (vec![b'#'; (8 << 20) + 1], "limit of 8 MiB"),
-        (crowded, "more than 250000 names"),
+        (vec![b'#'; (1 << 20) + 1], "line 1 is longer than 1 MiB"),
+        (crowded, "more than 2000000 names"),
     ] {
         let error = serve(content, "").0.err().unwrap();
         assert!(format!("{error:#}").contains(cause), "{error:#}");

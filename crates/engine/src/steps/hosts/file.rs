@@ -1,20 +1,18 @@
 //! Parses a hosts file.
 
 use std::io::{self, Read};
-use std::iter::repeat;
 use std::net::IpAddr;
 use std::path::Path;
 
 use portolan_corefile::config::{self, Directive, Zones, hosts_address};
-use portolan_host::{Content, decode_text};
+use portolan_host::{Content, for_each_line};
 use portolan_wire::NameBuf;
 
 use super::table::Table;
 
-/// Room for a blocklist. A reload holds two tables and the text, which at these limits take about
-/// 50 MiB of kubeadm's 170.
-const MAX_BYTES: usize = 8 << 20;
-const MAX_NAMES: usize = 250_000;
+/// Room for the largest blocklists. A name takes about 35 bytes, and a reload holds two tables.
+const MAX_BYTES: usize = 128 << 20;
+const MAX_NAMES: usize = 2_000_000;
 
 impl Content for Table {
     const DIRECTIVE: &str = Directive::Hosts.name();
@@ -31,21 +29,23 @@ pub fn parser(directive: &config::Hosts) -> impl Fn(&mut dyn Read) -> io::Result
 
 /// Keeps the names that are in `zones`. `path` is for the log.
 fn parse(input: &mut dyn Read, path: &Path, zones: &Zones) -> io::Result<Table> {
-    let text = decode_text(input, MAX_BYTES)?;
-    let (mut names, mut skipped, mut first_skipped) = (0, 0, None);
-    let lines = text.lines().zip(1..);
-    let entries = lines.flat_map(|(line, number)| entries(line).zip(repeat(number)));
-    let valid = entries.filter_map(|(entry, number)| {
-        if entry.is_none() {
-            skipped += 1;
-            first_skipped.get_or_insert(number);
+    let (mut table, mut names, mut skipped, mut first_skipped) = (Table::default(), 0, 0, None);
+    for_each_line(input, MAX_BYTES, |number, line| {
+        let too_long = || io::Error::other(format!("line {number} is longer than 1 MiB"));
+        for entry in entries(line.ok_or_else(too_long)?) {
+            let Some((address, name)) = entry else {
+                skipped += 1;
+                first_skipped.get_or_insert(number);
+                continue;
+            };
+            names += 1;
+            table.push(address, name.as_name(), zones);
         }
-        entry
-    });
-    let table = Table::new(valid.take(MAX_NAMES + 1).inspect(|_| names += 1), zones);
-    if names > MAX_NAMES {
-        return Err(io::Error::other(format!("it has more than {MAX_NAMES} names")));
-    }
+        if names > MAX_NAMES {
+            return Err(io::Error::other(format!("it has more than {MAX_NAMES} names")));
+        }
+        Ok(())
+    })?;
     if let Some(line) = first_skipped {
         let path = path.display();
         tracing::warn!(
@@ -53,7 +53,7 @@ fn parse(input: &mut dyn Read, path: &Path, zones: &Zones) -> io::Result<Table> 
                  entries skipped in the file: {skipped}"
         );
     }
-    Ok(table)
+    Ok(table.sorted())
 }
 
 /// One for each name on the line, and `None` for each that is not valid.
