@@ -5,7 +5,6 @@
 //! serves. A [`Batch`] picks the block for each query, and the block's steps answer in CoreDNS's
 //! order. When a step needs an upstream, the run ends in a [`Waiting`] query, which fetches and
 //! then runs the same steps again. Each message ends in one [`Outcome`], for an [`Observer`].
-#![warn(missing_docs)]
 
 mod admission;
 mod asker;

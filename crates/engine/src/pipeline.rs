@@ -1,6 +1,7 @@
 //! What one listener serves, and the way of its messages from bytes to an outcome.
 
 mod batch;
+mod handle;
 mod observer;
 mod run;
 mod waiting;

@@ -3,8 +3,6 @@
 //! One [`Store`] takes [`Change`]s and publishes immutable [`State`]s, which share everything that
 //! did not change. [`Zones`] answers a question from a state, and allocates nothing to do so.
 
-#![warn(missing_docs)]
-
 mod bytes;
 mod dashed;
 mod gateway;

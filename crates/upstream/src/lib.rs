@@ -5,7 +5,6 @@
 //! flight for the same question. The lookup takes the first `forward` directive that covers the
 //! name, and sends a hedged query to that directive's upstreams. The [`Refresher`] starts
 //! lookups of its own, for the entries that are in use.
-#![warn(missing_docs)]
 
 mod cache;
 mod carried;

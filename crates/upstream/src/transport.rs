@@ -2,6 +2,7 @@
 
 mod connection;
 mod connection_pool;
+mod pool_settings;
 mod tls;
 mod udp;
 mod waiting;
@@ -14,7 +15,8 @@ use portolan_corefile::config::{self, Forward};
 use portolan_wire::Answer;
 use rustls::ClientConfig;
 
-use self::connection_pool::{ConnectionPool, PoolSettings};
+use self::connection_pool::ConnectionPool;
+use self::pool_settings::PoolSettings;
 pub(crate) use self::tls::TlsClient;
 use self::udp::PortPool;
 use crate::key::Key;

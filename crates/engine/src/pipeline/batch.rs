@@ -5,16 +5,10 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use portolan_records::AddressOwner;
-use portolan_wire::{Query, Rejection, ixfr_serial};
-use portolan_zone::Signature;
 
-use super::{Observer, Pipeline, Waiting, Worker};
+use super::{Observer, Pipeline, Worker};
 use crate::doubt::Doubt;
-use crate::fetches::Fetches;
-use crate::lookup::Pause;
-use crate::request::Request;
 use crate::source::PinnedCluster;
-use crate::{Client, Ending, Malformed, Outcome, Pods};
 
 /// Messages that were read together. Drop it once their replies have been sent.
 pub struct Batch<'a, O: Observer = ()> {
@@ -43,53 +37,6 @@ impl<'a, O: Observer> Batch<'a, O> {
     pub fn is_on_own_node(&self, address: IpAddr) -> Option<bool> {
         let mut owners = self.worker.clusters.iter().map(|cluster| cluster.owner_of(address));
         self.pipeline.knows_own_pods.then(|| owners.any(|owner| owner != AddressOwner::Unknown))
-    }
-
-    /// Appends the reply to `out`, or returns a query that waits for an upstream, or does neither
-    /// if the message is best ignored.
-    #[inline]
-    pub fn handle(
-        &mut self,
-        message: &[u8],
-        client: &Client,
-        out: &mut Vec<u8>,
-    ) -> Option<Waiting<O>> {
-        let size = message.len();
-        let query =
-            Query::parse(message).map_err(|why| self.reject(why, client, size, out)).ok()?;
-        let keys = &self.pipeline.keys;
-        let signed = if keys.is_empty() { None } else { Signature::check(message, keys) };
-        let signature = signed.as_deref();
-        let request =
-            Request { query, client, signature, size, is_admitted: false, waiting_since: None };
-        let mut pause = self.run(&request, &Fetches::default(), out)?;
-        if let Pause::Transfer(transfer) = &mut pause {
-            transfer.known_serial = ixfr_serial(message);
-        }
-        Some(Waiting::new(self.pipeline, &request, message, self.now, pause).signed(signed))
-    }
-
-    #[cold]
-    fn reject(&mut self, rejection: Rejection, client: &Client, size: usize, out: &mut Vec<u8>) {
-        let ending = Ending::Malformed(match rejection {
-            Rejection::Silence => Malformed::NotAQuery,
-            Rejection::Reply(reply) => {
-                out.extend_from_slice(&reply);
-                Malformed::BadBody
-            }
-        });
-        let pods = Pods(&self.worker.clusters);
-        let outcome = Outcome {
-            client,
-            size,
-            received: self.now,
-            waited: None,
-            events: &[],
-            forwarded: &[],
-            pods,
-            ending,
-        };
-        self.worker.observer.observe(self.pipeline.context(None), &outcome);
     }
 }
 

@@ -1,6 +1,7 @@
 //! What readers see: one compiled value for each Service, behind indexes by name and by address.
 
 mod address_map;
+mod addresses;
 mod client;
 mod compile;
 mod endpoints;
@@ -21,6 +22,7 @@ use crate::gateway::Table;
 use crate::trie::Trie;
 use crate::{Key, Kind};
 use address_map::{Additions, AddressMap};
+pub(crate) use addresses::Addresses;
 pub use client::{AddressOwner, ClientPod};
 pub(crate) use compile::compile;
 pub(crate) use endpoints::{Endpoints, Host};
@@ -29,7 +31,7 @@ pub use newcomer::Newcomer;
 use newcomer::StartingPods;
 pub(crate) use pieces::Subject;
 pub use pieces::{Piece, Pieces};
-pub(crate) use service::{Addresses, Compiled, Details, Form};
+pub(crate) use service::{Compiled, Details, Form};
 
 /// Addresses that are indexed together when many Services change at once.
 const MIN_BATCH: usize = 16_000;

@@ -15,7 +15,7 @@ use super::{Verdict, Viewer, Zones};
 use crate::State;
 use crate::state::{Compiled, Details, Form};
 
-/// These are the settings of a `k8s_external` directive that shape its records.
+/// The settings of a `k8s_external` directive that shape its records.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ExternalOptions {
     /// These zones are served, reverse ones too. PTR records point into the first forward zone.
@@ -34,7 +34,7 @@ impl Default for ExternalOptions {
     }
 }
 
-/// This answers questions about Services' external addresses, from any [`State`].
+/// Answers questions about Services' external addresses, from any [`State`].
 pub struct ExternalZones {
     options: ExternalOptions,
     zones: ZoneList,
@@ -83,7 +83,7 @@ impl ExternalZones {
             self.forward(state, viewer, &mut reply, zone, labels.clone())
         };
         let found = zone.or_own_names(found, &mut reply, labels, || self.server(state));
-        reply.finish(zone, found)
+        reply.finish(zone.name(), &zone.soa, found)
     }
 
     fn forward<'s>(

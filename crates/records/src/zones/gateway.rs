@@ -13,32 +13,32 @@ use super::{Verdict, Viewer};
 use crate::State;
 use crate::gateway::{Holding, locating_type};
 
-/// These are the settings of a `k8s_gateway` directive that shape its answers.
+/// The settings of a `k8s_gateway` directive that shape its answers.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct GatewayOptions {
     /// These zones are served.
     pub zones: Vec<NameBuf>,
-    /// This is the place of the directive's rules among those of the store.
+    /// The place of the directive's rules among those of the store.
     pub table: usize,
-    /// The name server is this name: ahead of the zone, unless it has a final dot.
+    /// The zone's name server. It is relative to the zone, unless it has a final dot.
     pub apex: String,
-    /// A second name server is this name, in the same way.
+    /// A second name server, written as `apex` is.
     pub secondary: Option<String>,
     /// Denials have this TTL in seconds, and so do records that have none of their own.
     pub ttl: u32,
     /// Pods try other names with these domains added.
     pub search_domains: Vec<NameBuf>,
-    /// These are the server's own addresses.
+    /// The server's own addresses.
     pub own_addresses: Vec<IpAddr>,
 }
 
-/// This answers questions about the names that objects claim, from any [`State`].
+/// Answers questions about the names that objects claim, from any [`State`].
 pub struct GatewayZones {
     options: GatewayOptions,
     zones: ZoneList,
 }
 
-/// This says what the caller has to do beyond the verdict.
+/// What the caller must do besides following the verdict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sequel {
     /// Nothing more is needed.
@@ -48,14 +48,13 @@ pub enum Sequel {
     Flatten,
     /// No object has this type, so the answer holds only if the next directive has none either.
     Defer,
-    /// The same, for a name with addresses. Nothing from the next directive may lead round them.
+    /// As `Defer`, for a name with addresses. No record from the next directive may bypass them.
     DeferBesideAddresses,
     /// The name's alias leads back to it, so only the next directive can know its records.
     Cycle,
 }
 
 impl GatewayZones {
-    /// Prepares the zones that `options` names.
     pub fn new(options: GatewayOptions) -> Self {
         let zones = ZoneList::with_servers(&options.zones, options.ttl, |zone| {
             let server = server_name(&options.apex, zone);
@@ -65,7 +64,6 @@ impl GatewayZones {
         Self { zones, options }
     }
 
-    /// Returns the options that the zones were made with.
     pub fn options(&self) -> &GatewayOptions {
         &self.options
     }
@@ -142,7 +140,7 @@ impl GatewayZones {
             }
         };
         reply.ttl = self.options.ttl;
-        (reply.finish(zone, found), sequel)
+        (reply.finish(zone.name(), &zone.soa, found), sequel)
     }
 
     /// Answers for the apex's SOA and NS records, and for a name server that no object names.

@@ -33,16 +33,16 @@ use crate::{Dashed, State};
 const SCHEMA_VERSION: &[u8] = b"\x051.1.0";
 const SCHEMA_VERSION_TTL: u32 = 28800;
 
-/// These are the settings of a `kubernetes` directive that shape its records.
+/// The settings of a `kubernetes` directive that shape its records.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Options {
     /// These zones are served, reverse ones too. PTR records point into the first forward zone.
     pub zones: Vec<NameBuf>,
-    /// In these of the zones, the Services are the ServiceImports.
+    /// The zones whose Services are the ServiceImports. Each is one of `zones`.
     pub multicluster: Vec<NameBuf>,
     /// Records and denials have this TTL, in seconds.
     pub ttl: u32,
-    /// This says which pod names exist.
+    /// Which pod names exist.
     pub pods: PodMode,
     /// Only these namespaces have names. If it is empty, all do.
     pub namespaces: Vec<String>,
@@ -52,7 +52,7 @@ pub struct Options {
     pub ignore_empty_service: bool,
     /// A headless Service has names for the endpoints of each topology zone.
     pub zonal: bool,
-    /// These are the server's own addresses, by which `ns.dns.<zone>` finds its Service.
+    /// The server's own addresses, by which `ns.dns.<zone>` finds its Service.
     pub own_addresses: Vec<IpAddr>,
 }
 
@@ -75,7 +75,7 @@ impl Default for Options {
     }
 }
 
-/// This says which names of the form `<dashed-address>.<namespace>.pod.<zone>` exist.
+/// Which names of the form `<dashed-address>.<namespace>.pod.<zone>` exist.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum PodMode {
     /// No such name exists.
@@ -88,7 +88,7 @@ pub enum PodMode {
 }
 
 impl PodMode {
-    /// These are the modes, with the names that Corefiles and flags give them.
+    /// The modes, with the names that Corefiles and flags give them.
     pub const NAMES: [(&str, Self); 3] =
         [("disabled", Self::Disabled), ("insecure", Self::Insecure), ("verified", Self::Verified)];
 }
@@ -107,7 +107,7 @@ pub enum Verdict {
     Alias(NameBuf),
 }
 
-/// This answers questions about the cluster's zones, from any [`State`].
+/// Answers questions about the cluster's zones, from any [`State`].
 pub struct Zones {
     options: Options,
     zones: ZoneList,
@@ -117,7 +117,6 @@ pub struct Zones {
 }
 
 impl Zones {
-    /// Prepares the zones that `options` names.
     pub fn new(mut options: Options) -> Self {
         options.own_addresses.iter_mut().for_each(|address| *address = address.to_canonical());
         options.own_addresses.sort();
@@ -138,7 +137,6 @@ impl Zones {
         }
     }
 
-    /// Returns the options that the zones were made with.
     pub fn options(&self) -> &Options {
         &self.options
     }
@@ -192,7 +190,7 @@ impl Zones {
                 found => found,
             }
         };
-        reply.finish(zone, found)
+        reply.finish(zone.name(), &zone.soa, found)
     }
 
     #[inline]

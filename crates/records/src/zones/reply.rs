@@ -4,7 +4,6 @@ use std::net::IpAddr;
 
 use portolan_wire::{Answer, Class, Name, NameBuf, Question, Rcode, Record, Section, Type};
 
-use super::zone::Zone;
 use super::{Verdict, sample};
 use crate::state::{Addresses, Endpoints, Host};
 
@@ -176,10 +175,11 @@ impl<'a> Reply<'a> {
         }
     }
 
+    /// `soa` is the data of the SOA record of `zone`.
     #[inline]
-    pub fn finish(mut self, zone: &Zone, found: Found<'_>) -> Verdict {
+    pub fn finish(mut self, zone: Name<'_>, soa: &[u8], found: Found<'_>) -> Verdict {
         if !self.answered {
-            self.push(Section::Authority, zone.name(), Type::SOA, &[&zone.soa]);
+            self.push(Section::Authority, zone, Type::SOA, &[soa]);
         }
         if let Out::Answer(answer) = self.out {
             answer.authoritative = true;

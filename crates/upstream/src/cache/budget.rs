@@ -7,8 +7,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::Notify;
 
 use super::first_failures::FirstFailures;
-use super::table::Table;
-use crate::entry::{Millis, millis};
+use crate::entry::{Millis, Worth, millis};
 use crate::lock;
 
 /// Four full caches of the default size, as a node-local Corefile has.
@@ -31,9 +30,17 @@ pub struct CacheBudget {
     tables: Mutex<Tables>,
 }
 
+/// A table that the budget can take entries from.
+pub(super) trait Evict: Send + Sync {
+    /// What the entry that would be evicted next is worth, if there is any entry.
+    fn least_worth(&self, now: Millis) -> Option<Worth>;
+
+    fn evict_one(&self, now: Millis);
+}
+
 #[derive(Default)]
 struct Tables {
-    all: Vec<Weak<Table>>,
+    all: Vec<Weak<dyn Evict>>,
     /// The table that eviction looked at last.
     hand: usize,
 }
@@ -61,14 +68,14 @@ impl CacheBudget {
         self.epoch + Duration::from_millis(time)
     }
 
-    pub(super) fn add(&self, table: &Arc<Table>) {
+    pub(super) fn add(&self, table: Weak<dyn Evict>) {
         let all = &mut lock(&self.tables).all;
         all.retain(|table| table.strong_count() > 0);
-        all.push(Arc::downgrade(table));
+        all.push(table);
     }
 
-    /// Evicts from the tables in turn, until all of them together are within the limit. A quiet
-    /// stub domain's old answers so make way for a busy block's new ones.
+    /// Evicts from the tables in turn, until all of them together are within the limit. That way a
+    /// quiet stub domain's old answers make room for a busy block's new ones.
     pub(super) fn enforce(&self, now: Millis) {
         while self.used.load(Relaxed) > self.limit.load(Relaxed) {
             let Tables { all, hand } = &mut *lock(&self.tables);

@@ -10,8 +10,8 @@ use std::sync::{Arc, Mutex};
 use arc_swap::ArcSwap;
 use portolan_corefile::config::CacheLimits;
 
-use super::CacheBudget;
 use super::bucket::{Bucket, Found, SLOTS};
+use super::budget::{CacheBudget, Evict};
 use crate::entry::{Entry, Millis, Worth};
 use crate::lock;
 
@@ -87,7 +87,7 @@ impl Table {
             usage: Box::default(),
         });
         budget.limit.fetch_add(table.excess(), Relaxed);
-        budget.add(&table);
+        budget.add(Arc::<Self>::downgrade(&table));
         table
     }
 
@@ -147,18 +147,6 @@ impl Table {
         self.set(bucket, slot, Some((hash, entry)), &mut usage);
         drop(usage);
         self.budget.enforce(now);
-    }
-
-    /// What the entry that would be evicted next is worth, if there is any entry.
-    pub fn least_worth(&self, now: Millis) -> Option<Worth> {
-        let mut usage = self.usage();
-        victim(&self.index.load(), &mut usage.hand, now, None).map(|(worth, ..)| worth)
-    }
-
-    pub fn evict_one(&self, now: Millis) {
-        let mut usage = lock(&self.usage);
-        self.evict(&self.index.load(), &mut usage, now, None);
-        self.fit_index(&mut usage);
     }
 
     fn evict(
@@ -221,6 +209,19 @@ impl Table {
     }
 }
 
+impl Evict for Table {
+    fn least_worth(&self, now: Millis) -> Option<Worth> {
+        let mut usage = self.usage();
+        victim(&self.index.load(), &mut usage.hand, now, None).map(|(worth, ..)| worth)
+    }
+
+    fn evict_one(&self, now: Millis) {
+        let mut usage = lock(&self.usage);
+        self.evict(&self.index.load(), &mut usage, now, None);
+        self.fit_index(&mut usage);
+    }
+}
+
 impl Drop for Table {
     fn drop(&mut self) {
         self.budget.used.fetch_sub(self.usage().bytes + self.index.load().size(), Relaxed);
@@ -228,8 +229,8 @@ impl Drop for Table {
     }
 }
 
-/// The least worthy of the next few entries, with its bucket and slot. Names that were asked for
-/// once go first, so a scan only displaces itself.
+/// The entry of least worth among the next few, with its bucket and slot. Names that were asked for
+/// once are evicted first, so a scan evicts only its own entries.
 fn victim(
     index: &Index,
     hand: &mut usize,

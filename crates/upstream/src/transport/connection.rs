@@ -16,7 +16,7 @@ use tokio::net::{TcpSocket, TcpStream};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::connection_pool::{ConnectionPool, PoolSettings};
+use super::pool_settings::PoolSettings;
 use super::waiting::Waiting;
 use super::{Endpoint, Outcome, Style};
 use crate::key::Key;
@@ -37,6 +37,18 @@ static IN_PROCESS: AtomicUsize = AtomicUsize::new(0);
 /// The connections that are open to all upstreams.
 pub(super) fn count() -> usize {
     IN_PROCESS.load(Relaxed)
+}
+
+/// What a connection tells its pool.
+pub(super) trait ConnectionEvents: Send + Sync {
+    /// The connection has got all the replies that it was owed.
+    fn note_idle(&self);
+
+    /// The handshake has ended, well or badly.
+    fn note_connected(&self);
+
+    /// A reply has overtaken an earlier query's.
+    fn note_overtaking(&self);
 }
 
 /// Closes when it is dropped.
@@ -62,17 +74,12 @@ struct Shared {
 }
 
 impl Connection {
-    pub fn open(pool: &Arc<ConnectionPool>) -> Arc<Self> {
+    pub fn open(settings: PoolSettings, pool: Weak<dyn ConnectionEvents>) -> Arc<Self> {
         let (queue, frames) = mpsc::channel(QUEUE);
         let shared = Arc::new(Shared::default());
         IN_PROCESS.fetch_add(1, Relaxed);
-        let relay = Relay {
-            shared: Arc::clone(&shared),
-            pool: Arc::downgrade(pool),
-            settings: pool.settings.clone(),
-            frames,
-            owed: VecDeque::new(),
-        };
+        let relay =
+            Relay { shared: Arc::clone(&shared), pool, settings, frames, owed: VecDeque::new() };
         let task = Task(tokio::spawn(relay.serve()));
         Arc::new(Self { opened: Instant::now(), queue, shared, _task: task })
     }
@@ -97,7 +104,7 @@ impl Connection {
         *lock(&self.shared.silent_since)
     }
 
-    /// Sends its queries away, so that it closes and another can open.
+    /// Fails its pending queries, so that it closes and another connection can open.
     pub fn displace(&self) {
         self.shared.is_displaced.store(true, Relaxed);
         self.shared.waiting.fail_all(&Fault::Closed);
@@ -145,7 +152,7 @@ enum Channel {
 /// The task that owns the socket.
 struct Relay {
     shared: Arc<Shared>,
-    pool: Weak<ConnectionPool>,
+    pool: Weak<dyn ConnectionEvents>,
     settings: PoolSettings,
     frames: mpsc::Receiver<Vec<u8>>,
     /// The ids of the queries that were written and not answered, in that order.
@@ -166,7 +173,7 @@ impl Relay {
             Ok(Err(error)) => error.into(),
             Err(_) => Fault::Timeout,
         };
-        // In this order, no query can enter and be left waiting.
+        // Closing the queue first means that no query can enter and be left waiting.
         self.frames.close();
         self.shared.waiting.fail_all(&fault);
     }

@@ -5,17 +5,16 @@
 //! therefore gives each query a connection to itself, until it has seen one reply overtake another.
 //! When stalled names hold all the connections, one of them makes way for each new query.
 
-use std::net::IpAddr;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use portolan_corefile::config::Forward;
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout_at};
 
-use super::connection::{self, Connection};
-use super::{Endpoint, Outcome, ReuseCounter, Style};
+use super::connection::{self, Connection, ConnectionEvents};
+use super::pool_settings::PoolSettings;
+use super::{Outcome, ReuseCounter, Style};
 use crate::key::Key;
 use crate::{Fault, lock};
 
@@ -28,7 +27,7 @@ const MAX_CONNECTIONS: usize = 512;
 /// Connections to all upstreams together.
 const PROCESS_LIMIT: usize = 1024;
 
-/// The last of those, which bulk queries do not open.
+/// The part of [`PROCESS_LIMIT`] that bulk queries may not use.
 const KEPT_FOR_QUIET_CLIENTS: usize = 256;
 
 /// Handshakes under way with one upstream. Hundreds at once would share its CPU, and all be late.
@@ -51,34 +50,8 @@ const GROW_AFTER: Duration = Duration::from_millis(5);
 /// Between tests of whether replies can overtake each other.
 const TEST_INTERVAL: Duration = Duration::from_secs(10);
 
-/// Directives that agree on all of this share their connections.
-#[derive(Clone, PartialEq)]
-pub(super) struct PoolSettings {
-    pub endpoint: Endpoint,
-    pub source: Option<IpAddr>,
-    pub read_timeout: Duration,
-    pub expire: Duration,
-    max_age: Option<Duration>,
-    max_idle: Option<usize>,
-    is_bulk: bool,
-}
-
-impl PoolSettings {
-    pub fn new(endpoint: &Endpoint, config: &Forward, is_bulk: bool) -> Self {
-        Self {
-            endpoint: endpoint.clone(),
-            source: config.source_address,
-            read_timeout: config.read_timeout,
-            expire: config.expire,
-            max_age: config.max_age,
-            max_idle: config.max_idle_conns,
-            is_bulk,
-        }
-    }
-}
-
 pub(super) struct ConnectionPool {
-    pub settings: PoolSettings,
+    settings: PoolSettings,
     state: Mutex<State>,
     freed: Notify,
 }
@@ -93,8 +66,8 @@ struct State {
 }
 
 impl State {
-    /// The place of the stalled connection that is to make way. If none has had a fair chance, it is
-    /// the last to stall, so that an upstream that is only slow still gets to answer the others.
+    /// The index of the stalled connection to close. If none has waited [`FAIR_CHANCE`], it is the
+    /// last to stall, so that an upstream that is only slow still gets to answer the others.
     fn to_displace(&self) -> Option<usize> {
         let now = Instant::now();
         let silences = self.connections.iter().enumerate().filter_map(|(place, connection)| {
@@ -148,30 +121,6 @@ impl ConnectionPool {
         count >= MAX_CONNECTIONS || connection::count() + kept >= PROCESS_LIMIT
     }
 
-    /// Takes in that a connection has got all the replies that it was owed.
-    pub fn note_idle(&self) {
-        if let Some(limit) = self.settings.max_idle {
-            let mut idle = 0;
-            lock(&self.state).connections.retain(|connection| {
-                idle += usize::from(connection.depth() == 0);
-                connection.depth() > 0 || idle <= limit
-            });
-        }
-        self.freed.notify_one();
-    }
-
-    /// Takes in that a handshake has ended, well or badly.
-    pub fn note_connected(&self) {
-        self.freed.notify_one();
-    }
-
-    /// Takes in that a reply has overtaken an earlier query's.
-    pub fn note_overtaking(&self) {
-        if !std::mem::replace(&mut lock(&self.state).is_pipelining, true) {
-            self.freed.notify_waiters();
-        }
-    }
-
     async fn acquire(self: &Arc<Self>, reuse: &ReuseCounter) -> Arc<Connection> {
         let deadline = Instant::now() + GROW_AFTER;
         let mut has_waited = false;
@@ -179,7 +128,7 @@ impl ConnectionPool {
             let freed = self.freed.notified();
             if let Some(connection) = self.reserve(has_waited, reuse) {
                 if has_waited {
-                    // Whatever let this query through may do the same for the next.
+                    // What freed a connection for this query may have freed one for the next too.
                     self.freed.notify_one();
                 }
                 return connection;
@@ -240,11 +189,34 @@ impl ConnectionPool {
             if let Some(place) = displaced {
                 state.connections.remove(place).displace();
             }
-            let connection = Connection::open(self);
+            let connection = Connection::open(self.settings.clone(), Arc::<Self>::downgrade(self));
             state.connections.push(Arc::clone(&connection));
             connection
         });
         connection.reserve();
         Some(connection)
+    }
+}
+
+impl ConnectionEvents for ConnectionPool {
+    fn note_idle(&self) {
+        if let Some(limit) = self.settings.max_idle {
+            let mut idle = 0;
+            lock(&self.state).connections.retain(|connection| {
+                idle += usize::from(connection.depth() == 0);
+                connection.depth() > 0 || idle <= limit
+            });
+        }
+        self.freed.notify_one();
+    }
+
+    fn note_connected(&self) {
+        self.freed.notify_one();
+    }
+
+    fn note_overtaking(&self) {
+        if !std::mem::replace(&mut lock(&self.state).is_pipelining, true) {
+            self.freed.notify_waiters();
+        }
     }
 }
