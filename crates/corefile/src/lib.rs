@@ -4,8 +4,6 @@
 //! then reads its own lines. A fault is noted and reading goes on, so that all are listed at once.
 //! Only the Corefile and its imports are opened: no cluster, no network, no file of a pod.
 
-#![warn(missing_docs)]
-
 pub mod config;
 
 mod advice;

@@ -1,7 +1,7 @@
 //! Reads the words of one directive or option.
 //!
-//! A reader that meets a bad word reports it and gives a stand-in, so that the rest is still
-//! checked. A configuration with a stand-in in it is never returned.
+//! A reader that meets a bad word reports it and returns a placeholder, so that the rest is still
+//! checked. A configuration with a placeholder in it is never returned.
 
 use std::fmt::Display;
 use std::ops::{Bound, RangeBounds, RangeInclusive};

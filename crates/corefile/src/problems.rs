@@ -25,7 +25,7 @@ pub struct Problem {
     pub path: PathBuf,
     /// Lines count from 1. It is 0 for a problem with the whole file.
     pub line: usize,
-    /// This says what is wrong, and how to put it right.
+    /// What is wrong, and how to put it right.
     pub message: String,
     /// These `import` lines led to the file, innermost first.
     pub imported_from: Vec<String>,

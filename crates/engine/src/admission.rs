@@ -57,7 +57,8 @@ impl RateLimit {
         let now = now.saturating_duration_since(self.epoch).as_nanos() as u64;
         let client = self.hasher.hash_one(client);
         let mut set = lock(&self.sets[client as usize % SETS]);
-        // A newcomer takes the account that owes least, so forged addresses free no busy client.
+        // A new client replaces the one with the least debt, so forged addresses cannot reset a
+        // busy client.
         let rank = |account: &&mut Account| (account.client != client, account.paid_at);
         let Some(account) = set.iter_mut().min_by_key(rank) else { return true };
         let owed_until = if account.client == client { account.paid_at.max(now) } else { now };

@@ -16,7 +16,7 @@ pub struct Doubt {
     pub has_fallback: bool,
     /// The run had charged the query to `ratelimit`.
     pub is_admitted: bool,
-    /// Keeps the reply, if any client may have it.
+    /// The cache that keeps the reply, if the reply is the same for every client.
     pub cache: Option<Arc<Cache>>,
 }
 

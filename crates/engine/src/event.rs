@@ -1,4 +1,4 @@
-//! What a directive has to report about itself: events that it counts, and levels that it has.
+//! The metrics that directives define: events that they count, and gauges.
 
 use std::collections::BTreeSet;
 use std::hash::{Hash, Hasher};
@@ -8,7 +8,7 @@ use portolan_wire::{Class, Type};
 
 use crate::lock;
 
-/// Names a figure as CoreDNS does.
+/// A metric's name, help text and labels.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Series {
     /// The name, such as `coredns_acl_blocked_requests_total`.
@@ -20,7 +20,6 @@ pub struct Series {
 }
 
 impl Series {
-    /// Makes a series with these labels.
     pub fn new(name: &'static str, help: &'static str, labels: &[(&'static str, &str)]) -> Self {
         let labels = labels.iter().map(|&(label, value)| (label, value.to_owned())).collect();
         Self { name, help, labels }
@@ -64,7 +63,6 @@ impl Hash for Event {
 /// An event that happened to one query.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Occurrence {
-    /// What happened.
     pub event: Event,
     /// The class and type, for an event that is counted by them.
     pub kind: Option<(Class, Type)>,
@@ -76,5 +74,5 @@ impl From<Event> for Occurrence {
     }
 }
 
-/// A level that a directive has at this moment, such as its number of entries.
+/// A gauge with its current value, such as a directive's number of entries.
 pub type Gauge = (Series, f64);

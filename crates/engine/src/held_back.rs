@@ -29,7 +29,6 @@ pub enum Limit {
 }
 
 impl Limit {
-    /// Every limit.
     pub const ALL: [Self; 3] = [Self::Forward, Self::Ratelimit, Self::Connections];
 
     /// Its name in the metrics and in `top`.
@@ -73,7 +72,6 @@ impl Limit {
 /// A client that a limit has turned away.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct HeldBack {
-    /// Its address.
     pub client: IpAddr,
     /// Its queries or connections that were turned away, since its last minute without any.
     pub queries: u64,

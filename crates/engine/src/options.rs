@@ -36,7 +36,7 @@ pub fn with_client_options(
     flow
 }
 
-/// Adds the options that the client's own ask for.
+/// Adds to the reply the options that the query asked for.
 pub fn reply(block: &Block, lookup: &mut Lookup<'_>) {
     if let Some(nsid) = &block.nsid
         && lookup.query.options.get(Options::NSID).is_some()

@@ -71,7 +71,6 @@ pub struct Client {
     pub address: SocketAddr,
     /// Our address that was asked.
     pub local: IpAddr,
-    /// How the query came.
     pub transport: Transport,
 }
 

@@ -22,7 +22,6 @@ pub struct Route {
     pub port: u16,
     /// The block's place in the configuration.
     pub place: usize,
-    /// The block itself.
     pub block: Arc<Block>,
 }
 

@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 /// Up to this many rules, trying each is as quick.
 const FEW: usize = 8;
 
-/// Something without which a name cannot match a rule.
+/// A condition that a name must meet to match a rule.
 pub enum Needs<'a> {
     Nothing,
     /// The name is this one, or below it.
@@ -63,7 +63,7 @@ struct Keyed {
 }
 
 impl RuleIndex {
-    /// Takes, for each rule in order, a need for each of the ways in which it can match.
+    /// Takes the rules in order. Each is a list of alternatives, one of which a name must meet.
     pub fn new<'a>(rules: impl IntoIterator<Item: IntoIterator<Item = Needs<'a>>>) -> Self {
         let mut all = Vec::new();
         let mut count = 0;

@@ -19,7 +19,8 @@ pub use self::room::Recipient;
 /// A transfer keeps its version of the zone in memory, so a slow reader may not take for ever.
 const TIMEOUT: Duration = Duration::from_secs(600);
 
-/// Transfers of a file's zone share one version, but each of the cluster's may keep its own.
+/// Transfers of a file's zone share one version. Each transfer of the cluster's zone may hold its
+/// own copy.
 const CLUSTER_WEIGHT: usize = 64;
 
 /// Where a transfer's records come from.
@@ -37,7 +38,7 @@ pub struct PendingTransfer {
     place: Place,
 }
 
-/// This iterates over the messages of a zone transfer.
+/// Iterates over the messages of a zone transfer.
 pub struct Transfer {
     messages: Outgoing,
     session: Option<Session>,

@@ -1,7 +1,7 @@
-//! Works out the expressions of `view` and `template` for one query.
+//! Evaluates the expressions of `view` and `template` for one query.
 //!
-//! `None` is an error, such as `incidr` of what is no address. As in CoreDNS, that fails the whole
-//! expression.
+//! `None` is an error, such as `incidr` of text that is not an address. As in CoreDNS, that fails
+//! the whole expression.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -18,11 +18,8 @@ const MAX_TEXT: usize = 4096;
 
 /// The result of an expression.
 pub enum Value {
-    /// That of a [`Condition`].
     Truth(bool),
-    /// That of a [`TextValue`].
     Text(String),
-    /// That of a [`NumberValue`].
     Number(i64),
 }
 
@@ -66,9 +63,8 @@ pub struct Request<'a> {
 /// All that an expression may read.
 #[derive(Clone, Copy)]
 pub struct Facts<'a> {
-    /// The query.
     pub request: Request<'a>,
-    /// Those of a template's match. `None` if it has no `match`.
+    /// The groups of a template's match. `None` if it has no `match`.
     pub groups: Option<&'a Captures<'a>>,
     /// The values of the template's variables so far, in the order written.
     pub variables: &'a [Value],

@@ -4,8 +4,6 @@
 //! Each is parsed and has its types checked when the Corefile loads. [`Facts`] then gives an
 //! expression its value for one query, and [`template::Match`] fills in a record.
 
-#![warn(missing_docs)]
-
 mod evaluate;
 mod meta_label;
 mod parser;

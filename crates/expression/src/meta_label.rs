@@ -41,7 +41,6 @@ pub enum NamePart {
 }
 
 impl MetaLabel {
-    /// Reads a label's name.
     pub fn parse(text: &str) -> Self {
         match text {
             "kubernetes/client-namespace" => Self::ClientNamespace,

@@ -12,7 +12,7 @@ use crate::{MetaLabel, PatternBudget};
 
 const MAX_LEN: usize = 65_536;
 
-/// Of brackets, calls and negations. It bounds the recursion here and for each query.
+/// The nesting of brackets, calls and negations. It bounds the recursion here and for each query.
 const MAX_DEPTH: usize = 32;
 
 type Parsed<T = Expression> = Result<T, String>;
@@ -20,7 +20,7 @@ type Parsed<T = Expression> = Result<T, String>;
 /// What expressions may refer to, and what they have read so far.
 #[derive(Default)]
 pub struct Scope {
-    /// A template's, in the order written. `None` in a view, which has no groups either.
+    /// A template's variables, in the order written. `None` in a view, which has no groups either.
     pub variables: Option<Vec<(String, Expression)>>,
     /// The metadata labels that have been read.
     pub labels: Vec<MetaLabel>,
@@ -44,7 +44,7 @@ struct Parser<'a> {
     scope: &'a mut Scope,
     patterns: &'a mut PatternBudget,
     depth: usize,
-    /// The bytes that `any` and its kin have added, by repeating a predicate for each item.
+    /// The bytes that `any`, `all` and `none` have added, by repeating a predicate for each item.
     expanded: usize,
 }
 

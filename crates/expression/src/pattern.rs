@@ -11,9 +11,9 @@ use regex::{Regex, RegexBuilder};
 /// A compiled regular expression. Two are equal if they were written alike.
 #[derive(Clone, Debug)]
 pub struct Pattern {
-    /// This is the pattern as the Corefile has it, in RE2's syntax.
+    /// The pattern as the Corefile has it, in RE2's syntax.
     pub text: String,
-    /// This is its translation, compiled.
+    /// Its translation, compiled.
     pub regex: Regex,
 }
 
@@ -26,7 +26,7 @@ impl PartialEq for Pattern {
 /// CoreDNS's own limit.
 const MAX_LEN: usize = 10_000;
 
-/// Size limits that are tried in turn. A pattern costs the budget the first one that it fits in.
+/// Size limits that are tried in turn. A pattern is charged the smallest that it fits in.
 const SIZES: [usize; 3] = [16 << 10, 128 << 10, 1 << 20];
 
 const MAX_TOTAL: usize = 64 << 20;

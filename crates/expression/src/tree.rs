@@ -9,49 +9,43 @@ use crate::{MetaLabel, Pattern};
 /// An expression of any type.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Expression {
-    /// It is true or false.
     Truth(Condition),
-    /// It gives text.
     Text(TextValue),
-    /// It gives a whole number.
     Number(NumberValue),
 }
 
 /// An expression that is true or false.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Condition {
-    /// It is `true` or `false`.
     Constant(bool),
     /// `do()` is the query's DO bit.
     DnssecOk,
-    /// It holds if this does not.
     Not(Box<Self>),
-    /// It holds if all of these do. They are tried in order.
+    /// `and`, evaluated in order.
     All(Vec<Self>),
-    /// It holds if any of these does. They are tried in order.
+    /// `or`, evaluated in order.
     Any(Vec<Self>),
-    /// It holds if both are true or both are false.
+    /// `==` between two conditions.
     Same(Box<[Self; 2]>),
-    /// It holds if the text passes the test with any of the others.
+    /// Holds if the test passes for the left text and any text on the right.
     Text(TextValue, TextTest, Vec<TextValue>),
-    /// It holds if the number compares so with any of the others.
+    /// Holds if the comparison passes for the left number and any number on the right.
     Number(NumberValue, Comparison, Vec<NumberValue>),
-    /// It holds if the first is at least the second, and at most the third.
+    /// `VALUE in LEAST..MOST`, with both ends included.
     InRange(Box<[NumberValue; 3]>),
-    /// It holds if the pattern matches anywhere in the text.
+    /// `matches`: the pattern may match anywhere in the text.
     Matches(TextValue, Pattern),
     /// `incidr` holds if the text is an address in the network.
     InNetwork(TextValue, IpNet),
-    /// It is the template's variable at this place.
+    /// The template's variable with this index.
     Variable(usize),
-    /// It is the second if the first holds, and otherwise the third.
+    /// `CONDITION ? FIRST : SECOND`.
     Choice(Box<[Self; 3]>),
 }
 
 /// An expression that gives text.
 #[derive(Clone, Debug, PartialEq)]
 pub enum TextValue {
-    /// This text was written in quotes.
     Literal(String),
     /// `name()` is the name, in lower case and with its final dot.
     Name,
@@ -73,30 +67,29 @@ pub enum TextValue {
     Metadata(MetaLabel),
     /// `group(NAME)` or `group(NUMBER)` is a group of the template's match, or empty.
     Group(String),
-    /// It is the template's variable at this place.
+    /// The template's variable with this index.
     Variable(usize),
-    /// `+` joins these.
+    /// `TEXT + TEXT...`.
     Joined(Vec<Self>),
-    /// `replace` puts the third in the place of each occurrence of the second in the first.
+    /// `replace(TEXT, OLD, NEW)`.
     Replaced(Box<[Self; 3]>),
-    /// `trimPrefix` takes the second off the start of the first.
+    /// `trimPrefix(TEXT, PREFIX)`.
     WithoutPrefix(Box<[Self; 2]>),
-    /// `trimSuffix` takes the second off the end of the first.
+    /// `trimSuffix(TEXT, SUFFIX)`.
     WithoutSuffix(Box<[Self; 2]>),
-    /// `lower` puts this in lower case.
+    /// `lower(TEXT)`.
     Lower(Box<Self>),
-    /// `upper` puts this in upper case.
+    /// `upper(TEXT)`.
     Upper(Box<Self>),
-    /// `string` writes this in decimal.
+    /// `string(NUMBER)`.
     Decimal(Box<NumberValue>),
-    /// It is the first if the condition holds, and otherwise the second.
+    /// `CONDITION ? FIRST : SECOND`.
     Choice(Box<Condition>, Box<[Self; 2]>),
 }
 
 /// An expression that gives a whole number.
 #[derive(Clone, Debug, PartialEq)]
 pub enum NumberValue {
-    /// This number was written.
     Literal(u32),
     /// `size()` is the query's length in bytes.
     Size,
@@ -106,28 +99,24 @@ pub enum NumberValue {
     Opcode,
     /// `bufsize()` is the largest reply that the client takes.
     Bufsize,
-    /// It is the template's variable at this place.
+    /// The template's variable with this index.
     Variable(usize),
-    /// `len` counts the characters of this.
+    /// `len(TEXT)`, in characters.
     Length(Box<TextValue>),
-    /// `int` reads this as a decimal number.
+    /// `int(TEXT)`, in decimal.
     Parsed(Box<TextValue>),
-    /// It starts as the first, and each operation is applied in turn.
+    /// A first operand, and the operations that are applied to it from left to right.
     Arithmetic(Box<Self>, Vec<(Operator, Self)>),
-    /// It is the first if the condition holds, and otherwise the second.
+    /// `CONDITION ? FIRST : SECOND`.
     Choice(Box<Condition>, Box<[Self; 2]>),
 }
 
 /// An operation on two whole numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operator {
-    /// `+` adds.
     Add,
-    /// `-` subtracts.
     Subtract,
-    /// `*` multiplies.
     Multiply,
-    /// `%` gives the remainder.
     Remainder,
 }
 
@@ -158,16 +147,16 @@ impl Expression {
 /// How two values must be ordered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Comparison {
-    /// The first must be so to the second.
+    /// The required ordering of left to right.
     pub ordering: Ordering,
-    /// If this is true, it may also be equal.
+    /// Equal values pass too.
     pub or_equal: bool,
 }
 
 impl Comparison {
     pub(crate) const EQUAL: Self = Self { ordering: Ordering::Equal, or_equal: true };
 
-    /// Tells whether two values that are ordered so pass.
+    /// Whether two values with this ordering pass.
     pub fn allows(self, ordering: Ordering) -> bool {
         ordering == self.ordering || (self.or_equal && ordering.is_eq())
     }
@@ -178,10 +167,10 @@ impl Comparison {
 pub enum TextTest {
     /// They are compared byte by byte.
     Compare(Comparison),
-    /// The second is somewhere in the first.
+    /// The left text contains the right.
     Contains,
-    /// The first starts with the second.
+    /// The left text starts with the right.
     StartsWith,
-    /// The first ends with the second.
+    /// The left text ends with the right.
     EndsWith,
 }

@@ -6,7 +6,7 @@ use std::net::{IpAddr, Ipv4Addr};
 /// Eight groups of four digits, and the dashes between them.
 const LONGEST: usize = 39;
 
-/// This is an address written as a label, which names an endpoint that has no other name.
+/// An address written as a label, which names an endpoint that has no other name.
 #[derive(Clone, Copy)]
 pub struct Dashed {
     bytes: [u8; LONGEST],

@@ -2,7 +2,7 @@
 
 use portolan_wire::{Name, NameBuf};
 
-/// This is what a pod's `dnsPolicy` and `dnsConfig` put into its resolv.conf.
+/// What a pod's `dnsPolicy` and `dnsConfig` put into its resolv.conf.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Search {
     /// The list begins with the cluster's three domains, and then the node's.

@@ -28,8 +28,9 @@ use crate::entry::{Entry, Millis, Origin, Serving, millis};
 use crate::key::Key;
 use crate::{CacheStats, Fetched, Request};
 
-/// How long a client waits for a refresh that is likely to fail before it gets the expired answer.
-/// An upstream that is back answers within this time, and one that is not costs the pod little.
+/// How long a client waits for a refresh that is likely to fail, before it gets the expired answer.
+/// An upstream that has recovered answers within this time, and one that has not costs the pod
+/// little.
 const OUTAGE_WAIT: Duration = Duration::from_millis(500);
 
 /// The two kinds of entry, which have separate room.
@@ -44,7 +45,6 @@ pub enum Kind {
 /// What the cache served.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Hit {
-    /// The kind of the entry.
     pub kind: Kind,
     /// Whether it had expired.
     pub stale: bool,
@@ -53,7 +53,7 @@ pub struct Hit {
 /// The answers of one server block's upstreams.
 pub struct Cache {
     config: config::Cache,
-    /// By kind, so that denials never crowd out answers. A key is in at most one of them.
+    /// One for each kind, so that denials never crowd out answers. A key is in at most one of them.
     tables: [Arc<Table>; 2],
     hasher: KeyHasher,
     epoch: Instant,

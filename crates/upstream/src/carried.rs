@@ -1,4 +1,4 @@
-//! Work that runs in the task of whoever waits for it, and gets its own only if that one leaves.
+//! Work that runs in its waiter's task, and is spawned only if that waiter leaves.
 //!
 //! A task for each lookup costs an aligned allocation, which is slow in glibc, and two wake-ups.
 

@@ -1,4 +1,4 @@
-//! How much of something limited each client holds, to find who must give some up.
+//! Each client's share of a limited resource, to find the one that must give some up.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -13,23 +13,19 @@ pub struct ClientCounts {
 }
 
 impl ClientCounts {
-    /// What all clients hold together.
     pub fn total(&self) -> usize {
         self.total
     }
 
-    /// What one client holds.
     pub fn of(&self, client: IpAddr) -> usize {
         self.by_client.get(&client).copied().unwrap_or(0)
     }
 
-    /// Counts one more for `client`.
     pub fn add(&mut self, client: IpAddr) {
         self.total += 1;
         *self.by_client.entry(client).or_default() += 1;
     }
 
-    /// Counts one fewer for `client`.
     pub fn remove(&mut self, client: IpAddr) {
         if let Entry::Occupied(mut count) = self.by_client.entry(client) {
             self.total -= 1;
@@ -44,7 +40,7 @@ impl ClientCounts {
     /// Equals therefore never take from each other, which would leave neither with an answer.
     pub fn heavier_than(&self, client: IpAddr) -> Option<IpAddr> {
         let own = self.of(client);
-        // These spare a search for each query of a flood, from one address or from many.
+        // These shortcuts avoid a search for each query of a flood, from one address or from many.
         if 2 * own >= self.total || self.by_client.len() == self.total {
             return None;
         }

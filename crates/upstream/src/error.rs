@@ -112,7 +112,7 @@ impl Failure {
     }
 }
 
-/// As much of a [`Fault`] as clients are told, and the cache keeps.
+/// The part of a [`Fault`] that clients are told, and that the cache keeps.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum FaultKind {
     Timeout,

@@ -61,7 +61,7 @@ impl Forwarder {
         !self.config.next.is_empty() || self.config.next_on_nodata
     }
 
-    /// Whether this answer does.
+    /// Whether this answer goes on to the next `forward`.
     pub fn passes_on(&self, answer: &Answer) -> bool {
         let nodata = answer.rcode == Rcode::NOERROR
             && answer.section(Section::Answer).count() == 0
@@ -155,7 +155,8 @@ impl Selector {
             if !upstream.health.is_down() {
                 up.push(Arc::clone(upstream));
             } else if up.is_empty() || !is_sequential {
-                // It would have been asked, so it may hear the question in a health check.
+                // A down upstream would have got this question, so a health check may send it
+                // there.
                 upstream.health.check_with(key);
             }
         }

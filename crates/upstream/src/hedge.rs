@@ -27,7 +27,7 @@ const RETRY_AFTER: Duration = Duration::from_millis(100);
 /// The answer that counts, and the address of the upstream that gave it.
 pub(crate) type Won = (Box<Answer>, Arc<str>);
 
-/// How the lookup stands with one upstream.
+/// The lookup's state with one upstream.
 #[derive(Clone, Copy, Default)]
 struct Progress {
     sent: u32,
@@ -131,7 +131,8 @@ impl<'a, T: Exchange> HedgedQuery<'a, T> {
         self.progress.iter().any(|progress| progress.running > 0)
     }
 
-    /// Under `sequential`, later upstreams may know other names and must not hear these.
+    /// Under `sequential`, later upstreams are reserves. They may know other names, and must not be
+    /// sent these unless the earlier ones fail.
     fn has_reserves(&self) -> bool {
         self.config.policy == Policy::Sequential && self.order.len() > 1
     }
@@ -208,7 +209,7 @@ impl<'a, T: Exchange> HedgedQuery<'a, T> {
         willing.clone().find(|&place| !self.order[place].health.is_down()).or(willing.next())
     }
 
-    /// Takes in how an attempt ended.
+    /// Records how an attempt ended.
     fn note(&mut self, place: usize, result: Result<Box<Answer>, Fault>) {
         self.progress[place].running -= 1;
         let mut moves_on = place == self.current.place;

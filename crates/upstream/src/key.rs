@@ -10,7 +10,6 @@ const TAIL: usize = 5;
 /// All of a query that its answer depends on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Request<'a> {
-    /// The name, type and class.
     pub question: Question<'a>,
     /// The DO bit.
     pub dnssec_ok: bool,

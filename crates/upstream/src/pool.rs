@@ -42,8 +42,8 @@ struct Shared {
     config: Arc<Forward>,
     sockets: Arc<Sockets>,
     probe_zone: ProbeZone,
-    /// No other pool has had this number. It changes when a file names other upstreams, and when a
-    /// host that had no address gets one.
+    /// A number that is unique among all pools. It changes when a file names other upstreams, and
+    /// when a host that had no address gets one.
     generation: AtomicU64,
     /// How often an upstream has answered after a failed health check.
     recoveries: Arc<AtomicU32>,

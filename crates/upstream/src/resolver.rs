@@ -149,7 +149,8 @@ impl Resolver {
         };
         let work = joined.leader.map(|leader| Arc::clone(self).look_up(leader, false));
         let mut carried = work.map(|work| Carried::new(work, self.runtime.clone()));
-        // A connection whose client reads nothing may stand still, and the lookup must not.
+        // A connection's task stalls if its client reads nothing, and must not stall the lookup
+        // with it.
         carried.take_if(|_| asker.used_tcp);
         let outcome = poll_fn(move |context| {
             carried.iter_mut().for_each(|work| work.advance(context));
@@ -163,7 +164,7 @@ impl Resolver {
                 Some(deadline) => timeout_at(deadline.into(), outcome).await.ok(),
                 None => Some(outcome.await),
             };
-            // A waiter that is evicted gets its failure without the cache having a say.
+            // An evicted waiter gets its failure directly, and the cache does not record it.
             fetched.filter(|fetched| fetched.failure().is_none()).unwrap_or(stale)
         }))
     }
@@ -203,7 +204,7 @@ impl Resolver {
         self.forwarders_for(key.name()).for_each(|forwarder| forwarder.pool.reread_files());
         let origin = self.origin(key.name());
         let asking = pin!(self.ask_in_turn(&lookup, leader.client, began.into()));
-        // The waiters of a lookup that is evicted have been told.
+        // The waiters of an evicted lookup have already been given its failure.
         let Ok(result) = leader.unless_evicted(asking).await else { return };
         let took = began.elapsed();
         let responder =
@@ -242,7 +243,7 @@ impl Resolver {
         result
     }
 
-    /// Stands for every upstream that a lookup of `name` could reach now.
+    /// Identifies the upstreams that a lookup of `name` could reach now.
     #[inline]
     pub(crate) fn origin(&self, name: Name<'_>) -> Origin {
         let mut origin = Origin::default();

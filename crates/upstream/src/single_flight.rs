@@ -63,7 +63,7 @@ pub(crate) struct Joined {
     pub leader: Option<Leader>,
 }
 
-/// The duty to finish a lookup. If it is dropped, the waiters learn that too.
+/// The obligation to finish a lookup. If it is dropped, the waiters are told so.
 pub(crate) struct Leader {
     room: Arc<Mutex<Room>>,
     place: Place,

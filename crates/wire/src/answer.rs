@@ -22,13 +22,12 @@ const LEAST_RECORD: usize = 11;
 /// possibly fit, so that a small client costs little however many records its name has.
 #[derive(Clone, Debug)]
 pub struct Answer {
-    /// The reply gets this response code.
     pub rcode: Rcode,
-    /// This sets the reply's AA flag.
+    /// The AA flag.
     pub authoritative: bool,
-    /// This sets the reply's RA flag.
+    /// The RA flag.
     pub recursion_available: bool,
-    /// This sets the reply's AD flag, for a client that set AD or DO.
+    /// The AD flag. Only a client that set AD or DO gets it.
     pub authentic_data: bool,
     /// A client that uses EDNS is told this reason.
     pub error: Option<ExtendedError>,
@@ -36,7 +35,7 @@ pub struct Answer {
     pub options: Vec<u8>,
     /// An upstream said that the answer depends on this many bits of the client's subnet.
     pub subnet_scope: u8,
-    /// This sets the reply's RD flag, which otherwise repeats the query's.
+    /// The RD flag. With `None`, the reply repeats the query's.
     pub recursion_desired: Option<bool>,
     entries: Vec<Entry>,
     bytes: Vec<u8>,
@@ -113,7 +112,6 @@ impl Answer {
         self.room = room.min(MAX_MESSAGE) as u32;
     }
 
-    /// Returns the most bytes that the reply may have.
     #[inline]
     pub fn room(&self) -> usize {
         self.room as usize

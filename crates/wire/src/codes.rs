@@ -20,10 +20,9 @@ macro_rules! codes {
                 pub const $mnemonic: Self = Self($value);
             )*
 
-            /// This lists every mnemonic, with its code.
+            /// Lists every mnemonic, with its code.
             pub const MNEMONICS: &[(&str, Self)] = &[$((stringify!($mnemonic), Self($value))),*];
 
-            /// Returns the code's mnemonic, if it has one.
             pub fn mnemonic(self) -> Option<&'static str> {
                 match self.0 {
                     $($value => Some(stringify!($mnemonic)),)*

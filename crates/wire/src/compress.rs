@@ -14,7 +14,7 @@ const POINTER: u16 = 0xc000;
 
 pub(crate) struct Compressor<'a> {
     question: Name<'a>,
-    /// The last owner that was the question's name.
+    /// The last owner that was found to equal the question's name.
     asked: &'a [u8],
     known: [Known<'a>; MAX_KNOWN],
     count: usize,

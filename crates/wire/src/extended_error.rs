@@ -3,7 +3,7 @@
 /// An extended error tells a client that uses EDNS why it got its answer (RFC 8914).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ExtendedError {
-    /// This is the INFO-CODE, such as [`Self::NOT_READY`].
+    /// The INFO-CODE, such as [`Self::NOT_READY`].
     pub code: u16,
     /// This text explains the error to a person.
     pub text: &'static str,

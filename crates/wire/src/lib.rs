@@ -5,8 +5,6 @@
 //! [`Query::write_reply`] then compresses them and fits them to the client's size.
 //! Once its buffers have grown, none of this allocates.
 
-#![warn(missing_docs)]
-
 mod answer;
 mod codes;
 mod compress;

@@ -10,13 +10,12 @@ impl<'a> Options<'a> {
     /// A query's options take at most this many bytes. Padding, the longest in use, takes under 468.
     pub const MAX_LEN: usize = 1024;
 
-    /// This is the code of the option that asks a server for its name (RFC 5001).
+    /// The code of the option that asks a server for its name (RFC 5001).
     pub const NSID: u16 = 3;
 
-    /// This is the code of the client subnet option.
+    /// The code of the client subnet option.
     pub const SUBNET: u16 = 8;
 
-    /// Returns whether there are none.
     #[inline]
     pub fn is_empty(self) -> bool {
         self.0.is_empty()
@@ -67,7 +66,7 @@ impl<'a> Options<'a> {
     }
 }
 
-/// This is the data of a client subnet option. No bit of its address is set past the prefix.
+/// The data of a client subnet option. No bit of its address is set past the prefix.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Subnet([u8; 20]);
 
@@ -103,7 +102,6 @@ impl Subnet {
         self
     }
 
-    /// Returns the option's data.
     pub fn as_bytes(&self) -> &[u8] {
         &self.0[..4 + usize::from(self.0[2].div_ceil(8))]
     }

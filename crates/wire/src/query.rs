@@ -8,13 +8,11 @@ use crate::{Class, HEADER_LEN, MIN_UDP_SIZE, Malformed, Name, Options, Rcode, Ty
 pub struct Question<'a> {
     /// The name keeps the letter case in which it was sent.
     pub name: Name<'a>,
-    /// Records of this type are wanted.
     pub qtype: Type,
-    /// Records of this class are wanted.
     pub class: Class,
 }
 
-/// This holds the fields of an OPT record.
+/// Holds the fields of an OPT record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Edns {
     /// The sender takes UDP replies of up to this many bytes.
@@ -32,15 +30,14 @@ pub struct Query<'a> {
     pub id: u16,
     /// The opcode is 0 for an ordinary query.
     pub opcode: u8,
-    /// The RD flag is set.
     pub recursion_desired: bool,
     /// The AD flag is set: the sender understands that flag in a reply.
     pub authentic_data: bool,
     /// The CD flag is set: the sender wants no DNSSEC validation.
     pub checking_disabled: bool,
-    /// This is what the sender asks.
+    /// What the sender asks.
     pub question: Question<'a>,
-    /// This is present if the query has an OPT record.
+    /// Present if the query has an OPT record.
     pub edns: Option<Edns>,
     /// These are that record's options, or none if they exceed [`Options::MAX_LEN`].
     pub options: Options<'a>,

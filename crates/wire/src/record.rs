@@ -17,20 +17,15 @@ pub enum Section {
 }
 
 impl Section {
-    /// This lists the sections in the order that a message has them.
     pub const ALL: [Self; 3] = [Self::Answer, Self::Authority, Self::Additional];
 }
 
 /// A record borrows its owner and its data. It is displayed as a line of a zone file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Record<'a> {
-    /// The record is in this section of its message.
     pub section: Section,
-    /// The record belongs to this name.
     pub owner: Name<'a>,
-    /// The type says what the data means.
     pub rtype: Type,
-    /// The class is nearly always IN.
     pub class: Class,
     /// The record may be cached for this many seconds.
     pub ttl: u32,

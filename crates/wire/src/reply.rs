@@ -4,14 +4,14 @@ use crate::reader::{Fields, MessageReader};
 use crate::record::Layout;
 use crate::{Answer, Class, Malformed, Options, Question, Rcode, Record, Section, Type, flag};
 
-/// This holds a reply's header and question, which tell whose it is before its records are read.
+/// A reply's header and question, which match it to a query before its records are read.
 #[derive(Clone, Debug)]
 pub struct Reply<'a> {
-    /// This is the id of the query that it answers.
+    /// The id of the query that it answers.
     pub id: u16,
     /// The TC flag is set: some records did not fit.
     pub truncated: bool,
-    /// These are the code's four bits in the header. [`Self::read_answer`] gives the whole code.
+    /// The code's four bits in the header. [`Self::read_answer`] gives the whole code.
     pub rcode: Rcode,
     /// Some servers leave the question out of a FORMERR.
     pub question: Option<Question<'a>>,

@@ -3,29 +3,29 @@
 use crate::reader::MessageReader;
 use crate::{Class, HEADER_LEN, Malformed, NameBuf, Question, Type};
 
-/// This holds the fields of a TSIG record. Its names are in lower case.
+/// Holds the fields of a TSIG record. Its names are in lower case.
 #[derive(Clone, Debug)]
 pub struct Tsig<'a> {
-    /// This is the name of the key.
+    /// The name of the key.
     pub key: NameBuf,
-    /// This names the algorithm, such as `hmac-sha256`.
+    /// Names the algorithm, such as `hmac-sha256`.
     pub algorithm: NameBuf,
     /// The message was signed this many seconds after 1970 began.
     pub time: u64,
     /// The receiver's clock may differ from that by this many seconds.
     pub fudge: u16,
-    /// This is the signature. It is empty in a reply that rejects the request's.
+    /// The signature. It is empty in a reply that rejects the request's.
     pub mac: &'a [u8],
     /// The message had this ID when it was signed.
     pub original_id: u16,
     /// This is 0, or says why the request's signature was rejected.
     pub error: u16,
-    /// This holds the server's time, if that was the reason.
+    /// Holds the server's time, if that was the reason.
     pub other: &'a [u8],
 }
 
 impl<'a> Tsig<'a> {
-    /// Finds the record, and returns it behind the message as that was before it was signed.
+    /// Returns the message as it was before signing, and its TSIG record.
     pub fn split(message: &'a [u8]) -> Option<(Vec<u8>, Self)> {
         let mut reader = MessageReader::new(message);
         let header = reader.header().ok()?;

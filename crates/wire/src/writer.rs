@@ -8,7 +8,7 @@ use crate::{
 
 const EXTENDED_ERROR_OPTION: u16 = 15;
 
-/// This describes a reply that was written, for logs and counters.
+/// Describes a reply that was written, for logs and counters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Written {
     /// The reply has this many bytes.
@@ -103,7 +103,8 @@ impl<'a> Writer<'a> {
             let count = &mut counts[section as usize];
             let (mut set, mut before_set) = (None, (0, 0));
             for record in answer.section(section) {
-                // With no TC to warn of it, half a set would pass for the whole (RFC 2181, 9).
+                // TC is not set for an optional set, so a client would take part of one for the
+                // whole (RFC 2181, 9).
                 let optional = section == Section::Additional;
                 let this_set = (record.owner, record.rtype);
                 if !optional || set.replace(this_set) != Some(this_set) {

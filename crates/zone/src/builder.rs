@@ -19,7 +19,7 @@ const MAX_DATA: usize = 64_000;
 
 const APEX: u32 = 0;
 
-/// This takes records one by one, and makes a [`Zone`] of them.
+/// Takes records one by one, and makes a [`Zone`] of them.
 pub struct Builder {
     origin: NameBuf,
     /// The names and records, in the order in which they came.
@@ -61,7 +61,6 @@ impl Entry {
 }
 
 impl Builder {
-    /// Begins the zone of this name.
     pub fn new(origin: Name<'_>) -> Self {
         let (arena, names, index, hasher, entries) = Default::default();
         let origin = origin.to_lowercase();
@@ -87,7 +86,8 @@ impl Builder {
         let Record { owner, rtype, ttl, data, .. } = record;
         let (owner, remark) = match rtype {
             Type::SOA if self.has_soa => return Ok(Some("only the first SOA record counts")),
-            // CoreDNS takes it for the zone's own, and files that serve several zones rely on that.
+            // CoreDNS treats any SOA as the zone's own, and files that serve several zones rely on
+            // that.
             Type::SOA if owner != self.origin.as_name() => {
                 (APEX, Some("the SOA record has another name than its zone; write `@`"))
             }

@@ -35,7 +35,7 @@ impl Zone {
         open_set.inspect(|done| self.close(done, &end_of_chain, answer));
     }
 
-    /// Adds what must go with one set. A denial is about the name `end_of_chain`.
+    /// Adds the signatures and proofs for one set. A denial is about the name `end_of_chain`.
     fn close(&self, set: &Set, end_of_chain: &NameBuf, answer: &mut Answer) {
         let owner = set.owner.as_name();
         let source = self.source_of(owner).and_then(|source| self.node(source.as_bytes()));

@@ -24,22 +24,21 @@ const NOT_A_COMMENT: &str = "this line is read as a record; a comment begins wit
 
 /// A zone that was read without a fault.
 pub struct Loaded {
-    /// This holds the records.
     pub zone: Zone,
     /// Each is one line about the first record of its kind that is not served as it was written.
     pub notices: Vec<String>,
 }
 
-/// This says why a zone file is refused, and where.
+/// Why a zone file is refused, and where.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fault {
     /// The fault is in this file, which may be an included one.
     pub path: PathBuf,
     /// Lines count from 1. It is 0 for a fault of the whole file.
     pub line: usize,
-    /// This says what is wrong, and how to put it right.
+    /// What is wrong, and how to put it right.
     pub message: String,
-    /// This is present if a file could not be read.
+    /// Present if a file could not be read.
     pub cause: Option<io::ErrorKind>,
 }
 
@@ -94,7 +93,7 @@ struct FileReader<'a> {
     remarks: Vec<(String, &'static str)>,
 }
 
-/// What earlier entries leave to later ones. An included file gets a copy.
+/// The state that each entry passes on to later ones. An included file gets a copy.
 #[derive(Clone)]
 struct Scope {
     origin: NameBuf,
@@ -105,7 +104,7 @@ struct Scope {
     depth: usize,
 }
 
-/// What an entry leaves to do.
+/// What the reader must do after an entry.
 enum Sequel {
     Remark(Option<&'static str>),
     Include(PathBuf, Box<Scope>),

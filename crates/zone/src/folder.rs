@@ -59,7 +59,7 @@ fn walk(folder: &Path, depth: usize, seen: &mut usize, files: &mut Vec<PathBuf>)
     Ok(())
 }
 
-/// This keeps a set of zones up to date with the files in a folder.
+/// Keeps a set of zones up to date with the files in a folder.
 #[derive(Default)]
 pub struct Folder {
     served: Arc<ArcSwap<ZoneSet>>,

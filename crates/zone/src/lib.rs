@@ -4,8 +4,6 @@
 //! answers questions and allocates nothing to do so. A [`LiveZone`] holds the latest good one.
 //! [`BlockZones`] keeps a server block's zones up to date, and notifies their secondaries.
 
-#![warn(missing_docs)]
-
 mod builder;
 mod dnssec;
 mod file;

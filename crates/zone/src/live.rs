@@ -12,7 +12,7 @@ use crate::Zone;
 const LOADED: u8 = 1;
 const FAILING: u8 = 2;
 
-/// This holds the last good version of a zone. Readers never wait for its writer.
+/// Holds the last good version of a zone. Readers never wait for its writer.
 pub struct LiveZone {
     origin: NameBuf,
     zone: ArcSwapOption<Zone>,

@@ -3,7 +3,7 @@
 /// An SOA record's data ends in these five numbers. All but the serial are in seconds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Soa {
-    /// This is the version of the zone.
+    /// The version of the zone.
     pub serial: u32,
     /// A secondary checks the serial this often.
     pub refresh: u32,

@@ -54,7 +54,7 @@ pub struct BlockZones {
     pub keys: TsigKeys,
     transfers: Arc<[config::Transfer]>,
     open: Arc<OpenZones>,
-    /// Those of `file` and of `secondary`. The folder has those of `auto`.
+    /// The zones of `file` and of `secondary`. Those of `auto` are in `folder`.
     sets: [Arc<ArcSwap<ZoneSet>>; 2],
     /// These end when the block is dropped.
     tasks: Mutex<JoinSet<()>>,
@@ -142,7 +142,7 @@ impl BlockZones {
         [self.files.clone(), self.folder.files()].concat()
     }
 
-    /// The zones that one of the three directives serves.
+    /// The zones of `file`, `secondary` or `auto`.
     pub fn of(&self, directive: Directive) -> &Arc<ArcSwap<ZoneSet>> {
         match directive {
             Directive::File => &self.sets[0],
@@ -158,7 +158,7 @@ impl BlockZones {
         files.chain(self.secondaries.iter().map(|(zone, _)| (zone.live().clone(), None))).collect()
     }
 
-    /// The zone of exactly this name that the first of the directives serves.
+    /// The zone with exactly this origin, from the first directive that serves it.
     pub fn named(&self, origin: Name<'_>) -> Option<Arc<LiveZone>> {
         let lowercase = origin.to_lowercase();
         [Directive::File, Directive::Auto, Directive::Secondary].into_iter().find_map(|directive| {

@@ -15,7 +15,7 @@ use tracing::{info, warn};
 use crate::file::{open, parse};
 use crate::{Fault, LiveZone, Loaded, Soa, Zone, is_newer, lock};
 
-/// This keeps one zone up to date with its file, and with the files that it includes.
+/// Keeps one zone up to date with its file, and with the files that it includes.
 pub struct WatchedFile {
     path: PathBuf,
     live: Arc<LiveZone>,
@@ -40,7 +40,6 @@ impl WatchedFile {
         Self { path: path.into(), live, is_transferred, version, last }
     }
 
-    /// Returns the file's path.
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -80,8 +79,8 @@ impl WatchedFile {
         self.version.load(Relaxed)
     }
 
-    /// Takes a secondary's SOA record. If that is not the file's, and yet the secondary would not
-    /// take ours for newer, a higher serial is served.
+    /// Serves a higher serial if a secondary's SOA record differs from the file's, and the
+    /// secondary would not see ours as newer.
     pub(crate) fn overtake(&self, theirs: Soa) {
         let last = lock(&self.last);
         let is_as_written = Soa { serial: theirs.serial, ..last.written } == theirs;

@@ -70,7 +70,6 @@ impl Zone {
         self.soa
     }
 
-    /// Returns how many records it has.
     pub fn record_count(&self) -> usize {
         self.records
     }

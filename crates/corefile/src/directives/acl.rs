@@ -7,7 +7,6 @@ use super::Block;
 use crate::line::{Line, Options};
 use crate::values::{Zones, parse_network};
 
-/// The settings of one `acl` directive.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Acl {
     /// The rules apply to names in these zones.
@@ -19,7 +18,6 @@ pub struct Acl {
 /// One line of an `acl`, which matches by type and client.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AclRule {
-    /// This is done with a query that matches.
     pub action: AclAction,
     /// The query must have one of these types. `None` matches every type.
     pub types: Option<Vec<Type>>,

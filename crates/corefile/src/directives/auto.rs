@@ -8,14 +8,13 @@ use super::file::DEFAULT_RELOAD;
 use crate::line::{Line, Options};
 use crate::values::{Pattern, Zones};
 
-/// The settings of `auto`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Auto {
     /// It answers for names in these zones, if a file has them.
     pub zones: Zones,
     /// The files are in this folder, or below it.
     pub directory: PathBuf,
-    /// This tells each file's zone. With `None`, `db.example.org` holds `example.org`.
+    /// Tells each file's zone. With `None`, `db.example.org` holds `example.org`.
     pub naming: Option<ZoneNaming>,
     /// The folder is checked for changes this often. With `None`, it is read once.
     pub reload: Option<Duration>,
@@ -28,7 +27,7 @@ pub struct Auto {
 pub struct ZoneNaming {
     /// A file whose name matches this is a zone file.
     pub pattern: Pattern,
-    /// This is the zone's name, with `{1}` for the pattern's first group.
+    /// The zone's name, with `{1}` for the pattern's first group.
     pub template: String,
 }
 

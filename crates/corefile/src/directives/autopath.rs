@@ -6,7 +6,6 @@ use super::Block;
 use crate::line::{Line, Options};
 use crate::values::Zones;
 
-/// The settings of `autopath`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Autopath {
     /// It applies to names in these zones.

@@ -14,7 +14,6 @@ const MAX_FAILURE: Duration = Duration::from_secs(300);
 /// The default of `keep_fresh`. The cache counts an entry as popular for just as long.
 const KEEP_FRESH: Duration = Duration::from_secs(600);
 
-/// The settings of `cache`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cache {
     /// Answers for names in these zones are cached.
@@ -25,13 +24,13 @@ pub struct Cache {
     pub denial: CacheLimits,
     /// Entries in use are refreshed for at most this long after their last query. Zero is off.
     pub keep_fresh: Duration,
-    /// If this is set, popular entries are refreshed before they expire.
+    /// If set, popular entries are refreshed before they expire.
     pub prefetch: Option<Prefetch>,
     /// Expired entries are served by default. `serve_stale 0` makes this `None`.
     pub serve_stale: Option<ServeStale>,
     /// A SERVFAIL is kept for this long. With zero, none is kept.
     pub servfail: Duration,
-    /// If this is true, TTLs do not count down while an entry ages.
+    /// TTLs do not count down while an entry ages.
     pub keepttl: bool,
 }
 
@@ -95,7 +94,7 @@ impl Prefetch {
 pub struct ServeStale {
     /// An entry may be served for this long after it expires.
     pub max_age: Duration,
-    /// This says whether the client waits for the refresh.
+    /// Whether the client waits for the refresh.
     pub refresh: Refresh,
     /// The records of an expired entry are sent with this TTL.
     pub response_ttl: u32,
@@ -154,7 +153,7 @@ const OPTIONS: &Options<Draft> = &[
     ("keep_fresh", |draft, line| draft.keep_fresh = Some(keep_fresh(line))),
     ("prefetch", |Draft { cache, .. }, line| {
         cache.prefetch = prefetch(line);
-        // `prefetch 0` asks for no early refreshes, in words that CoreDNS takes too.
+        // `prefetch 0` turns early refreshes off, in a form that CoreDNS accepts too.
         cache.keep_fresh = if cache.prefetch.is_some() { KEEP_FRESH } else { Duration::ZERO };
     }),
     ("serve_stale", |draft, line| draft.cache.serve_stale = serve_stale(line)),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::Block;
 use crate::line::Line;
 
-/// CoreDNS's own.
+/// CoreDNS's default.
 const DEFAULT: Duration = Duration::from_millis(5001);
 
 pub(super) fn read(block: &mut Block, line: &mut Line<'_, '_>) {

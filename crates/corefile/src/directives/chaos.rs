@@ -3,12 +3,11 @@
 use super::Block;
 use crate::line::Line;
 
-/// The settings of `chaos`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Chaos {
-    /// This is the answer for `version.bind` and `version.server`.
+    /// The answer for `version.bind` and `version.server`.
     pub version: String,
-    /// These are the answers for `authors.bind`, sorted.
+    /// The answers for `authors.bind`, sorted.
     pub authors: Vec<String>,
 }
 

@@ -7,14 +7,13 @@ use ipnet::Ipv6Net;
 use super::Block;
 use crate::line::{Line, Options};
 
-/// The settings of `dns64`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Dns64 {
     /// IPv4 addresses are embedded in this prefix. Its length is a multiple of 8, from 32 to 96.
     pub prefix: Ipv6Net,
-    /// If this is true, even a name that has AAAA records gets translated ones.
+    /// Even a name that has AAAA records gets translated ones.
     pub translate_all: bool,
-    /// If this is true, clients that ask over IPv4 get translated answers too.
+    /// Clients that ask over IPv4 get translated answers too.
     pub allow_ipv4: bool,
 }
 

@@ -7,22 +7,21 @@ use super::{Block, LogPart};
 use crate::line::{Line, Options};
 use crate::values::{Host, HttpAddress, parse_http_address};
 
-/// The settings of one `dnstap` directive.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Dnstap {
     /// The records go here.
     pub receiver: Receiver,
-    /// If this is true, they hold the DNS messages too.
+    /// They hold the DNS messages too.
     pub full: bool,
     /// The queue is this many times its usual size.
     pub queue: usize,
-    /// This names the server in each record. With none, the host's name does.
+    /// Names the server in each record. With none, the host's name does.
     pub identity: Option<String>,
-    /// This is the version in each record.
+    /// The version in each record.
     pub version: String,
-    /// This is the format of each record's `extra` field.
+    /// The format of each record's `extra` field.
     pub extra: Vec<LogPart>,
-    /// If this is true, a TLS receiver may have any certificate.
+    /// A TLS receiver may have any certificate.
     pub skipverify: bool,
 }
 
@@ -62,7 +61,7 @@ pub(super) fn read(block: &mut Block, line: &mut Line<'_, '_>) {
     let receiver = line.value("a receiver's socket", receiver);
     let full = line.keyword("full");
     if line.rest.len() == 3 && !full {
-        // CoreDNS finds the two numbers by their places, so any word may stand for "not full".
+        // CoreDNS finds the two numbers by position, so any word may stand in the place of `full`.
         line.rest = &line.rest[1..];
     }
     // The size of the write buffer, which the queue makes needless.

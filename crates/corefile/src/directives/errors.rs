@@ -6,7 +6,6 @@ use super::Block;
 use crate::line::{Line, Options};
 use crate::values::Pattern;
 
-/// The settings of `errors`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Errors {
     /// If this is true in any block, a panic is logged with its stack.
@@ -24,20 +23,15 @@ pub struct Consolidate {
     pub pattern: Pattern,
     /// The line is written at this level.
     pub level: Level,
-    /// If this is true, the first error of each period is logged in full.
+    /// The first error of each period is logged in full.
     pub show_first: bool,
 }
 
-/// The level of a log line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Level {
-    /// The line is for debugging.
     Debug,
-    /// The line is for information.
     Info,
-    /// The line is a warning.
     Warning,
-    /// The line is an error.
     Error,
 }
 

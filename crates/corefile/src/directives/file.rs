@@ -9,7 +9,6 @@ use crate::values::Zones;
 
 pub(super) const DEFAULT_RELOAD: Option<Duration> = Some(Duration::from_secs(60));
 
-/// The settings of `file`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct File {
     /// The records are read from this file.

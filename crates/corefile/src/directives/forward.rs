@@ -14,12 +14,11 @@ use super::Block;
 use crate::line::{Line, Options};
 use crate::values::{Zones, parse_address, parse_server};
 
-/// The settings of one `forward` directive.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Forward {
     /// Names in this zone are forwarded.
     pub from: NameBuf,
-    /// They go to these upstreams.
+    /// The upstreams.
     pub to: Vec<Upstream>,
     /// Names in these zones are not forwarded.
     pub except: Zones,
@@ -41,17 +40,17 @@ pub struct Forward {
     pub max_connect_attempts: Option<u32>,
     /// These certificates are for the `tls://` and `https://` upstreams.
     pub tls: Tls,
-    /// This decides the order in which upstreams are asked.
+    /// The order in which upstreams are asked.
     pub policy: Policy,
-    /// This says how a failing upstream is checked.
+    /// How a failing upstream is checked.
     pub health_check: HealthCheck,
     /// At most this many queries wait for upstreams. `None` leaves the resolver's own bound.
     pub max_concurrent: Option<usize>,
     /// These response codes pass the query to the next `forward`.
     pub next: Vec<Rcode>,
-    /// If this is true, an empty NOERROR passes the query to the next `forward`.
+    /// An empty NOERROR passes the query to the next `forward`.
     pub next_on_nodata: bool,
-    /// If this is true, a query fails at once while every upstream is down.
+    /// A query fails at once while every upstream is down.
     pub failfast_all_unhealthy_upstreams: bool,
     /// These response codes pass the query to the next upstream.
     pub failover: Vec<Rcode>,
@@ -59,9 +58,9 @@ pub struct Forward {
     pub source_address: Option<IpAddr>,
     /// These servers resolve an [`Upstream::Host`]. With none, the system's resolver does.
     pub resolver: Vec<SocketAddr>,
-    /// If this is true, `https://` upstreams are asked with GET, and otherwise with POST.
+    /// `https://` upstreams are asked with GET, and otherwise with POST.
     pub doh_get: bool,
-    /// This is the time that the block's `cancel` gives.
+    /// The time that the block's `cancel` gives.
     pub cancel: Option<Duration>,
 }
 
@@ -111,9 +110,7 @@ pub struct Tls {
 /// The PEM files of a certificate and its key.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct KeyPair {
-    /// This file holds the certificate.
     pub cert: PathBuf,
-    /// This file holds the private key.
     pub key: PathBuf,
 }
 

@@ -3,23 +3,22 @@
 use super::Block;
 use crate::line::{Line, Options};
 
-/// The settings of `header`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Header {
-    /// These are for the query. Only RD means anything there.
+    /// For the query. Only RD means anything there.
     pub query: Flags,
-    /// These are for the reply.
+    /// For the reply.
     pub response: Flags,
 }
 
 /// What becomes of each flag. `None` leaves it as it is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Flags {
-    /// This is for AA.
+    /// The AA flag.
     pub authoritative: Option<bool>,
-    /// This is for RA.
+    /// The RA flag.
     pub recursion_available: Option<bool>,
-    /// This is for RD.
+    /// The RD flag.
     pub recursion_desired: Option<bool>,
 }
 

@@ -6,7 +6,6 @@ use super::Block;
 use crate::line::Line;
 use crate::values::{Host, HttpAddress};
 
-/// The settings of `health`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Health {
     /// The probe is served here.

@@ -10,7 +10,6 @@ use super::Block;
 use crate::line::{Line, Options};
 use crate::values::{Zones, parse_address};
 
-/// The settings of `hosts`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Hosts {
     /// The names are read from this file.
@@ -21,13 +20,13 @@ pub struct Hosts {
     pub inline: Vec<(IpAddr, NameBuf)>,
     /// Its records have this TTL, in seconds.
     pub ttl: u32,
-    /// If this is true, it makes no PTR records.
+    /// It makes no PTR records.
     pub no_reverse: bool,
     /// The file is checked for changes this often. With `None`, it is read once.
     pub reload: Option<Duration>,
     /// An unknown name in these zones goes on to the next directive.
     pub fallthrough: Zones,
-    /// If this is true, so does a query of a type other than A, AAAA and PTR.
+    /// A query of a type other than A, AAAA and PTR goes on to the next directive too.
     pub fallthrough_unsupported: bool,
 }
 

@@ -14,7 +14,7 @@ pub struct K8sExternal {
     pub apex: String,
     /// Its records have this TTL, in seconds.
     pub ttl: u32,
-    /// If this is true, headless Services are answered with their endpoints.
+    /// Headless Services are answered with their endpoints.
     pub headless: bool,
     /// An unknown name in these zones goes on to the next directive.
     pub fallthrough: Zones,

@@ -18,7 +18,6 @@ const RESOURCES: [Kind; 7] = [
     Kind::Node,
 ];
 
-/// The settings of `k8s_gateway`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct K8sGateway {
     /// It answers for names in these zones.
@@ -27,9 +26,9 @@ pub struct K8sGateway {
     pub rules: GatewayRules,
     /// From `kubeconfig`. Without that, it follows the cluster of a `kubernetes` directive.
     pub connection: Connection,
-    /// The zone's name server is this name: ahead of the zone, unless it has a final dot.
+    /// The zone's name server. It is relative to the zone, unless it has a final dot.
     pub apex: String,
-    /// A second name server is this name, in the same way.
+    /// A second name server, written as `apex` is.
     pub secondary: Option<String>,
     /// Records have this TTL in seconds, unless a DNSEndpoint gives its own.
     pub ttl: u32,

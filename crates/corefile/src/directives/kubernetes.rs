@@ -18,15 +18,14 @@ use crate::values::{Zones, parse_label, parse_selector};
 /// CoreDNS's own limit.
 pub(super) const MAX_CLUSTER_TTL: u32 = 3600;
 
-/// The settings of `kubernetes`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Kubernetes {
     /// It answers for these zones. PTR records point into the first that is not a reverse zone, and
     /// there always is one.
     pub zones: Zones,
-    /// In these of the zones, it answers from ServiceImports.
+    /// The zones in which it answers from ServiceImports. Each is one of `zones`.
     pub multicluster: Zones,
-    /// This says how to reach the API server.
+    /// How to reach the API server.
     pub connection: Connection,
     /// Only these namespaces are exposed. With none, all are.
     pub namespaces: Vec<String>,
@@ -34,25 +33,25 @@ pub struct Kubernetes {
     pub namespace_labels: Option<String>,
     /// Only the objects that match this label selector are exposed.
     pub labels: Option<String>,
-    /// This says which names under `pod` exist.
+    /// Which names under `pod` exist.
     pub pods: PodMode,
-    /// If this is set, a client sees only some of the namespaces.
+    /// If set, a client sees only some of the namespaces.
     pub isolate: Option<Isolate>,
-    /// If this is true, an endpoint with no hostname takes its pod's name.
+    /// An endpoint with no hostname takes its pod's name.
     pub endpoint_pod_names: bool,
     /// Its records have this TTL, in seconds.
     pub ttl: u32,
-    /// If this is true, EndpointSlices are not watched.
+    /// EndpointSlices are not watched.
     pub noendpoints: bool,
-    /// If this is true, a headless Service has names for the endpoints of each topology zone.
+    /// A headless Service has names for the endpoints of each topology zone.
     pub zonal: bool,
     /// An unknown name in these zones goes on to the next directive.
     pub fallthrough: Zones,
-    /// If this is true, a Service with no ready endpoint does not exist.
+    /// A Service with no ready endpoint does not exist.
     pub ignore_empty_service: bool,
     /// The server waits this long for the first sync before it starts to answer.
     pub startup_timeout: Duration,
-    /// This is the mean time between requests that `apiserver_qps` allows.
+    /// The mean time between requests that `apiserver_qps` allows.
     pub apiserver_interval: Option<Duration>,
     /// This many requests may start at once after a lull.
     pub apiserver_burst: Option<NonZeroU32>,

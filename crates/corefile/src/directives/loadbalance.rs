@@ -9,12 +9,11 @@ use super::Block;
 use crate::line::{Line, Options};
 use crate::values::parse_network;
 
-/// The settings of `loadbalance`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Loadbalance {
     /// Addresses in these networks come first, in this order.
     pub prefer: Vec<IpNet>,
-    /// If this is set, the first address is drawn by weight.
+    /// If set, the first address is drawn by weight.
     pub weighted: Option<Weighted>,
 }
 

@@ -3,10 +3,9 @@
 use super::Block;
 use crate::line::{Line, Options};
 
-/// The settings of `local`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Local {
-    /// If this is true, every name whose first label is `localhost` has the loopback addresses.
+    /// Every name whose first label is `localhost` has the loopback addresses.
     pub localhost_prefix: bool,
 }
 

@@ -26,16 +26,16 @@ impl Default for Log {
 /// The classes of reply that `log` writes a line for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct LogClasses {
-    /// This selects answers with records.
+    /// Selects answers with records.
     pub success: bool,
-    /// This selects NXDOMAIN and NODATA.
+    /// Selects NXDOMAIN and NODATA.
     pub denial: bool,
-    /// This selects every other reply, such as SERVFAIL.
+    /// Selects every other reply, such as SERVFAIL.
     pub error: bool,
 }
 
 impl LogClasses {
-    /// This selects every reply.
+    /// Selects every reply.
     pub const ALL: Self = Self { success: true, denial: true, error: true };
 }
 

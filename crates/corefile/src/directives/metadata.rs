@@ -4,7 +4,6 @@ use super::Block;
 use crate::line::Line;
 use crate::values::Zones;
 
-/// The settings of `metadata`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Metadata {
     /// Queries for names in these zones have labels.

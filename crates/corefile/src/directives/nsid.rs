@@ -14,9 +14,8 @@ pub(super) fn read(block: &mut Block, line: &mut Line<'_, '_>) {
     block.nsid = Some(Nsid { text: (!words.is_empty()).then_some(text) });
 }
 
-/// The settings of `nsid`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Nsid {
-    /// This identifies the server. With none, the host's name does.
+    /// Identifies the server. With none, the host's name does.
     pub text: Option<String>,
 }

@@ -6,12 +6,11 @@ use super::Block;
 use crate::line::{Line, Options};
 use crate::values::{Host, HttpAddress};
 
-/// The settings of `prometheus`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Prometheus {
     /// The metrics are served here.
     pub address: HttpAddress,
-    /// If this is set, they are served over TLS, as this file of web configuration says.
+    /// If set, they are served over TLS, as this file of web configuration says.
     pub tls: Option<PathBuf>,
 }
 

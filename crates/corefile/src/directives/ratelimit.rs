@@ -6,13 +6,12 @@ use super::Block;
 use crate::line::{Line, Options};
 use crate::values::parse_network;
 
-/// More than one worker can answer.
+/// Above the rate that one worker can answer.
 const MAX_RATE: u32 = 1_000_000;
 
 /// One `getaddrinfo` sends A and AAAA for each search domain, and must not be cut short.
 const MIN_DEFAULT_BURST: u32 = 20;
 
-/// The settings of `ratelimit`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Ratelimit {
     /// Each client may send this many queries a second, on average. It is at least 1.

@@ -4,7 +4,6 @@ use super::Block;
 use crate::line::{Line, Options};
 use crate::values::{Host, HttpAddress};
 
-/// The settings of `ready`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Ready {
     /// The probe is served here.

@@ -7,7 +7,6 @@ use crate::line::Line;
 
 const SECOND: Duration = Duration::from_secs(1);
 
-/// The settings of `reload`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Reload {
     /// The Corefile is checked for changes this often.

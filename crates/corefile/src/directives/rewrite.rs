@@ -52,7 +52,7 @@ fn class_rule(line: &mut Line<'_, '_>) -> Option<RewriteRule> {
 fn cname_rule(line: &mut Line<'_, '_>) -> Option<RewriteRule> {
     let kind = line.peek().filter(|_| line.rest.len() == 3).map(str::to_ascii_lowercase);
     if let Some(kind @ ("prefix" | "substring")) = kind.as_deref() {
-        // Unlike those of a `name` rule, these get no final dot in CoreDNS.
+        // CoreDNS adds no final dot to these arguments, though it does to those of a `name` rule.
         line.keyword(kind);
         let mut part = || line.text("part of a name").map(|text| text.to_ascii_lowercase());
         let (from, to) = (part()?, Replacement(vec![ReplacementPart::Text(as_meant(&part()?))]));

@@ -6,7 +6,6 @@ use super::{Block, KeyChoice};
 use crate::line::{Line, Options};
 use crate::values::{Zones, parse_server};
 
-/// The settings of `secondary`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Secondary {
     /// These zones are copied.

@@ -11,7 +11,6 @@ use crate::values::{MetaLabel, Pattern, Zones};
 const MAX_REASON: usize = 255;
 const MAX_VARIABLES: usize = 64;
 
-/// The settings of one `template` directive.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Template {
     /// It answers queries of this class, or of every class if this is ANY.
@@ -28,9 +27,7 @@ pub struct Template {
     pub conditions: Vec<Condition>,
     /// Its expressions and records read these metadata labels.
     pub labels: Vec<MetaLabel>,
-    /// The reply has these records.
     pub records: Vec<RecordTemplate>,
-    /// The reply has this response code.
     pub rcode: Rcode,
     /// The reply has an extended error with this code and text (RFC 8914).
     pub ederror: Option<(u16, String)>,

@@ -10,11 +10,12 @@ use crate::line::{Line, Options};
 pub struct ServerTls {
     /// The server shows this certificate.
     pub pair: KeyPair,
-    /// This PEM file holds the authorities of clients' certificates. With none, the system's do.
+    /// A PEM file with the authorities of clients' certificates. With none, the system's are
+    /// trusted.
     pub ca: Option<PathBuf>,
-    /// This says what a client must show.
+    /// What a client must show.
     pub client_auth: ClientAuth,
-    /// If this is true, TLS 1.2 is refused.
+    /// TLS 1.2 is refused.
     pub only_tls13: bool,
 }
 

@@ -6,14 +6,13 @@ use super::{Block, KeyChoice};
 use crate::line::{Line, Options};
 use crate::values::{Zones, parse_address, parse_server};
 
-/// The settings of `transfer`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Transfer {
     /// These zones, and those below them, may be transferred.
     pub zones: Zones,
     /// These servers may transfer them, from any port, and are notified of changes.
     pub to: Vec<SocketAddr>,
-    /// If this is true, any other client may transfer them too.
+    /// Any other client may transfer them too.
     pub to_anyone: bool,
     /// Notifications are sent from this address.
     pub source: Option<IpAddr>,

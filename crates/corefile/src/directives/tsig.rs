@@ -13,7 +13,6 @@ use super::Block;
 use crate::line::{Line, Options};
 use crate::values::Zones;
 
-/// The settings of `tsig`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Tsig {
     /// A request for a name in these zones is rejected if its signature is bad.
@@ -24,16 +23,16 @@ pub struct Tsig {
     pub files: Vec<PathBuf>,
     /// Requests of these types must be signed.
     pub types: Required<Type>,
-    /// So must those with these opcodes.
+    /// Requests with these opcodes must be signed.
     pub opcodes: Required<u8>,
 }
 
 /// The requests that must be signed. The default is none.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Required<T> {
-    /// Every request must.
+    /// Every request must be signed.
     All,
-    /// Only these must.
+    /// Only these must be signed.
     Only(Vec<T>),
 }
 
@@ -66,9 +65,9 @@ impl<T: PartialEq> Required<T> {
 /// The `key` option of `transfer` and `secondary`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct KeyChoice {
-    /// This names a key of the block's `tsig`.
+    /// Names a key of the block's `tsig`.
     pub name: NameBuf,
-    /// This overrides the key's own algorithm.
+    /// Overrides the key's own algorithm.
     pub algorithm: Option<TsigAlgorithm>,
 }
 

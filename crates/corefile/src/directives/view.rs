@@ -6,10 +6,9 @@ use super::Block;
 use crate::line::{Line, Options};
 use crate::values::MetaLabel;
 
-/// The settings of `view`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct View {
-    /// This is the `view` label of the block's metrics.
+    /// The `view` label of the block's metrics.
     pub name: String,
     /// The block takes a query if all of these hold.
     pub conditions: Vec<Condition>,

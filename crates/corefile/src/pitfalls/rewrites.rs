@@ -102,7 +102,8 @@ fn notice_pattern(word: &Word, pattern: &Pattern, report: &mut Diagnostics) {
     let text = &pattern.text;
     let Some(body) = text.strip_suffix('$') else { return };
     let mut ending = body.trim_end_matches(')').chars().rev();
-    // `\w$` or `\S$` is no letter, and an earlier branch may have the dot.
+    // The `w` of `\w$` or the `S` of `\S$` is not a literal, and an earlier branch may match the
+    // dot.
     if ending.next().is_some_and(|last| last.is_ascii_alphanumeric())
         && ending.next() != Some('\\')
         && !body.contains('$')

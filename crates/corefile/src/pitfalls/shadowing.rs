@@ -144,7 +144,8 @@ fn closer_block<'a>(
 }
 
 impl Answerer<'_> {
-    /// Whether it keeps `name`, which stands for all of `zone`, from `later`.
+    /// Whether this directive answers for `name` before `later` sees it. `name` stands for all of
+    /// `zone`.
     fn takes(&self, block: &Block, name: Name<'_>, zone: Name<'_>, later: &Self) -> bool {
         let is_same_directive = self.word.text == later.word.text;
         self.zones.covers(name)

@@ -9,9 +9,7 @@ use super::BAD_PORT;
 /// The address that an HTTP endpoint listens on.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct HttpAddress {
-    /// The endpoint listens on this host's addresses.
     pub host: Host,
-    /// The endpoint listens on this TCP port.
     pub port: u16,
 }
 

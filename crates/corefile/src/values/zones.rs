@@ -14,7 +14,7 @@ pub struct Key {
     pub zone: NameBuf,
     /// The block listens on this port, over UDP and TCP.
     pub port: u16,
-    /// If this is true, the port takes only TLS (RFC 7858).
+    /// The port takes only TLS (RFC 7858).
     pub tls: bool,
 }
 

@@ -13,7 +13,6 @@ use super::Explainer;
 pub struct ServedZone {
     /// The place of its block among the configuration's blocks.
     pub block: usize,
-    /// The zone itself.
     pub live: Arc<LiveZone>,
     /// Its file. A zone of `secondary` has none.
     pub path: Option<PathBuf>,

@@ -21,8 +21,8 @@ const POLL: Duration = Duration::from_millis(20);
 /// An address that stayed unknown waits again only after this long a silence.
 const MEMORY: Duration = Duration::from_secs(300);
 
-/// For this long after its first query, an address may wait again if it may have changed hands.
-/// One that stays unknown for longer is no pod's.
+/// For this long after its first query, an address may wait again if it may have passed to a new
+/// pod. An address that stays unknown for longer is not a pod's.
 pub(super) const RENEWABLE: Duration = Duration::from_secs(600);
 
 /// A deleted pod may go on asking for this long.
@@ -67,7 +67,7 @@ pub struct Evidence {
 }
 
 impl Evidence {
-    /// No report comes soon unless the cluster `is_current`.
+    /// No report is expected soon unless the cluster `is_current`.
     pub fn new(client: Newcomer<'_>, is_current: bool) -> Self {
         let (release, latest_start) = (client.release(), client.latest_start());
         Self { release, latest_start, may_be_slow: !is_current || client.may_be_slow() }

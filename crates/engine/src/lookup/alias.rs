@@ -43,8 +43,9 @@ impl Lookup<'_> {
         Ok(())
     }
 
-    /// musl fails a whole lookup if either address family gets SERVFAIL or NXDOMAIN. So where the
-    /// other family may do, the alias stands alone, with TTL 0 so that no one keeps it as a denial.
+    /// musl fails a whole lookup if either address family gets SERVFAIL or NXDOMAIN. So if the
+    /// other family may have addresses, the alias is sent alone, with TTL 0 so that no one caches
+    /// it as a denial.
     #[cold]
     fn target_failed(&mut self, target: Question<'_>, mark: Mark) -> Flow {
         let is_denied = self.answer.rcode == Rcode::NXDOMAIN;

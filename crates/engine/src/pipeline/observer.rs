@@ -1,4 +1,4 @@
-//! The way out for outcomes.
+//! The trait through which outcomes leave the engine.
 
 use std::cell::RefCell;
 use std::time::Instant;

@@ -79,7 +79,7 @@ impl Attempt {
         Some(reply)
     }
 
-    /// Whether it may be settled again, after that gave no reply.
+    /// Whether [`Self::settle`] may be called again, after it gave no reply.
     pub fn is_unsent(&self) -> bool {
         matches!(self.stage, Stage::Unsent)
     }

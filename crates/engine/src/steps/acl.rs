@@ -12,7 +12,7 @@ use crate::{Client, Event};
 struct Acl {
     lists: Vec<List>,
     index: RuleIndex,
-    /// `None` in a block that only holds the rules of others against its aliases.
+    /// `None` in a block that has no `acl`, and only applies other blocks' rules to its aliases.
     allowed: Option<Event>,
 }
 

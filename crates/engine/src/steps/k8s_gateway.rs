@@ -200,7 +200,7 @@ fn defer(
             }),
         }
     }
-    // Its denial gives way to ours, which is never NXDOMAIN. Its failure is not a denial.
+    // Its denial is replaced by ours, which is never NXDOMAIN. Its failure is not a denial.
     let mut records = lookup.answer.records_since(mark);
     Ok(records.any(|record| record.section == Section::Answer && record.rtype == question.qtype)
         || !lookup.answer.rcode.is_conclusive())

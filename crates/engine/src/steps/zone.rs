@@ -54,7 +54,8 @@ impl Authority {
     /// Answers from the closest zone, and returns `None` if there is none.
     #[inline]
     fn look_up(&self, question: Question<'_>, lookup: &mut Lookup<'_>) -> Option<Verdict> {
-        // The zones of the other two are their scope, and there may be too many to search one by one.
+        // The zones of `file` and `secondary` are their scope, and may be too many to search one by
+        // one.
         if self.directive == Directive::Auto && !self.scope.covers(question.name) {
             return None;
         }

@@ -6,7 +6,7 @@ use portolan_records::{ExternalZones, Piece, Pieces, State, Zones};
 use portolan_wire::{Class, Name, NameBuf, Record, Section, Type};
 use portolan_zone::{RecordSource, Soa};
 
-/// What makes a zone's records of a state.
+/// The record logic that lists a zone from a state.
 pub enum Lister {
     Kubernetes(Zones),
     External(ExternalZones),

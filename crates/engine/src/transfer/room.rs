@@ -6,14 +6,16 @@ use std::sync::Mutex;
 
 use crate::lock;
 
-/// The weight that each listed secondary may have under way. No other client can take from it.
+/// The total weight of transfers that each listed secondary may have under way. No other client can
+/// use it.
 const LISTED_SHARE: usize = 1024;
 
 /// The weight that each client of `to *` may have, and that all of them may have together.
 const UNLISTED_SHARE: usize = 320;
 const UNLISTED_ROOM: usize = 1024;
 
-/// A client of `to *` that has no transfer under way is let in until they have this much.
+/// A client of `to *` with no transfer under way is admitted until all such clients together have
+/// this weight.
 const ROOM_FOR_FIRST_TRANSFERS: usize = 4096;
 
 static ROOM: Mutex<Room> = Mutex::new(Room { held: BTreeMap::new(), unlisted: 0 });

@@ -48,7 +48,7 @@ pub enum Piece {
     Variable(String),
     /// `parseInt DIGITS BASE BITS` is a number, in decimal.
     Number {
-        /// This gives the number's text.
+        /// Gives the number's text.
         digits: Box<Self>,
         /// It is in this base. With 0, a prefix such as `0x` chooses.
         base: u32,

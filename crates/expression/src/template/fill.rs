@@ -35,7 +35,7 @@ pub struct Match<'a> {
 /// Why a record could not be made.
 #[derive(Clone, Copy)]
 pub enum Fault {
-    /// `parseInt` was given no such number.
+    /// The argument of `parseInt` is not a number of that base and size.
     Action,
     /// A field is not valid.
     Record,

@@ -11,17 +11,12 @@ const DEFAULT_TTL: u32 = 3600;
 /// One record of a template, split into its fields.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RecordTemplate {
-    /// The record goes in this section of the reply.
     pub section: Section,
-    /// This is the record's name.
     pub owner: Field,
-    /// This is the record's TTL.
     pub ttl: Field,
-    /// This is the record's class. `None` is the query's own, `{{ .Class }}`.
+    /// The record's class. `None` is the query's own, `{{ .Class }}`.
     pub class: Option<Class>,
-    /// This is the record's type.
     pub rtype: Type,
-    /// These fields make up the record's data.
     pub data: Vec<Field>,
 }
 

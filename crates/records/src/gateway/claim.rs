@@ -10,7 +10,7 @@ use super::data::{Data, excerpt, locating_type};
 use super::hostname::matches;
 use crate::{Claimant, Parent};
 
-/// This is one object's claim to one name. It is displayed as a sentence, with no full stop.
+/// One object's claim to one name. It is displayed as a sentence, with no full stop.
 #[derive(Clone)]
 pub struct Claim<'a> {
     /// The name is in lower case with no final dot, and may be a wildcard.
@@ -21,13 +21,14 @@ pub struct Claim<'a> {
     pub gateway: Option<Arc<Claimant>>,
     /// Under `in_cluster`, this Service is behind the load balancer.
     pub service: Option<Arc<Claimant>>,
-    /// This says whether the claim gives records, or why not.
+    /// Whether the claim gives records, or why not.
     pub standing: Standing<'a>,
     pub(super) basis: Basis,
     pub(super) data: Data,
 }
 
-/// How an object comes by a name. An earlier basis wins over a later one, whatever the objects' ages.
+/// How an object got its claim to a name. An earlier variant wins over a later one, whatever the
+/// objects' ages.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Basis {
     Listed,
@@ -37,7 +38,7 @@ pub(super) enum Basis {
     Bypassing,
 }
 
-/// As much of a claim as it takes to settle a name and to serve it.
+/// The part of a claim that is needed to settle a name and to serve it.
 pub(super) struct Bid {
     pub object: Arc<Claimant>,
     pub basis: Basis,
@@ -45,13 +46,13 @@ pub(super) struct Bid {
 }
 
 impl Bid {
-    /// Whether it says where the name is to be reached.
+    /// Whether it gives the name's location: an address, an alias or the like.
     pub fn locates(&self) -> bool {
         self.object.resolves_endpoints || self.data.locates()
     }
 }
 
-/// This says whether a claim gives records, or why not.
+/// Whether a claim gives records, or why not.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Standing<'a> {
     /// It gives records.

@@ -9,7 +9,7 @@ use crate::Claimant;
 /// Gives a name to the namespace of its oldest claimant, and its addresses to one kind there.
 pub(super) struct Ruling {
     winner: Arc<Claimant>,
-    /// The objects of this one's kind give the addresses.
+    /// Objects of the same kind as this one give the name's addresses.
     locator: Option<Arc<Claimant>>,
 }
 

@@ -84,7 +84,7 @@ impl Data {
         Ok(Self { records, ..Self::default() })
     }
 
-    /// Whether it says where the name is to be reached.
+    /// Whether it gives the name's location: an address, an alias or the like.
     pub fn locates(&self) -> bool {
         let locates = |datum: &Datum| datum.is_address() || datum.rtype == Type::CNAME;
         !self.addresses.is_empty() || self.records.iter().any(locates)

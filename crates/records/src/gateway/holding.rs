@@ -15,7 +15,7 @@ const SMALL_SET: usize = 8;
 /// The most large sets, and the most Services, of one name. A query compares them with each other.
 const MOST_SOURCES: usize = 32;
 
-/// What one name has.
+/// The records of one name.
 #[derive(PartialEq)]
 pub(crate) struct Holding {
     /// In wire form.

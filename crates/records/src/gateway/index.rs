@@ -32,7 +32,7 @@ pub(super) struct Index {
     pub table: Table,
 }
 
-/// What the last judgement of an object left in the index.
+/// What the index holds for one object, from the last time that it was judged.
 #[derive(Default)]
 struct Entrant {
     judgement: u64,
@@ -54,7 +54,7 @@ struct Reported(Box<[u64]>);
 
 /// The work of one update.
 struct Round<'a> {
-    /// Their contests must be settled again.
+    /// The names whose claims must be settled again.
     names: BTreeSet<Arc<str>>,
     /// The bids of these judgements no longer count.
     withdrawn: HashSet<u64>,

@@ -204,7 +204,8 @@ impl Objects {
     }
 }
 
-/// The Gateway that has accepted a ListenerSet. The set bears on all of its routes and other sets.
+/// The Gateway that has accepted a ListenerSet. The set affects all of that Gateway's routes and
+/// other sets.
 fn shared_gateway(set: &Claimant) -> Option<(Kind, Key)> {
     let gateway = gateway_of(set).filter(|gateway| gateway.is_accepted)?;
     Some((Kind::Gateway, gateway.key.clone()))

@@ -22,7 +22,7 @@ struct Built {
     is_reporting: bool,
 }
 
-/// This is the work of updating the tables of `k8s_gateway`.
+/// The work of updating the tables of `k8s_gateway`.
 pub struct Rebuild {
     pub(crate) builder: Arc<Builder>,
     pub(crate) awaited: u32,
@@ -30,7 +30,7 @@ pub struct Rebuild {
     pub(crate) serial: u64,
 }
 
-/// These are the tables that a [`Rebuild`] made.
+/// The tables that a [`Rebuild`] made.
 pub struct Tables {
     pub(crate) tables: Arc<[Table]>,
     /// The claims that are newly refused.

@@ -16,7 +16,7 @@ struct Candidate<'a> {
     /// It allows the route's namespace.
     is_open: bool,
     is_attached: bool,
-    /// It is the Gateway's, and the route is on a ListenerSet.
+    /// The listener belongs to the Gateway, and the route is on a ListenerSet.
     is_senior: bool,
 }
 
@@ -147,7 +147,8 @@ impl<'a> Attachment<'a> {
             |own: &Candidate<'_>| above(own).find(|other| other.listener.port == own.listener.port);
         let mut attached = matching.iter().filter(|one| one.is_attached);
         let reached = attached.clone().filter(|own| isolator(own).is_none());
-        // Other sets only make the route yield, or a tenant's set could remove anyone's name.
+        // Another set's listener only lowers the route's rank. Otherwise a tenant's set could
+        // remove anyone's name.
         let neighbours = self.neighbours(name);
         let closer = |own: &Candidate<'_>| {
             let precedence = own.precedence();

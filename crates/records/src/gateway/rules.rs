@@ -24,16 +24,16 @@ pub struct GatewayRules {
     pub owners: Vec<Owner>,
 }
 
-/// This ties a zone to namespaces: no others have names in it, and they have none elsewhere.
+/// Ties a zone to namespaces: no others have names in it, and they have none elsewhere.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Owner {
-    /// This is one of the directive's zones, or lies below one.
+    /// One of the directive's zones, or lies below one.
     pub zone: String,
     /// These namespaces own it.
     pub namespaces: Owners,
 }
 
-/// This chooses the namespaces that own a zone.
+/// Chooses the namespaces that own a zone.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Owners {
     /// They have these names.

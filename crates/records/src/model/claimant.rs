@@ -5,55 +5,52 @@ use std::fmt;
 use super::{AddressSet, Key, Kind, ObjectLabels};
 use crate::Requirement;
 
-/// This is what `k8s_gateway` needs of an object. Each kind fills only some of the fields.
+/// What `k8s_gateway` needs of an object. Each kind fills only some of the fields.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Claimant {
-    /// The object is of this kind.
     pub kind: Kind,
-    /// The object has this key.
     pub key: Key,
     /// It was created at this Unix time. A manifest may give none, and then counts as the newest.
     pub created: Option<i64>,
     /// It has the label that tells `k8s_gateway` to pass it over.
     pub is_ignored: bool,
-    /// This is an Ingress's or a Gateway's class.
+    /// An Ingress's or a Gateway's class.
     pub class: String,
-    /// These are a Service's labels.
+    /// A Service's labels.
     pub labels: ObjectLabels,
-    /// These are its host names as written, which may not be valid.
+    /// Its host names as written, which may not be valid.
     pub hostnames: Vec<String>,
-    /// A host name that is outside the zones is meant to go ahead of each.
+    /// A host name outside the zones is relative, and is joined to each zone.
     pub is_relative: bool,
-    /// These are the addresses in its status.
+    /// The addresses in its status.
     pub balancer: AddressSet,
     /// external-dns's `target` annotation gives these in place of its other addresses.
     pub targets: AddressSet,
-    /// These are a Service's or a Node's external IPs.
+    /// A Service's or a Node's external IPs.
     pub external_ips: AddressSet,
-    /// These are a Service's cluster IPs, or a Node's internal IPs.
+    /// A Service's cluster IPs, or a Node's internal IPs.
     pub internal_ips: AddressSet,
     /// The Service's names stand for its ready endpoints.
     pub resolves_endpoints: bool,
-    /// These are a Gateway's or a ListenerSet's listeners, or a Service's ports.
+    /// A Gateway's or a ListenerSet's listeners, or a Service's ports.
     pub listeners: Vec<Listener>,
     /// A Gateway takes the ListenerSets of these namespaces.
     pub listener_sets: Allowed,
     /// A route or a ListenerSet asks to be attached to these.
     pub parents: Vec<Parent>,
-    /// These are a DNSEndpoint's records.
+    /// A DNSEndpoint's records.
     pub records: Vec<DeclaredRecords>,
 }
 
-/// This is a port that a Gateway or a Service listens on.
+/// A port that a Gateway or a Service listens on.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Listener {
     /// A route's `sectionName` refers to this.
     pub name: String,
     /// It takes only this host name, or any if this is empty.
     pub hostname: String,
-    /// This is the port's number.
     pub port: u16,
-    /// This is its protocol, such as `HTTPS`, or empty if that is not known.
+    /// Its protocol, such as `HTTPS`, or empty if that is not known.
     pub protocol: String,
     /// It takes only routes of these kinds, or all that suit its protocol if there are none.
     pub kinds: Vec<String>,
@@ -63,13 +60,11 @@ pub struct Listener {
     pub is_conflicted: bool,
 }
 
-/// These are the namespaces whose objects may attach to a Gateway or a listener.
+/// The namespaces whose objects may attach to a Gateway or a listener.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Allowed {
-    /// Every namespace is allowed.
     #[default]
     All,
-    /// No namespace is allowed.
     None,
     /// Only the parent's own namespace is allowed.
     Same,
@@ -77,12 +72,10 @@ pub enum Allowed {
     Selected(Vec<Requirement>),
 }
 
-/// This is a Gateway or a ListenerSet that an object asks to be attached to.
+/// A Gateway or a ListenerSet that an object asks to be attached to.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Parent {
-    /// The parent is of this kind.
     pub kind: Kind,
-    /// The parent has this key.
     pub key: Key,
     /// The route asks for the listener of this name, or for any if this is empty.
     pub section: String,
@@ -94,14 +87,14 @@ pub struct Parent {
     pub refusal: String,
 }
 
-/// This is one item of a DNSEndpoint, as written.
+/// One item of a DNSEndpoint, as written.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DeclaredRecords {
     /// The records belong to this name.
     pub name: String,
-    /// This is their type, such as `MX`.
+    /// Their type, such as `MX`.
     pub rtype: String,
-    /// This is their TTL in seconds, or 0 for the directive's.
+    /// Their TTL in seconds, or 0 for the directive's.
     pub ttl: u32,
     /// Each is the data of one record, as text.
     pub targets: Vec<String>,

@@ -3,19 +3,18 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::num::NonZeroU32;
 
-/// This stands for a node's name, in less room. Two nodes rarely get the same.
+/// Stands for a node's name, in less room. Two nodes rarely get the same.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct NodeId(pub(crate) NonZeroU32);
 
 impl NodeId {
-    /// Returns the id of the node with this name.
     pub fn of(name: &str) -> Self {
         let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(name);
         Self(NonZeroU32::new(hash as u32).unwrap_or(NonZeroU32::MIN))
     }
 }
 
-/// This says where a pod runs, and how far it has come. Times are seconds since 1970.
+/// Where a pod runs, and how far it has come. Times are seconds since 1970.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Lifecycle {
     /// The pod is scheduled on this node.

@@ -9,7 +9,7 @@ use super::{Addresses, NameHasher, same_name};
 use crate::Dashed;
 use crate::bytes::{Cursor, Ports};
 
-/// In `slots` and `host_of`.
+/// Marks an empty place in `slots` and `host_of`.
 pub(super) const NO_HOST: u32 = u32::MAX >> 1;
 
 /// In `host_of`: the name came from the endpoint's `hostname`.

@@ -9,10 +9,10 @@ use super::{Compiled, State};
 /// A large Service is listed this many endpoints at a time.
 const HOSTS_PER_PIECE: usize = 128;
 
-/// This stands for a few of a zone's records. It shares the state's memory.
+/// Stands for a few of a zone's records. It shares the state's memory.
 pub struct Piece(pub(crate) Subject);
 
-/// This gives each piece of a zone, the one with the SOA record first.
+/// Gives each piece of a zone, the one with the SOA record first.
 pub type Pieces = Box<dyn Iterator<Item = Piece> + Send>;
 
 pub(crate) enum Subject {

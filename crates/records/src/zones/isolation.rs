@@ -5,7 +5,7 @@ use std::cell::Cell;
 use crate::state::same_name;
 use crate::{AddressOwner, ClientPod, Newcomer, State};
 
-/// These are the settings of `isolate` that apply to every client.
+/// The settings of `isolate` that apply to every client.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Isolation {
     /// Namespaces see each other if this label of theirs has the same value, and that is not empty.
@@ -14,7 +14,7 @@ pub struct Isolation {
     pub shared: Vec<String>,
 }
 
-/// This is the client of one question, under an [`Isolation`].
+/// The client of one question, under an [`Isolation`].
 pub struct Viewer<'a> {
     isolation: &'a Isolation,
     owner: AddressOwner<'a>,
@@ -34,12 +34,10 @@ impl<'a> Viewer<'a> {
         Self { newcomer: Some(newcomer), ..Self::new(isolation, AddressOwner::Unknown) }
     }
 
-    /// Returns who has the client's address.
     pub fn owner(&self) -> &AddressOwner<'a> {
         &self.owner
     }
 
-    /// Returns the rule that the client is under.
     pub fn isolation(&self) -> &Isolation {
         self.isolation
     }
@@ -59,12 +57,12 @@ impl<'a> Viewer<'a> {
         self.mattered.set(true);
         let sees = |pod: &ClientPod| self.groups(state, pod.namespace().as_bytes(), namespace);
         let Some(newcomer) = self.newcomer else { return self.owner.pod().is_some_and(sees) };
-        // A false annotation shows only its writer's own names.
+        // A forged annotation gains nothing: it shows only the names of its writer's own namespace.
         let mut candidates = newcomer.candidates().peekable();
         newcomer.claimants().any(sees) || (candidates.peek().is_some() && candidates.all(sees))
     }
 
-    /// Whether two namespaces are one, or one tenant's.
+    /// Whether two namespaces are the same, or belong to the same tenant.
     fn groups(&self, state: &State, home: &[u8], other: &[u8]) -> bool {
         let in_group = |label: &String| {
             let group = state.namespace_label(home, label).filter(|value| !value.is_empty());

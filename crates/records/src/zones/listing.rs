@@ -18,7 +18,7 @@ use crate::{Dashed, State};
 
 const DATA_TYPES: [Type; 4] = [Type::CNAME, Type::A, Type::AAAA, Type::SRV];
 
-/// This says whether the Kubernetes DNS specification requires a record.
+/// Whether the Kubernetes DNS specification requires a record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Conformance {
     /// Every server must have exactly this record.
@@ -30,28 +30,26 @@ pub enum Conformance {
     Extra,
 }
 
-/// This holds all records of one name and type. There is at least one.
+/// Holds all records of one name and type. There is at least one.
 #[derive(Clone, Debug)]
 pub struct RecordSet {
-    /// The records belong to this name.
     pub name: NameBuf,
-    /// The records have this type.
     pub rtype: Type,
     /// The records have this TTL, in seconds.
     pub ttl: u32,
-    /// This is the namespace of the Service or pod that gives the name, or of a PTR set's first
+    /// The namespace of the Service or pod that gives the name, or of a PTR set's first
     /// target.
     pub namespace: Option<String>,
     /// The records come in a stable order.
     pub records: Vec<Listed>,
 }
 
-/// This is one record of a [`RecordSet`].
+/// One record of a [`RecordSet`].
 #[derive(Clone, Debug)]
 pub struct Listed {
     /// The data is in wire form.
     pub data: Vec<u8>,
-    /// This says whether other servers must have the record too.
+    /// Whether other servers must have the record too.
     pub conformance: Conformance,
     /// A headless Service's SRV record has the pods' port. This is the Service's own number for
     /// that port, which the specification can also be read to mean.
@@ -196,7 +194,7 @@ impl Listing<'_> {
         let target = set.iter().next()?.0.target()?;
         let imported = self.zones.first_clusterset().map(Zone::services);
         let suffix = match imported.filter(|suffix| target.is_within(*suffix)) {
-            // These stay extras, as CoreDNS has none.
+            // These are not required of other servers, since CoreDNS has none.
             Some(suffix) => suffix,
             None => {
                 let suffix = self.zones.pointer_suffix.as_ref()?.as_name();

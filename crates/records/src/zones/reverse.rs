@@ -19,7 +19,7 @@ const MAX_EXAMINED: usize = 32;
 /// Why an address has a name, best first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Role {
-    /// A cluster IP or an external address.
+    /// A cluster IP or an external address of a Service.
     Front,
     Hostname,
     Headless,

@@ -35,7 +35,7 @@ impl Cache {
         self.settle_for(Fetcher::default(), key, origin, result, during)
     }
 
-    /// Takes in how a lookup that ran `during` that time ended, and returns what its clients get.
+    /// Stores the result of a lookup that ran `during` that time, and returns what its clients get.
     /// A refresh that has failed changes nothing.
     pub(crate) fn settle_for(
         &self,
@@ -91,7 +91,7 @@ impl Cache {
         }
     }
 
-    /// Whether clients are better off with an old entry of this kind than with `result`.
+    /// Whether an old entry of this kind is a better answer than `result`.
     fn outranks(&self, old: Kind, key: &Key, result: &Result<Answer, Failure>) -> bool {
         let Ok(answer) = result else { return true };
         let prefers_positive = self.config.serve_stale.is_some_and(|stale| stale.prefer_positive);
@@ -175,7 +175,7 @@ impl Cache {
         self.replace(key, old, Some((Kind::Denial, Arc::new(entry))), now);
     }
 
-    /// It changes with the upstreams, and when one of them recovers.
+    /// A hash that changes with the upstreams, and when one of them recovers.
     fn failure_hash(&self, key: &Key, origin: Origin) -> u64 {
         self.hasher.hash(key.as_bytes())
             ^ origin.upstreams.rotate_left(32)

@@ -9,10 +9,10 @@ use std::sync::Mutex;
 use crate::entry::Millis;
 use crate::lock;
 
-/// Questions that are remembered, in 64 kB. A new one takes the slot of whichever had it.
+/// How many questions are remembered, in 64 kB. A new one overwrites the slot that it hashes to.
 const SLOTS: usize = 4096;
 
-/// A failure this long after the first has nothing to do with it.
+/// A failure this long after the first counts as a new first failure.
 const FORGET_AFTER: Millis = 30_000;
 
 /// Each slot has a question's hash, and when its first failed lookup began.
@@ -34,7 +34,7 @@ impl FirstFailures {
         None
     }
 
-    /// Takes in that the question was answered.
+    /// Forgets the failures of a question that has been answered.
     pub fn forget(&self, hash: u64) {
         if let Some(slot) =
             lock(&self.0).get_mut(hash as usize % SLOTS).filter(|slot| slot.0 == hash)

@@ -27,7 +27,7 @@ impl Cache {
         Some(Hit { kind, stale: serving.stale })
     }
 
-    /// Takes in the answer that a replica gave to a query which was relayed at `began`.
+    /// Stores the answer that a replica gave to a query which was relayed at `began`.
     pub fn keep_relayed(&self, request: Request<'_>, answer: Answer, began: Instant) {
         self.settle(&Key::new(request), Origin::default(), Ok(answer), began..Instant::now());
     }

@@ -10,8 +10,9 @@ const NEVER: Millis = Millis::MAX;
 /// A refresh begins this long before expiry, plus twice the time that the last lookup took.
 const MIN_LEAD: Millis = 150;
 
-/// It also begins earlier by a random part of the TTL: up to one part in so many, and up to so
-/// long. The first is large, to part the nodes whose pods all started at the same moment.
+/// A refresh also begins earlier by a random part of the TTL, limited by a divisor and by a
+/// maximum. The first refresh's jitter is large, to spread out nodes whose pods all started at the
+/// same moment.
 const FIRST_JITTER: (Millis, Millis) = (5, 6 * SECOND);
 const LATER_JITTER: (Millis, Millis) = (50, SECOND);
 
@@ -37,7 +38,8 @@ pub(crate) struct Fetcher {
 #[derive(Debug)]
 pub(crate) struct Schedule {
     due: AtomicU64,
-    /// What a refresh is expected to bring. An upstream's cache sometimes has only a rest left.
+    /// The TTL that a refresh is expected to bring. An upstream's cache sometimes gives only a
+    /// remainder.
     pub usual_ttl: u32,
     /// The refresh takes the transport that is known to work.
     pub used_tcp: bool,

@@ -95,7 +95,8 @@ impl Host {
                 let state = &mut *lock(&pool.state);
                 let known = &mut state.targets[self.target].addresses;
                 if known.is_empty() && found.is_ok() && !state.members.is_empty() {
-                    // What other upstreams said in its place must not outlast its return.
+                    // Answers that other upstreams gave while this host had no address must now be
+                    // dropped.
                     pool.generation.store(next_generation(), Relaxed);
                 }
                 *known = found.clone().unwrap_or_default();

@@ -19,8 +19,8 @@ const BURST: Millis = 20;
 /// One client's refreshes under way.
 const SLOTS_PER_CLIENT: usize = 8;
 
-/// The refreshes under way of all clients in doubt. With this limit, a slow upstream gets fewer in
-/// each second.
+/// The most refreshes under way for all clients in doubt (see [`TRIES`]). With this limit, a slow
+/// upstream gets fewer in each second.
 const SHARED_SLOTS: usize = 16;
 
 /// A failed refresh keeps its slot for this long, so a failing upstream gets about 3 a second.

@@ -17,8 +17,8 @@ use crate::{Asker, Cache, Request};
 pub struct Upstreams(u64);
 
 impl Resolver {
-    /// Stands for the upstreams of `name`. It is `None` if their answer decides, through `next`,
-    /// which further upstreams hear the name.
+    /// Identifies the upstreams of `name`. It is `None` if their answer decides, through `next`,
+    /// which further upstreams are asked.
     pub fn upstreams(&self, name: Name<'_>) -> Option<Upstreams> {
         let forwarder = self.forwarders_for(name).next().filter(|it| !it.may_pass_on())?;
         Some(Upstreams(forwarder.pool.origin().upstreams))

@@ -205,7 +205,8 @@ impl Room {
     }
 
     /// The oldest lookup of the client that has begun most, if possible one that no quiet client
-    /// waits on. Sharing alone protects none, or two floods of the same names could not be touched.
+    /// waits on. Being shared does not protect a lookup, or two floods of the same names could
+    /// never be evicted.
     fn victim_in_group(&self, group: u64, client: IpAddr) -> Option<Victim> {
         let heaviest = self.groups.get(&group)?.lookups.heavier_than(client)?;
         let is_quiet = |waiter: &Waiter| {

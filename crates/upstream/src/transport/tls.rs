@@ -1,4 +1,4 @@
-//! Whom a TLS upstream must prove to be, and how we prove who we are.
+//! The TLS settings for one upstream: the name to verify, and our own certificate.
 
 use std::fmt::Display;
 use std::io;

@@ -73,7 +73,7 @@ impl PortPool {
             let ticket = port.shared.waiting.enter(key, style, &mut message)?;
             match SockRef::from(&port.shared.socket).send(&message) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Err(error.into()),
-                // It may have been meant for an earlier query.
+                // The error may belong to an earlier query on this port.
                 Err(error) => port.shared.waiting.fail_all(&error.into()),
                 Ok(_) => {}
             }

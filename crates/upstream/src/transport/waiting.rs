@@ -21,8 +21,8 @@ pub(super) struct Waiting(Mutex<HashMap<u16, Waiter, foldhash::fast::RandomState
 
 struct Waiter {
     key: Key,
-    /// Whether the query has EDNS and can do without. Options from `rewrite` may choose a policy at
-    /// the upstream, so they are never left out.
+    /// Whether the query may be sent again without EDNS. Options from `rewrite` may choose a policy
+    /// at the upstream, so they are never left out.
     may_drop_edns: bool,
     outcome: Option<oneshot::Sender<Outcome>>,
 }

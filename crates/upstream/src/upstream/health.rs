@@ -74,7 +74,8 @@ impl Health {
     }
 
     pub(super) fn plan_check(&self, unanswered: &Key, check_at: Instant) {
-        // One that it has answered is the better test, since this one may be a stalled name.
+        // A question that it has answered before is the better test, since this one may be a
+        // stalled name.
         lock(&self.question).get_or_insert_with(|| unanswered.clone());
         self.check_at.send_if_modified(|planned| {
             let is_sooner = planned.is_none_or(|planned| check_at < planned);

@@ -26,7 +26,7 @@ const EARLY_PROBES: usize = 3;
 #[derive(Default)]
 pub(crate) struct Loops {
     looping: AtomicBool,
-    /// The probe that is out. Whoever comes back with it takes it, so it cannot be replayed.
+    /// The outstanding probe. The first query that matches it clears it, so it cannot be replayed.
     probe: Mutex<Option<NameBuf>>,
     probe_wanted: Notify,
 }

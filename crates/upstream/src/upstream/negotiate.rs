@@ -11,7 +11,7 @@ use crate::key::Key;
 use crate::transport::{Exchange, Heard, Style};
 use crate::{Fault, lock};
 
-/// What we offer over UDP once TCP has let us down: all that a datagram holds. The reply may be
+/// The UDP size that we offer after TCP has failed: all that a datagram holds. The reply may be
 /// fragmented, which is why it is not the first choice.
 const LARGEST_DATAGRAM: u16 = 65_507;
 
@@ -70,7 +70,8 @@ impl<T: Exchange> Upstream<T> {
         if let Ok(Some(whole)) = Box::pin(timeout_at(deadline, self.complete(key, style))).await {
             return Ok(whole);
         }
-        // A TCP client has nowhere left to go, and would take no records for a denial.
+        // A TCP client cannot retry over another transport, and would read an empty reply as a
+        // denial.
         let is_empty = |answer: &Answer| answer.section(Section::Answer).next().is_none();
         if attempt.client_used_tcp && first.as_deref().is_ok_and(is_empty) {
             return Err(Fault::Truncated);
@@ -98,7 +99,7 @@ impl<T: Exchange> Upstream<T> {
         }
     }
 
-    /// Takes in that an attempt in this style was answered.
+    /// Records whether EDNS works, after an attempt in this style was answered.
     fn note_edns(&self, style: Style, attempt: Attempt) {
         let mut support = lock(&self.edns);
         if style.edns_size.is_some() {

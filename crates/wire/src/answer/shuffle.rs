@@ -18,7 +18,7 @@ pub(super) struct Shuffler {
     drawn: usize,
 }
 
-/// This ties a call of [`Answer::end_shuffle`] to its [`Answer::begin_shuffle`].
+/// Pairs a call of [`Answer::end_shuffle`] with its [`Answer::begin_shuffle`].
 #[must_use]
 pub struct Shuffle {
     since: Mark,
@@ -94,7 +94,7 @@ impl Answer {
     /// much as was drawn, however large the population is.
     pub fn begin_sample(&mut self, population: usize) {
         let Shuffler { deck, drawn, .. } = &mut self.shuffler;
-        // A place past the drawn ones has changed only if its own number was drawn.
+        // Only the places of drawn numbers can have changed, so only those are reset.
         for place in 0..*drawn {
             let number = std::mem::replace(&mut deck[place], place as u32);
             if number as usize >= *drawn {

@@ -9,7 +9,7 @@ use std::hash::{Hash, Hasher};
 const MAX_LABEL: usize = 63;
 const MAX_NAME: usize = 255;
 
-/// This says why some text or labels make no valid name.
+/// Why some text or labels make no valid name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum NameError {
     /// A label has no bytes, as in `a..b`.
@@ -32,7 +32,6 @@ pub enum NameError {
 pub struct Name<'a>(&'a [u8]);
 
 impl<'a> Name<'a> {
-    /// The root is the name with no labels.
     pub const ROOT: Name<'static> = Name(b"\0");
 
     /// Reads the uncompressed name at the start of `bytes`, and returns what follows it.
@@ -56,13 +55,11 @@ impl<'a> Name<'a> {
         Self(bytes)
     }
 
-    /// Returns the name in wire form, with its final zero.
     #[inline]
     pub fn as_bytes(self) -> &'a [u8] {
         self.0
     }
 
-    /// Returns whether the name has no labels.
     #[inline]
     pub fn is_root(self) -> bool {
         self.0.len() == 1
@@ -126,7 +123,8 @@ impl<'a> Name<'a> {
 impl PartialEq<Name<'_>> for Name<'_> {
     #[inline]
     fn eq(&self, other: &Name<'_>) -> bool {
-        // Nearly every name is in lower case, so only what differs is looked at again.
+        // Nearly every name is in lower case, so the slower comparison covers only the bytes that
+        // differ.
         self.0.len() == other.0.len() && {
             let rest = self.0.len() - common_suffix_len(self.0, other.0);
             rest == 0 || differ_in_case_only(&self.0[..rest], &other.0[..rest])
@@ -157,7 +155,7 @@ pub(crate) fn common_suffix_len(a: &[u8], b: &[u8]) -> usize {
             bits => return shared + bits.leading_zeros() as usize / 8,
         }
     }
-    // These overlap bytes that are known to be equal.
+    // The last eight bytes overlap some that are already known to be equal.
     len - 8 + difference(a_head, b_head).leading_zeros() as usize / 8
 }
 
@@ -167,7 +165,7 @@ impl Hash for Name<'_> {
     }
 }
 
-/// This iterates over a name's labels from left to right, without length bytes or the root.
+/// Iterates over a name's labels from left to right, without length bytes or the root.
 #[derive(Clone, Debug)]
 pub struct Labels<'a>(&'a [u8]);
 
@@ -191,7 +189,7 @@ impl<'a> Iterator for Labels<'a> {
     }
 }
 
-/// This is an owned name, which needs no heap.
+/// An owned name, which needs no heap.
 #[derive(Clone)]
 pub struct NameBuf {
     len: u8,
@@ -199,7 +197,6 @@ pub struct NameBuf {
 }
 
 impl NameBuf {
-    /// The root is the name with no labels.
     pub const ROOT: Self = Self { len: 1, bytes: [0; MAX_NAME] };
 
     /// Makes the name that is `labels` followed by `suffix`.
@@ -219,7 +216,6 @@ impl NameBuf {
         Ok(name)
     }
 
-    /// Borrows the name.
     #[inline]
     pub fn as_name(&self) -> Name<'_> {
         Name(&self.bytes[..self.len.into()])

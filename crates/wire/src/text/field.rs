@@ -7,13 +7,9 @@ use crate::NameBuf;
 /// What a field holds, which decides its wire form.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FieldKind {
-    /// It holds a domain name.
     Name,
-    /// It holds an IPv4 address.
     Ipv4,
-    /// It holds an IPv6 address.
     Ipv6,
-    /// It holds a 16-bit number.
     Short,
     /// It holds a 32-bit number, which may have units as in `1h`.
     Seconds,

@@ -76,7 +76,8 @@ impl Part {
             Self::Tag => string(words.next().filter(|tag| !tag.is_empty())?, wire)?,
             Self::Unprefixed => wire.extend(unescape(words.next()?)?),
             Self::TwoStrings => {
-                // CoreDNS makes two strings of any number, and splits a lone one at its first blank.
+                // CoreDNS turns any number of words into two strings, and splits a lone word at its
+                // first blank.
                 let first = words.next()?;
                 let others = words.peek().and_then(|_| words.joined(" "));
                 let lone = || first.split_once(' ').unwrap_or((first, ""));

@@ -22,7 +22,7 @@ pub(crate) fn open(path: &Path) -> io::Result<String> {
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
         text += chunk.valid();
-        // The escape that is added takes the place of one that was written.
+        // The added escape replaces a backslash that was already written.
         let backslashes = chunk.valid().bytes().rev().take_while(|&byte| byte == b'\\').count();
         if backslashes % 2 == 1 && !chunk.invalid().is_empty() {
             text.pop();

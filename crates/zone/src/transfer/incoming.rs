@@ -5,12 +5,12 @@ use portolan_wire::{Answer, Name, NameBuf, Rcode, Reply, Section, Type};
 
 use crate::{Builder, Soa, Zone};
 
-/// This reads the replies to one AXFR query. It has no socket.
+/// Reads the replies to one AXFR query. It has no socket.
 pub struct Incoming {
     id: u16,
     origin: NameBuf,
     builder: Builder,
-    /// From the first record.
+    /// The SOA of the first record, which also ends the transfer.
     soa: Option<Soa>,
 }
 

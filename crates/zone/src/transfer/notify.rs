@@ -25,14 +25,14 @@ const RETRY: Duration = Duration::from_secs(10);
 /// Requests that one secondary may have yet to answer.
 const MAX_IN_FLIGHT: usize = 16;
 
-/// This describes one secondary of `transfer`.
+/// Describes one secondary of `transfer`.
 #[derive(Clone, PartialEq)]
 pub struct Notifier {
     /// The secondary has this address.
     pub to: SocketAddr,
-    /// Messages are sent from this one.
+    /// The source address of messages.
     pub source: Option<IpAddr>,
-    /// They are signed with this key.
+    /// The key that signs messages.
     pub key: Option<TsigKey>,
 }
 

@@ -10,9 +10,8 @@ use crate::{Soa, Zone, is_newer};
 /// A message ends before it has this many bytes, uncompressed. A pointer reaches no further.
 const MESSAGE_SIZE: usize = 16 * 1024;
 
-/// This gives one version of a zone's records, and need not hold them all at once.
+/// Gives one version of a zone's records, and need not hold them all at once.
 pub trait RecordSource: Send {
-    /// Returns the SOA record.
     fn soa(&self) -> Record<'_>;
 
     /// Passes on the other records until `take` declines one, with which the next call begins.
@@ -46,7 +45,7 @@ impl Zone {
     }
 }
 
-/// This iterates over the replies to one AXFR or IXFR query. Only one is in memory at a time.
+/// Iterates over the replies to one AXFR or IXFR query. Only one is in memory at a time.
 pub struct Outgoing {
     source: Box<dyn RecordSource>,
     /// Its name is in `name`.

@@ -38,7 +38,7 @@ const MAX_BACKOFF: Duration = Duration::from_secs(10);
 /// Each primary is asked this long after the one listed before it, which is thus preferred.
 const HEAD_START: Duration = Duration::from_millis(100);
 
-/// This keeps one zone up to date with its primaries.
+/// Keeps one zone up to date with its primaries.
 pub struct Secondary {
     links: Vec<Link>,
     live: Arc<LiveZone>,

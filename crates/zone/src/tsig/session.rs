@@ -28,7 +28,7 @@ pub(super) mod error {
     }
 }
 
-/// This signs or verifies each message of one exchange, in the order in which they are sent.
+/// Signs or verifies each message of one exchange, in the order in which they are sent.
 #[derive(Clone)]
 pub struct Session {
     name: NameBuf,

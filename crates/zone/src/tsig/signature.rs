@@ -5,7 +5,7 @@ use portolan_wire::Tsig;
 
 use super::session::{Session, error, unix_time};
 
-/// This holds what the reply needs of a request's signature, so the request need not be kept.
+/// Holds what the reply needs of a request's signature, so the request need not be kept.
 pub struct Signature {
     /// The request's record, without its signature. The error field has our verdict.
     record: Tsig<'static>,

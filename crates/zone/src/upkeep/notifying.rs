@@ -14,7 +14,6 @@ use crate::transfer::Notifier;
 
 /// A zone that is made from the cluster's state. It hides a file's zone of the same name.
 pub trait GeneratedZone: Send + Sync + 'static {
-    /// The zone's name.
     fn origin(&self) -> Name<'_>;
 
     /// `None` while the zone cannot be transferred.

@@ -13,28 +13,18 @@ use crate::values::{BAD_PORT, parse_address};
 pub enum Upstream {
     /// The upstream is at a fixed address.
     Address {
-        /// This is its address and port.
         address: SocketAddr,
-        /// This is the scope of an IPv6 address, as in `fe80::1%eth0`.
+        /// The scope of an IPv6 address, as in `fe80::1%eth0`.
         interface: Option<String>,
-        /// It is reached this way.
         transport: Transport,
     },
     /// The upstream has a name, which is resolved in the background and again while it is in use.
-    Host {
-        /// This is its host name.
-        name: String,
-        /// It listens on this port.
-        port: u16,
-        /// It is reached this way.
-        transport: Transport,
-    },
+    Host { name: String, port: u16, transport: Transport },
     /// The upstreams are the `nameserver` lines of this file, in the format of resolv.conf.
     File(PathBuf),
 }
 
 impl Upstream {
-    /// Returns the upstream at `address`, without TLS.
     pub fn plain(address: SocketAddr) -> Self {
         Self::Address { address, interface: None, transport: Transport::Plain }
     }
@@ -47,7 +37,7 @@ pub enum Transport {
     Plain,
     /// It is reached over TLS (RFC 7858).
     Tls {
-        /// This is from `tls://ADDRESS%NAME` or `tls_servername`. With none, the certificate must
+        /// From `tls://ADDRESS%NAME` or `tls_servername`. With none, the certificate must
         /// be valid for the address or host as written.
         server_name: Option<String>,
     },

@@ -28,9 +28,7 @@ pub enum Connection {
 /// The PEM files for [`Connection::Endpoint`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct EndpointTls {
-    /// This file holds the client certificate.
     pub cert: PathBuf,
-    /// This file holds the client certificate's key.
     pub key: PathBuf,
     /// This file holds the CAs that may sign the API server's certificate.
     pub ca: PathBuf,

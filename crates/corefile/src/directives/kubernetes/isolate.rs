@@ -8,7 +8,6 @@ use crate::values::{parse_label, parse_network, parse_selector};
 /// Every pod needs the API server's Service and the cluster's own.
 const ALWAYS_SHARED: [&str; 2] = ["default", "kube-system"];
 
-/// The settings of `isolate`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Isolate {
     /// Namespaces with the same value of this label see each other.

@@ -10,9 +10,9 @@ const MAX_DATA: usize = 512;
 /// A rule about the options that have one code.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct EdnsRule {
-    /// This is the options' code.
+    /// The options' code.
     pub code: u16,
-    /// This says when the rule applies.
+    /// When the rule applies.
     pub action: EdnsAction,
     /// The option gets this data. It is empty under `unset`.
     pub data: EdnsData,
@@ -72,7 +72,7 @@ pub(super) fn read(line: &mut Line<'_, '_>) -> Option<EdnsRule> {
         Some(Options::SUBNET) => EdnsData::Subnet(line.number(0..=32), line.number(0..=128)),
         Some(_) => EdnsData::Fixed(Vec::new()),
     };
-    // A reply never shows what a rule set, which is what `revert` asks for.
+    // `revert` needs no work: a reply never shows an option that a rule set.
     line.keyword("revert");
     Some(EdnsRule { code, action, data })
 }

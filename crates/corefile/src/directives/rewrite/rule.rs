@@ -7,12 +7,11 @@ use portolan_wire::{Class, NameBuf, Rcode, Type};
 use super::EdnsRule;
 use crate::values::Pattern;
 
-/// The settings of one `rewrite` directive.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rewrite {
-    /// If this is true, later rules are skipped once this one has matched.
+    /// Later rules are skipped once this one has matched.
     pub stop: bool,
-    /// This says what is rewritten.
+    /// What is rewritten.
     pub rule: RewriteRule,
 }
 
@@ -23,9 +22,9 @@ pub enum RewriteRule {
     Name {
         /// The rule applies where this matches.
         from: NameMatch,
-        /// This takes its place.
+        /// The replacement.
         to: Replacement,
-        /// If this is true, the reply gets the client's name back. It always is for an exact rule.
+        /// The reply gets the client's name back. It is always true for an exact rule.
         auto: bool,
         /// These rules change names in the reply.
         answers: Vec<AnswerRule>,
@@ -34,21 +33,21 @@ pub enum RewriteRule {
     Type {
         /// The rule applies where this matches.
         from: Type,
-        /// This takes its place.
+        /// The replacement.
         to: Type,
     },
     /// Changes the class that is asked for.
     Class {
         /// The rule applies where this matches.
         from: Class,
-        /// This takes its place.
+        /// The replacement.
         to: Class,
     },
     /// Points an alias in the reply at another target, whose records take the place of the old one's.
     Cname {
         /// The first alias whose target matches this is changed.
         from: NameMatch,
-        /// This takes the place of what matched.
+        /// Takes the place of what matched.
         to: Replacement,
     },
     /// Changes the EDNS options that go upstream.
@@ -57,7 +56,7 @@ pub enum RewriteRule {
     Ttl {
         /// The rule applies to queries whose name matches this.
         name: NameMatch,
-        /// A TTL outside this range becomes its nearer end.
+        /// TTLs are clamped to this range.
         range: RangeInclusive<u32>,
     },
     /// Changes the reply's response code.
@@ -66,7 +65,7 @@ pub enum RewriteRule {
         name: NameMatch,
         /// The rule applies where this matches.
         from: Rcode,
-        /// This takes its place.
+        /// The replacement.
         to: Rcode,
     },
 }
@@ -94,7 +93,7 @@ pub struct AnswerRule {
     pub owners: bool,
     /// It applies to names that match this pattern.
     pub from: Pattern,
-    /// This takes their place.
+    /// The replacement.
     pub to: Replacement,
 }
 

@@ -8,14 +8,10 @@ use portolan_wire::{Name, NameBuf};
 /// The hash function of a signature.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum TsigAlgorithm {
-    /// `hmac-sha1`.
     Sha1,
-    /// `hmac-sha256`.
     #[default]
     Sha256,
-    /// `hmac-sha384`.
     Sha384,
-    /// `hmac-sha512`.
     Sha512,
 }
 
@@ -46,7 +42,7 @@ pub struct TsigKey {
     pub name: NameBuf,
     /// Both servers know these bytes.
     pub secret: Box<[u8]>,
-    /// Our own requests are signed with this. Those of others may use any.
+    /// Signs our own requests. Other servers' requests may use any algorithm.
     pub algorithm: TsigAlgorithm,
 }
 

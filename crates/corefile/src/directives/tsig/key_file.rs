@@ -14,12 +14,12 @@ const MAX_BYTES: usize = 1 << 20;
 
 const FORM: &str = r#"write `key "NAME" { algorithm hmac-sha256; secret "BASE64"; };`"#;
 
-/// This says why a block's keys cannot be loaded.
+/// Why a block's keys cannot be loaded.
 #[derive(Debug)]
 pub struct KeyError {
-    /// This names the place, the cause and the cure.
+    /// Names the place, the cause and the cure.
     pub message: String,
-    /// The cause is that this file does not exist.
+    /// The key file that does not exist, if that is the cause.
     pub missing: Option<PathBuf>,
 }
 

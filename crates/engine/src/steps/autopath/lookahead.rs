@@ -26,7 +26,7 @@ const SLOTS: usize = 1024;
 /// The bits of a slot that hold a minute. The others hold part of the hash.
 const MINUTE_MASK: u64 = (1 << 24) - 1;
 
-/// What search domains have lately said about names with each last label, such as `com`.
+/// Whether search domains have lately had or denied names with each last label, such as `com`.
 pub struct Endings {
     hasher: RandomState,
     epoch: Instant,

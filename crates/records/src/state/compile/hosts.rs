@@ -9,7 +9,7 @@ use crate::bytes::Pack;
 use crate::state::NameHasher;
 use crate::state::endpoints::{IS_HOSTNAME, NO_HOST, first_slot};
 
-/// The parts of these names in [`crate::state::Endpoints`].
+/// The `host_of`, `slots` and `hosts` parts of [`crate::state::Endpoints`].
 #[derive(Default)]
 pub(super) struct Hosts {
     pub slots: Vec<[u8; 4]>,

@@ -30,7 +30,7 @@ impl<'s> Seen<'s, '_> {
         namespace.is_empty() || self.viewer.is_none_or(sees)
     }
 
-    /// What the name itself has.
+    /// The name's own records, with no wildcard.
     pub fn holding(&self, name: Name<'_>) -> Option<&'s Holding> {
         self.table?.get(name).filter(|holding| self.sees(&holding.namespace))
     }
