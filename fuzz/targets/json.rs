@@ -10,7 +10,7 @@ use portolan_fuzz::sow;
 use portolan_records::{GatewayOptions, GatewayRules, GatewayZones, Kind, Store};
 use portolan_wire::{Answer, Class, NameBuf, Query, Question, Reply, Type};
 
-const KINDS: [Kind; 7] = [
+const KINDS: [Kind; 8] = [
     Kind::Ingress,
     Kind::HttpRoute,
     Kind::DnsEndpoint,
@@ -18,6 +18,7 @@ const KINDS: [Kind; 7] = [
     Kind::Gateway,
     Kind::ListenerSet,
     Kind::Import,
+    Kind::Policy,
 ];
 
 fuzz_target!(init: sow("json", seeds()), |input: &[u8]| {
@@ -84,6 +85,9 @@ fn seeds() -> Vec<Vec<u8>> {
         format!(r#""spec":{{"endpoints":[{{"dnsName":"*.test","recordType":"{rtype}","recordTTL":9,"targets":["{target}"]}}]}}"#)
     });
     let others = [
+        r#""spec":{"priority":1,"mode":"Audit","subject":{"pods":{"namespaceSelector":{"matchLabels":{"a":"b"}},
+        "podSelector":{"matchExpressions":[{"key":"a","operator":"In","values":["b"]}]}}},
+        "rules":[{"action":"Allow","domainNames":["*.a.test","*"]},{"action":"Deny","lists":["a"]}]}"#,
         r#""spec":{"rules":[{"host":"a.test"}]},"status":{"loadBalancer":{"ingress":[{"hostname":"b.test"}]}}"#,
         r#""spec":{"type":"ClusterSetIP","ips":["::1"],"ports":[{"name":"a","port":1}]}"#,
         r#""status":{"addresses":[{"type":"Hostname","address":"a"},{"type":"InternalIP","address":"::1"}]}"#,

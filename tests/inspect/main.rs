@@ -5,6 +5,7 @@ mod claims;
 mod explain;
 mod identity;
 mod plugin;
+mod policy;
 mod reasons;
 mod records;
 mod search;

@@ -61,6 +61,7 @@ impl Overrides {
             gateways: needs.gateways.clone(),
             gateways_only: !needs.services,
             multicluster: needs.multicluster,
+            policies: needs.policies,
             state_dir: self.state_dir.clone(),
             limits: Limits {
                 interval: needs.apiserver_interval,

@@ -52,14 +52,14 @@ impl Publisher {
         watched: &[Resource],
         identity: Identity,
     ) -> Self {
-        let kinds = |is_optional| {
-            let chosen = watched.iter().filter(|resource| resource.is_optional == is_optional);
+        let kinds = |is_needed| {
+            let chosen = watched.iter().filter(|one| one.is_needed_for_sync() == is_needed);
             Vec::from_iter(chosen.map(|resource| resource.kind))
         };
-        kinds(true).into_iter().for_each(|kind| store.set_awaited(kind, true));
+        kinds(false).into_iter().for_each(|kind| store.set_awaited(kind, true));
         Self {
-            required: kinds(false),
-            awaited: kinds(true).into(),
+            required: kinds(true),
+            awaited: kinds(false).into(),
             shared,
             store: store.into(),
             heard: Instant::now().into(),

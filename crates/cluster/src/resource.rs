@@ -14,7 +14,7 @@ pub(crate) struct Resource {
     pub selector: Option<Selector>,
     /// For pods, the one node whose pods are wanted.
     node: Option<String>,
-    /// The cluster's own zone does not need it, so nothing waits for it.
+    /// The cluster's own zone does not need it, so it may fail or be undefined by itself.
     pub is_optional: bool,
     /// Such as `v1`. It is `None` while the API server has to be asked which it serves.
     pub version: RefCell<Option<String>>,
@@ -34,6 +34,7 @@ impl Resource {
             (Kind::Pod, settings.pods, &settings.labels),
             (Kind::Import, settings.multicluster, &None),
             (Kind::ImportSlice, settings.multicluster && settings.slices, &imported),
+            (Kind::Policy, settings.policies, &None),
         ];
         let needs = needs.map(|kind| (kind, !is_whole || !kind.is_core(), &None));
         let mut all = Vec::<Self>::new();
@@ -68,7 +69,13 @@ impl Resource {
             Kind::DnsEndpoint => "dnsendpoints",
             Kind::Node => "nodes",
             Kind::Import => "serviceimports",
+            Kind::Policy => "clusterdnspolicies",
         }
+    }
+
+    /// The sync waits for policies too, or a new server would enforce less than the others.
+    pub fn is_needed_for_sync(&self) -> bool {
+        !self.is_optional || self.kind == Kind::Policy
     }
 
     /// Nobody asked for it by name, and many installations of the Gateway API lack its definition.
@@ -115,5 +122,6 @@ pub(crate) fn group_of(kind: Kind) -> Option<(&'static str, bool)> {
         }
         Kind::DnsEndpoint => ("externaldns.k8s.io", true),
         Kind::Import => ("multicluster.x-k8s.io", true),
+        Kind::Policy => ("portolan.internal", true),
     })
 }

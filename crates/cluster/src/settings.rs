@@ -36,6 +36,8 @@ pub struct Settings {
     pub gateways_only: bool,
     /// ServiceImports and their EndpointSlices are followed if this is true.
     pub multicluster: bool,
+    /// ClusterDNSPolicies are followed if this is true.
+    pub policies: bool,
     /// A snapshot of what the API server said is kept in this directory.
     pub state_dir: Option<PathBuf>,
     /// Requests to the API server stay within these limits.
@@ -86,6 +88,7 @@ impl Settings {
             gateways: Vec::new(),
             gateways_only: false,
             multicluster: false,
+            policies: false,
             state_dir: None,
             limits: Limits::default(),
         }

@@ -140,7 +140,7 @@ impl Shared {
         Self {
             progress: AtomicU8::new(Progress::Waiting as u8),
             progressed: Notify::new(),
-            is_settled: AtomicBool::new(watched.iter().all(|resource| !resource.is_optional)),
+            is_settled: AtomicBool::new(watched.iter().all(Resource::is_needed_for_sync)),
             required: watched.iter().filter(|one| !one.is_optional).map(|one| one.kind).collect(),
             alive: AtomicBool::new(true),
             currencies: Currencies::new(watched.iter().map(|resource| resource.kind)),

@@ -59,6 +59,7 @@ pub(crate) fn read(mut nodes: &[Node], default_port: u16, report: &mut Diagnosti
         rollback::note(lines, context.report);
     }
     crate::tls_ports::check(&config, &first_words, context.report);
+    crate::policy_scope::check(&config, &first_words, context.report);
     identity::notice_gaps(&config, &first_words, context.report);
     pitfalls::notice(&config, &bodies, context.report);
     config

@@ -13,6 +13,7 @@ mod cancel;
 mod chaos;
 mod debug;
 mod dns64;
+mod dns_policy;
 mod dnstap;
 mod errors;
 mod file;
@@ -105,6 +106,7 @@ directive_table! {
     Auto("auto", auto, Query, LastWins) => auto: Option<Auto>;
     Secondary("secondary", secondary, Query, Adds) => secondary: Vec<Secondary>;
     Loop("loop", loops, Query, Refused) => detect_loops: bool;
+    DnsPolicy("dns_policy", dns_policy, Query, Adds) => dns_policy: Option<DnsPolicy>;
     Forward("forward", forward, Query, Adds) => forward: Vec<Forward>;
     Whoami("whoami", whoami, Query, Adds) => whoami: bool;
     View("view", view, Query, Refused) => view: Option<View>;

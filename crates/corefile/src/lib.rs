@@ -13,6 +13,7 @@ mod identity;
 mod line;
 mod needs;
 mod pitfalls;
+mod policy_scope;
 mod problems;
 mod rollback;
 mod syntax;

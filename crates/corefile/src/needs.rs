@@ -53,6 +53,8 @@ pub struct ClusterNeeds {
     pub zones: bool,
     /// ServiceImports and their EndpointSlices.
     pub multicluster: bool,
+    /// ClusterDNSPolicies.
+    pub policies: bool,
     /// The rules of each `k8s_gateway` that shares these watches.
     pub gateways: Vec<GatewayRules>,
     /// How long the server waits for the first sync.
@@ -81,9 +83,9 @@ impl Config {
     pub fn needs(&self) -> Vec<BlockNeeds> {
         let least =
             if self.blocks.iter().any(logs_json) { Identify::Pod } else { Identify::Nothing };
-        let most = self.blocks.iter().map(identify).fold(least, Identify::max);
+        let most = self.blocks.iter().map(|block| identify(block, self)).fold(least, Identify::max);
         let of_block = |block| BlockNeeds {
-            kubernetes: ClusterNeeds::of_kubernetes(block, most),
+            kubernetes: ClusterNeeds::of_kubernetes(block, self, most),
             gateway: GatewayNeeds::of(block, self, most),
         };
         let mut all: Vec<_> = self.blocks.iter().map(of_block).collect();
@@ -111,11 +113,12 @@ impl GatewayNeeds {
     fn of(block: &Block, config: &Config, most: Identify) -> Option<Self> {
         let gateway = block.k8s_gateway.as_ref()?;
         let host = host_of(block, &gateway.connection, config);
-        let mut cluster = match host.and_then(|host| ClusterNeeds::of_kubernetes(host, most)) {
-            // The host's selectors are for its own zones.
-            Some(shared) => ClusterNeeds { labels: None, namespace_labels: None, ..shared },
-            None => ClusterNeeds::of_gateway_alone(gateway),
-        };
+        let mut cluster =
+            match host.and_then(|host| ClusterNeeds::of_kubernetes(host, config, most)) {
+                // The host's selectors are for its own zones.
+                Some(shared) => ClusterNeeds { labels: None, namespace_labels: None, ..shared },
+                None => ClusterNeeds::of_gateway_alone(gateway),
+            };
         cluster.gateways = vec![gateway.rules.clone()];
         let isolate = host.and_then(|host| host.kubernetes.as_ref()?.isolate.clone());
         Some(Self { cluster, isolate, reserved: config.reserved_zones(gateway) })
@@ -124,10 +127,10 @@ impl GatewayNeeds {
 
 impl ClusterNeeds {
     /// Every directive that watches pods keeps the `most` that any needs, so they share one watch.
-    fn of_kubernetes(block: &Block, most: Identify) -> Option<Self> {
+    fn of_kubernetes(block: &Block, config: &Config, most: Identify) -> Option<Self> {
         let directive = block.kubernetes.as_ref()?;
         let verified_pods = directive.pods == PodMode::Verified;
-        let watches_pods = verified_pods || identify(block) != Identify::Nothing;
+        let watches_pods = verified_pods || identify(block, config) != Identify::Nothing;
         Some(Self {
             connection: directive.connection.clone(),
             labels: directive.labels.clone(),
@@ -139,6 +142,7 @@ impl ClusterNeeds {
             pod_names: directive.endpoint_pod_names,
             zones: directive.zonal,
             multicluster: !directive.multicluster.0.is_empty(),
+            policies: config.reads_policies(directive),
             gateways: Vec::new(),
             startup_timeout: directive.startup_timeout,
             apiserver_interval: directive.apiserver_interval,
@@ -159,6 +163,7 @@ impl ClusterNeeds {
             pod_names: false,
             zones: false,
             multicluster: false,
+            policies: false,
             gateways: Vec::new(),
             startup_timeout: Kubernetes::STARTUP_TIMEOUT,
             apiserver_interval: None,
@@ -174,13 +179,15 @@ impl ClusterNeeds {
 }
 
 /// How much of the asking pod a block's own directives read from its `kubernetes`.
-fn identify(block: &Block) -> Identify {
+fn identify(block: &Block, config: &Config) -> Identify {
     let Some(directive) = &block.kubernetes else { return Identify::Nothing };
     let has_metadata = block.metadata.is_some();
     let labels = || block.labels().filter(|_| has_metadata);
     let searches =
         block.autopath.iter().any(|own| matches!(own.search, SearchPath::Kubernetes { .. }));
-    if labels().any(|label| matches!(label, MetaLabel::ClientLabel(_))) {
+    if config.reads_policies(directive)
+        || labels().any(|label| matches!(label, MetaLabel::ClientLabel(_)))
+    {
         Identify::Labels
     } else if directive.isolate.is_some()
         || searches

@@ -8,7 +8,7 @@ use crate::word::Word;
 /// Each directive, with those of its options that CoreDNS lacks. `""` stands for the block itself.
 #[rustfmt::skip]
 const UNKNOWN: &[(&str, &str)] = &[
-    ("", "k8s_gateway ratelimit"),
+    ("", "dns_policy k8s_gateway ratelimit"),
     ("auto", "fallthrough"),
     ("autopath", "node_resolv_conf"),
     ("cache", "keep_fresh serve_stale_policy"),

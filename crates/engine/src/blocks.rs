@@ -18,6 +18,7 @@ use crate::identity::{Arrivals, Identifier};
 use crate::local_names::ClusterNames;
 use crate::lookup::Step;
 use crate::metadata::Labeller;
+use crate::policy_gate::PolicyGate;
 use crate::relay::{NodeMode, Relay, RelayCache};
 use crate::source::SourceId;
 use crate::steps::Parts;
@@ -89,6 +90,8 @@ pub struct Blocks {
     pub(crate) sources: Vec<Arc<dyn Source>>,
     /// On a node, the way to the central replicas, and the port whose queries may take it.
     pub(crate) relay: Option<(Relay, u16)>,
+    /// Present if any block has `dns_policy`.
+    pub(crate) policy_gate: Option<Arc<PolicyGate>>,
     /// These pass from each configuration to the next.
     sockets: Arc<Sockets>,
     cache_budget: Arc<CacheBudget>,
@@ -101,6 +104,7 @@ pub struct Blocks {
 struct Shared {
     local_names: Arc<dyn LocalNames>,
     has_policy: bool,
+    policy_gate: Option<Arc<PolicyGate>>,
 }
 
 impl Blocks {
@@ -138,7 +142,16 @@ impl Blocks {
         let local_names: Arc<dyn LocalNames> =
             Arc::new(ClusterNames::new(&config.blocks, &sources));
         let has_policy = config.blocks.iter().any(|block| !block.acl.is_empty());
-        let shared = Shared { local_names, has_policy };
+        if let Some(directive) = config.dns_policy() {
+            let mut clusters = needs.iter().zip(&sources);
+            let home = clusters.find(|(own, _)| own.kubernetes.iter().any(|it| it.policies));
+            let source = home.and_then(|(_, source)| source.clone());
+            let source = source.context("`dns_policy` has no cluster")?;
+            let identifier = new.identify(source.clone());
+            new.policy_gate =
+                Some(PolicyGate::new(&directive, config, identifier, source, runtime));
+        }
+        let shared = Shared { local_names, has_policy, policy_gate: new.policy_gate.clone() };
         for ((block, needs), source) in config.blocks.iter().zip(needs).zip(sources) {
             let source = source.map(|source| (new.identify(source.clone()), source));
             let gateway = needs.gateway.as_ref().map(|own| open(&own.cluster)).transpose()?;
@@ -188,7 +201,8 @@ impl Blocks {
     /// Call it once the blocks are listening.
     pub fn keep_fresh(&self, runtime: &Handle) {
         let resolvers = self.iter().filter_map(|block| block.resolver.as_ref());
-        self.refresher.follow(resolvers, &self.cache_budget, runtime);
+        let gate = self.policy_gate.clone().map(PolicyGate::for_refreshes);
+        self.refresher.follow(resolvers, gate, &self.cache_budget, runtime);
     }
 
     /// Starts to copy the zones of `secondary`, and to notify the servers that `transfer` lists.
@@ -260,6 +274,7 @@ impl Blocks {
         let parts = Parts {
             labeller,
             has_policy: shared.has_policy,
+            policy_gate: shared.policy_gate.clone(),
             config: new,
             needs,
             cluster,

@@ -17,6 +17,7 @@ fn builder(directive: Directive) -> Option<fn(&Parts<'_>) -> Built> {
         Cache => steps::cache::build,
         Chaos => steps::chaos::build,
         Dns64 => steps::dns64::build,
+        DnsPolicy => steps::dns_policy::build,
         File => steps::zone::file,
         Forward => steps::forward::build,
         Hosts => steps::hosts::build,

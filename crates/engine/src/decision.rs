@@ -19,6 +19,38 @@ pub enum Decision {
     },
     /// A name exists, but `isolate` hid it.
     Hidden(Hidden),
+    /// A rule of a ClusterDNSPolicy matched a name.
+    Policy(PolicyMatch),
+    /// Policies exist, but the client is no pod that they could select.
+    NoSubject,
+}
+
+/// A rule that matched a name that would go upstream, or one that an upstream's alias led to.
+#[derive(Clone)]
+pub struct PolicyMatch {
+    /// The name that was judged.
+    pub name: NameBuf,
+    /// The policy's name.
+    pub policy: String,
+    /// The rule's place in it, from 1.
+    pub rule: u16,
+    /// What came of the match.
+    pub ruling: Ruling,
+}
+
+/// What a rule did with a name.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Ruling {
+    /// It let the name go upstream.
+    Allowed,
+    /// It denied the name.
+    Denied,
+    /// It denied an allowed name with a search domain appended.
+    DeniedInPassing,
+    /// It is in `Audit`.
+    WouldDeny,
+    /// One of its lists has never loaded.
+    Undecided,
 }
 
 /// A name that `isolate` hid from the client.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use ipnet::IpNet;
-use portolan_cluster::Progress;
+use portolan_cluster::{Currency, Progress};
 use portolan_corefile::config::Isolate;
 use portolan_records::{AddressOwner, ClientPod, Isolation, Newcomer, Reader, State, Viewer};
 
@@ -17,6 +17,9 @@ use crate::source::{PinnedCluster, SourceId};
 
 /// Even a busy kubelet has by now reported a pod that nothing holds back.
 const OVERDUE: Duration = Duration::from_secs(30);
+
+/// The longest that a dead connection to the API server goes unnoticed.
+const UNNOTICED: Duration = Duration::from_secs(24);
 
 /// The pods of a configuration's clusters, as one batch sees them. The default has none.
 #[derive(Clone, Copy, Default)]
@@ -70,10 +73,40 @@ impl Identifier {
         let age = self.arrivals.age(address, client, now);
         let mut client = if age >= OVERDUE { client.overdue() } else { client };
         // A node's tunnel address lies in its range too, but has been asking since long before.
-        if let Some(excess) = age.checked_sub(RENEWABLE) {
-            client = client.present_at(UNIX_EPOCH.elapsed().ok()?.saturating_sub(excess).as_secs());
+        if let Some(time) = first_asked(age) {
+            client = client.present_at(time);
         }
         (age >= WAIT).then_some(client)
+    }
+
+    /// Every pod that the client at `address` could be, when no one pod is known to have it.
+    /// `None` if it could be a pod that this server has not heard of.
+    pub fn possible_pods<'a>(
+        &self,
+        pods: Pods<'a>,
+        address: IpAddr,
+        now: Instant,
+    ) -> Option<Vec<&'a ClientPod>> {
+        let PinnedCluster { state, progress, currency, .. } = &pods.0[self.source.0];
+        let mut possible = Vec::from_iter(state.holders_of(address));
+        let client = state.newcomer(address);
+        if !state.may_be_a_pods(address) {
+            possible.extend(client.claimants());
+            return Some(possible);
+        }
+        let age = self.arrivals.age(address, client, now);
+        let has_heard = match *currency {
+            _ if *progress != Progress::Synced || self.node.is_some() => false,
+            Currency::Current => true,
+            Currency::CutOff(since) => age > now.saturating_duration_since(since) + UNNOTICED,
+            Currency::Loading => false,
+        };
+        if !has_heard {
+            return Some(possible).filter(|holders| !holders.is_empty());
+        }
+        let client = if age >= OVERDUE { client.overdue() } else { client };
+        possible.extend(client.possible_pods(first_asked(age).unwrap_or(u64::MAX))?);
+        Some(possible)
     }
 
     /// What `read` gives for the pod at `address`, or alike for every pod that may be there.
@@ -101,6 +134,13 @@ impl Identifier {
             cluster.progress == Progress::Synced && !cluster.owner_of(address).is_settled();
         is_open.then(|| cluster.state.newcomer(address))
     }
+}
+
+/// A time, in seconds since 1970, by which a client of this age was certainly asking. It is `None`
+/// while its address may still have changed hands.
+fn first_asked(age: Duration) -> Option<u64> {
+    let excess = age.checked_sub(RENEWABLE)?;
+    Some(UNIX_EPOCH.elapsed().ok()?.saturating_sub(excess).as_secs())
 }
 
 /// Whether a client in one of the networks of `trust` is at `address`, and is no pod.

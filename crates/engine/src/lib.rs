@@ -23,6 +23,7 @@ mod metadata;
 mod options;
 mod outcome;
 mod pipeline;
+mod policy_gate;
 mod relay;
 mod request;
 mod router;
@@ -35,7 +36,7 @@ mod view;
 mod zone_gauges;
 
 pub use blocks::{Block, Blocks};
-pub use decision::{Decision, Hidden, Outsider};
+pub use decision::{Decision, Hidden, Outsider, PolicyMatch, Ruling};
 pub use event::{Event, Gauge, Occurrence, Series};
 pub use explain::{Explainer, Explanation, Hop, ServedZone, hidden};
 pub use fetches::Forwarded;

@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use portolan_cluster::Progress;
 use portolan_corefile::config::Directive;
+use portolan_policy::RuleId;
 use portolan_records::State;
 use portolan_upstream::Upstreams;
 use portolan_wire::{Answer, ExtendedError, Mark, Name, NameBuf, Query, Question, Rcode};
@@ -18,7 +19,9 @@ use crate::fetches::{Fetches, PendingFetch};
 use crate::identity::{Identifier, PendingPod, Pods};
 use crate::source::{PinnedCluster, SourceId};
 use crate::transfer::PendingTransfer;
-use crate::{CacheUse, Client, Event, Gauge, Limit, Occurrence, Reason};
+use crate::{
+    CacheUse, Client, Event, Gauge, Limit, Occurrence, PolicyDecision, PolicyEffect, Reason,
+};
 
 /// Aliases in one chain. Resolvers give up at about this length too.
 const MAX_DEPTH: u8 = 12;
@@ -247,10 +250,27 @@ pub struct Notes {
     pub inner_name: Option<Box<NameBuf>>,
     /// The answer may change once this cluster reports who the client is.
     pub unknown_in: Option<SourceId>,
+    /// The rule of `dns_policy` that denied a name, or would have.
+    pub denial: Option<NotedDenial>,
     /// Where the records of the last alias that was followed begin.
     followed: Option<Mark>,
     depth: u8,
     lookups: u8,
+}
+
+/// A [`PolicyDecision`] that borrows nothing. It holds for the state that its run has pinned.
+#[derive(Clone, Copy)]
+pub struct NotedDenial {
+    pub source: SourceId,
+    pub rule: RuleId,
+    pub effect: PolicyEffect,
+}
+
+impl NotedDenial {
+    pub fn decision(self, clusters: &[PinnedCluster]) -> PolicyDecision<'_> {
+        let (policy, rule) = clusters[self.source.0].state.policies().locate(self.rule);
+        PolicyDecision { policy: &policy.name, rule, effect: self.effect }
+    }
 }
 
 impl<'a> Lookup<'a> {
@@ -263,8 +283,13 @@ impl<'a> Lookup<'a> {
 
     /// For an answer that depends on who asks: ends the run if the client may be a new pod.
     pub fn await_pod(&mut self, identifier: &Identifier) -> Flow {
-        self.asker().relay_if_foreign(identifier)?;
         self.note_client(identifier);
+        self.pause_for_pod(identifier)
+    }
+
+    /// As [`Self::await_pod`], but the answer keeps its TTL.
+    pub fn pause_for_pod(&self, identifier: &Identifier) -> Flow {
+        self.asker().relay_if_foreign(identifier)?;
         let wait = || identifier.wait_for(Pods(self.clusters), self.client.address.ip(), self.now);
         match self.fetches.may_await_pod().then(wait).flatten() {
             Some(pod) => Err(Interrupt::Identify(Box::new(pod))),

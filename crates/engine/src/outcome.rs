@@ -94,7 +94,7 @@ impl fmt::Display for PolicyDecision<'_> {
 /// What a policy's denial did to the reply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum PolicyEffect {
-    /// The reply is NXDOMAIN.
+    /// The name did not resolve.
     Denied,
     /// The policy is in `Audit`, so the reply is unchanged.
     WouldDeny,

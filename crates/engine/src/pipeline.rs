@@ -60,10 +60,11 @@ impl<O: Observer> Pipeline<O> {
             keys: keys(&router),
             sources: blocks.sources.clone(),
             can_forward: router.routes.iter().any(|route| route.block.resolver.is_some()),
-            treats_clients_alike: router
-                .routes
-                .iter()
-                .all(|it| treats_clients_alike(&it.block.config, &it.block.needs)),
+            treats_clients_alike: blocks.policy_gate.is_none()
+                && router
+                    .routes
+                    .iter()
+                    .all(|it| treats_clients_alike(&it.block.config, &it.block.needs)),
             router,
         })
     }

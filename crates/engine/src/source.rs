@@ -72,6 +72,7 @@ pub(crate) struct PinnedCluster {
     pub progress: Progress,
     /// Every watch is open.
     pub is_current: bool,
+    pub currency: Currency,
     pub state: Pinned,
 }
 
@@ -80,8 +81,13 @@ impl PinnedCluster {
     pub fn new(source: &dyn Source) -> Self {
         // Progress is read first: the state is then at least as complete as it says.
         let progress = source.progress();
-        let is_current = source.currency() == Currency::Current;
-        Self { progress, is_current, state: source.reader().pin() }
+        let currency = source.currency();
+        Self {
+            progress,
+            is_current: currency == Currency::Current,
+            currency,
+            state: source.reader().pin(),
+        }
     }
 
     /// A snapshot identifies no one: since it was written, any address may have passed to another pod.

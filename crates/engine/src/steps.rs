@@ -6,6 +6,7 @@ pub mod autopath;
 pub mod cache;
 pub mod chaos;
 pub mod dns64;
+pub mod dns_policy;
 pub mod forward;
 pub mod hosts;
 pub mod k8s_external;
@@ -35,6 +36,7 @@ pub use self::kubernetes::cluster_zones;
 use crate::identity::{Identifier, Isolator};
 use crate::lookup::Step;
 use crate::metadata::Labeller;
+use crate::policy_gate::PolicyGate;
 use crate::rule_index::{Needs, RuleIndex};
 use crate::source::{Source, SourceId};
 
@@ -55,6 +57,8 @@ pub struct Parts<'a> {
     pub labeller: Option<Arc<Labeller>>,
     /// Some block has `acl`, whose rules hold for the aliases that any block gives.
     pub has_policy: bool,
+    /// Present if any block has `dns_policy`.
+    pub policy_gate: Option<Arc<PolicyGate>>,
     pub cache: Option<Arc<Cache>>,
     pub resolver: Option<Arc<Resolver>>,
     /// For background work, which must end when its step is dropped.

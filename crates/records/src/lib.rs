@@ -9,7 +9,6 @@ mod gateway;
 mod model;
 mod packed;
 mod search;
-mod selector;
 mod state;
 mod store;
 mod trie;
@@ -18,8 +17,8 @@ mod zones;
 pub use dashed::Dashed;
 pub use gateway::{Claim, GatewayRules, Owner, Owners, Rebuild, Standing, Tables};
 pub use model::*;
+pub use portolan_policy::{Requirement, parse_selector};
 pub use search::Search;
-pub use selector::{Requirement, parse_selector};
 pub use state::{AddressOwner, ClientPod, Counts, Newcomer, Piece, Pieces, Pinned, Reader, State};
 pub use store::Store;
 pub use zones::{

@@ -6,6 +6,9 @@ mod kind;
 mod lifecycle;
 
 use std::net::IpAddr;
+use std::sync::Arc;
+
+use portolan_policy::Policy;
 
 pub use self::address_set::AddressSet;
 pub use self::claimant::{Allowed, Claimant, DeclaredRecords, Listener, Parent};
@@ -44,6 +47,8 @@ pub enum Object {
     Import(Service),
     /// This lists endpoints of a ServiceImport. The text is their cluster's ID, or empty.
     ImportSlice(Slice, String),
+    /// A ClusterDNSPolicy says which outside names some pods may resolve.
+    Policy(Arc<Policy>),
 }
 
 impl Object {
@@ -57,6 +62,7 @@ impl Object {
             Self::Claimant(claimant) => claimant.kind,
             Self::Import(_) => Kind::Import,
             Self::ImportSlice(..) => Kind::ImportSlice,
+            Self::Policy(_) => Kind::Policy,
         }
     }
 
@@ -68,6 +74,7 @@ impl Object {
             Self::Slice(slice) | Self::ImportSlice(slice, _) => slice.key.clone(),
             Self::Pod(pod) => pod.key.clone(),
             Self::Claimant(claimant) => claimant.key.clone(),
+            Self::Policy(own) => Key { namespace: String::new(), name: own.name.clone() },
         }
     }
 }

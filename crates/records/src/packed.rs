@@ -180,8 +180,12 @@ fn read_labels(bytes: &[u8]) -> ObjectLabels {
 
 /// The value of one of these packed labels.
 pub(crate) fn label<'a>(labels: &'a [u8], key: &str) -> Option<&'a [u8]> {
-    let mut all = Cursor(labels).each(|cursor| (cursor.field(), cursor.field()));
-    all.find(|label| label.0 == key.as_bytes()).map(|label| label.1)
+    each_label(labels).find(|label| label.0 == key.as_bytes()).map(|label| label.1)
+}
+
+#[inline]
+pub(crate) fn each_label(labels: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> + Clone {
+    Cursor(labels).each(|cursor| (cursor.field(), cursor.field()))
 }
 
 pub(crate) fn addresses(addresses: &[IpAddr]) -> Vec<u8> {

@@ -168,6 +168,7 @@ impl Entry {
         let (second, last) = (second(now), self.last_used.load(Relaxed));
         self.demand.note_client(client, second);
         second > last && {
+            self.demand.note_sponsor(client);
             self.demand.note_gap(second, second - last, max_idle);
             now < self.expiry() && self.demand.claim_saved_wait(second, self.ttl)
         }

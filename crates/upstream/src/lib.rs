@@ -38,7 +38,7 @@ pub use error::{Error, Failure, Fault};
 pub use fetched::{Fetch, Fetched, Pending, Responder};
 pub use key::Request;
 pub use pool::{LocalAnswer, LocalNames};
-pub use refresher::Refresher;
+pub use refresher::{RefreshGate, Refresher};
 pub use resolv_conf::search_list;
 pub use resolver::{Resolver, Resources, Upstreams};
 pub use single_flight::Asker;

@@ -9,7 +9,7 @@ mod survey;
 #[cfg(test)]
 mod tests;
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, OnceLock};
 
 use futures_util::StreamExt;
@@ -27,6 +27,9 @@ use crate::{Cache, CacheBudget, Resolver, Task};
 /// A survey of more entries than this takes milliseconds, and so runs on a blocking thread.
 const LARGE_SURVEY: usize = 40_000;
 
+/// Says whether the client at an address may still have a name sent upstream.
+pub type RefreshGate = Arc<dyn Fn(Name<'_>, IpAddr) -> bool + Send + Sync>;
+
 type Blocks = Vec<Arc<Block>>;
 
 /// Refreshes the caches of all server blocks, within each upstream's budget. It stops when dropped.
@@ -39,6 +42,7 @@ pub struct Refresher {
 struct Block {
     resolver: Arc<Resolver>,
     cache: Arc<Cache>,
+    gate: Option<RefreshGate>,
 }
 
 impl Source for Block {
@@ -53,20 +57,29 @@ impl Source for Block {
     fn upstreams(&self, name: Name<'_>) -> Vec<SocketAddr> {
         self.resolver.addresses(name)
     }
+
+    fn permits(&self, name: Name<'_>, client: IpAddr) -> bool {
+        self.gate.as_ref().is_none_or(|gate| gate(name, client))
+    }
 }
 
 impl Refresher {
     /// From now on refreshes the caches of these resolvers, and of no others. The caches must
-    /// count toward `caches`, which must be the same in each call.
+    /// count toward `caches`, which must be the same in each call. Each refresh must pass `gate`.
     pub fn follow<'a>(
         &self,
         resolvers: impl IntoIterator<Item = &'a Arc<Resolver>>,
+        gate: Option<RefreshGate>,
         caches: &Arc<CacheBudget>,
         runtime: &Handle,
     ) {
         let blocks = resolvers.into_iter().filter_map(|resolver| {
             let cache = resolver.cache().filter(|cache| cache.keeps_fresh())?;
-            Some(Arc::new(Block { resolver: Arc::clone(resolver), cache: Arc::clone(cache) }))
+            Some(Arc::new(Block {
+                resolver: Arc::clone(resolver),
+                cache: Arc::clone(cache),
+                gate: gate.clone(),
+            }))
         });
         self.blocks.send_replace(blocks.collect());
         let run = || run(self.blocks.subscribe(), Arc::clone(caches));

@@ -122,7 +122,9 @@ impl<'a> Watcher<'a> {
         self.list_needed.set(Some(Freshness::Any));
         self.position.take();
         self.backoff.take();
-        sleep(self.timing.definition_poll.mul_f64(rand::random_range(0.5..1.0))).await;
+        // The first policy may come together with its definition, and must be in force promptly.
+        let haste = if self.resource.is_needed_for_sync() { 16 } else { 1 };
+        sleep((self.timing.definition_poll / haste).mul_f64(rand::random_range(0.5..1.0))).await;
     }
 
     fn list_after(&self, failure: &Failure) -> Option<Freshness> {
@@ -155,7 +157,7 @@ impl<'a> Watcher<'a> {
             let page = session.page(self.resource, freshness, &token, silence, |item| {
                 list.get_or_insert_with(|| publisher.begin_list(kind));
                 // Lists that keep breaking off must not put off the snapshot for ever.
-                if !self.report.borrow().is_failing() && !self.resource.is_optional {
+                if !self.report.borrow().is_failing() && self.resource.is_needed_for_sync() {
                     publisher.heard.set(Instant::now());
                 }
                 self.apply(item);
@@ -287,7 +289,7 @@ impl<'a> Watcher<'a> {
         let is_alone =
             failure.concerns_one_resource() || matches!(failure, Failure::Unconfirmed(_));
         let is_lasting = self.report.borrow().is_failing() && failure.code() != Some(429);
-        if self.resource.is_optional && is_alone && is_lasting {
+        if !self.resource.is_needed_for_sync() && is_alone && is_lasting {
             self.publisher.shared.currencies.mark_current(self.resource.kind);
         } else {
             self.publisher.shared.currencies.mark_cut_off(self.resource.kind);

@@ -99,6 +99,13 @@ fn item(kind: Kind, object: &Tree, is_deleted: bool) -> Item {
     let Some(key) = object.key(kind) else { return Item::undecodable("it has no name") };
     let change = match is_deleted {
         true => Change::Delete(kind, key),
+        false if kind == Kind::Policy => match object.policy(&key) {
+            Ok(policy) => Change::Put(policy),
+            Err(problem) => {
+                let change = Some(Change::Delete(kind, key));
+                return Item { change, version: version_of(object), ..Item::undecodable(problem) };
+            }
+        },
         false => Change::Put(object.convert(kind, key, &mut Vec::new())),
     };
     Item { change: Some(change), version: version_of(object), ..Item::default() }

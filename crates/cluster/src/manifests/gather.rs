@@ -42,6 +42,9 @@ impl Reader for Gathered {
             Sort::Own(Kind::Slice) => self.add_slice(EndpointSlice::deserialize(input)?),
             Sort::Own(Kind::Pod) => self.add(Pod::deserialize(input)?),
             Sort::Endpoints => self.mirror(Endpoints::deserialize(input)?),
+            Sort::Own(Kind::Policy) if self.follows(Kind::Policy) => {
+                self.add_policy(&Tree::deserialize(input)?)
+            }
             Sort::Own(kind) if self.follows(kind) => {
                 self.add_tree(kind, &Tree::deserialize(input)?);
                 Ok(())
@@ -122,6 +125,18 @@ impl Gathered {
             self.warnings.push(format!("{subject} {name} replaces an earlier one of that name"));
         }
         self.objects.insert((kind, key), object);
+    }
+
+    /// A faulty policy fails the whole load. Leaving it out would allow what it denies.
+    fn add_policy(&mut self, tree: &Tree) -> Result<(), String> {
+        let key = tree.key(Kind::Policy).ok_or("this ClusterDNSPolicy has no `metadata.name`")?;
+        let subject = format!("ClusterDNSPolicy {}", key.name.escape_debug());
+        let policy = Some(tree.policy(&key).map_err(|problem| format!("{subject}: {problem}"))?);
+        if self.objects.insert((Kind::Policy, key), policy.clone()).is_some_and(|it| it != policy) {
+            self.warnings
+                .push(format!("{}: {subject} replaces an earlier one of that name", self.place));
+        }
+        Ok(())
     }
 
     fn add<T: KubernetesObject>(&mut self, object: T) -> Result<(), String> {
@@ -252,6 +267,9 @@ fn is_dns_label(name: &str) -> bool {
 }
 
 fn count(number: usize, noun: &str) -> String {
+    if let Some(stem) = noun.strip_suffix("cy").filter(|_| number != 1) {
+        return format!("{number} {stem}cies");
+    }
     let ending = if noun.ends_with('s') { "es" } else { "s" };
     format!("{number} {noun}{}", if number == 1 { "" } else { ending })
 }

@@ -19,8 +19,8 @@ const KINDS: [(&str, &str, Sort); 5] = [
     ("", "Endpoints", Sort::Endpoints),
 ];
 
-/// The kinds that are read only for `k8s_gateway` and `multicluster`.
-const OPTIONAL: [Kind; 9] = [
+/// The kinds that are read only for `k8s_gateway`, `multicluster` and `dns_policy`.
+const OPTIONAL: [Kind; 10] = [
     Kind::Ingress,
     Kind::Gateway,
     Kind::ListenerSet,
@@ -30,6 +30,7 @@ const OPTIONAL: [Kind; 9] = [
     Kind::DnsEndpoint,
     Kind::Node,
     Kind::Import,
+    Kind::Policy,
 ];
 
 #[derive(Clone, Copy, PartialEq)]

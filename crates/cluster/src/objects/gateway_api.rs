@@ -88,7 +88,7 @@ fn allowed(field: &Tree, default: Allowed) -> Allowed {
 }
 
 /// An empty selector selects everything, and a missing one nothing.
-fn terms(selector: &Tree) -> Option<Vec<Requirement>> {
+pub(super) fn terms(selector: &Tree) -> Option<Vec<Requirement>> {
     let Tree::Map(_) = selector else { return None };
     let labels = selector.list("matchLabels").iter().map(|label| {
         Some(Requirement::In(label.text("key").into(), [label.text("value").into()].into()))

@@ -12,6 +12,7 @@ mod imports;
 mod plugin_annotations;
 mod pod_lifecycle;
 mod pod_spec;
+mod policy;
 mod tree;
 
 use prost::Message;

@@ -22,7 +22,13 @@ const KEYS: &[&str] = &[
     "port", "ports", "protocol", "reason", "recordTTL", "recordType", "resourceVersion",
     "resources", "rules", "sectionName", "selector", "spec", "status", "targets", "type", "value",
     "values", "version", "versions",
+    // Of a ClusterDNSPolicy.
+    "action", "domainNames", "lists", "mode", "namespaceSelector", "podSelector", "pods",
+    "priority", "subject",
 ];
+
+/// Under this key a map has the first of its keys that were skipped.
+const SKIPPED: &str = "";
 
 /// A field that is absent, or has another shape than expected, reads as empty.
 #[derive(Default)]
@@ -66,6 +72,22 @@ impl Tree {
 
     pub fn texts(&self, key: &str) -> Vec<String> {
         self.list(key).iter().map(|item| item.as_text().to_owned()).collect()
+    }
+
+    /// Fails unless this is a map with no other keys than these. `what` names it in the error.
+    pub fn expect_only(&self, what: &str, keys: &[&str]) -> Result<(), String> {
+        let Self::Map(fields) = self else {
+            return Err(format!("{what} must be a map of {}", keys.join(", ")));
+        };
+        let Some((key, value)) = fields.iter().find(|field| !keys.contains(&field.0)) else {
+            return Ok(());
+        };
+        let key = if *key == SKIPPED { value.as_text() } else { key };
+        Err(format!("{what} has no field {key:?}, only {}", keys.join(", ")))
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        !matches!(self.get(key), Self::Null)
     }
 
     /// In Unix seconds.
@@ -134,7 +156,12 @@ impl<'de> Visitor<'de> for AnyTree {
                     let value = AnyTree { is_labels: key == "matchLabels" };
                     fields.push((key, input.next_value_seed(value)?));
                 }
-                None => _ = input.next_value::<IgnoredAny>()?,
+                None => {
+                    input.next_value::<IgnoredAny>()?;
+                    if fields.iter().all(|field| field.0 != SKIPPED) {
+                        fields.push((SKIPPED, Tree::Scalar(key.into())));
+                    }
+                }
             }
         }
         Ok(if self.is_labels { Tree::List(labels.into()) } else { Tree::Map(fields.into()) })

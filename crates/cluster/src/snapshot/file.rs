@@ -11,7 +11,7 @@ use crate::protobuf::LARGEST_OBJECT;
 
 const MAGIC: &[u8; 8] = b"PORTOLAN";
 /// The format that is written. Every earlier one is read too.
-const VERSION: u32 = 3;
+const VERSION: u32 = 4;
 
 /// Says why a snapshot cannot be read.
 #[derive(Debug, thiserror::Error)]

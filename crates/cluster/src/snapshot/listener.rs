@@ -35,7 +35,7 @@ pub(super) struct AllowedRecord {
 }
 
 #[derive(Message)]
-struct TermRecord {
+pub(super) struct TermRecord {
     #[prost(string, tag = "1")]
     key: String,
     #[prost(uint32, tag = "2")]
@@ -118,7 +118,7 @@ impl From<Requirement> for TermRecord {
 }
 
 impl TermRecord {
-    fn into_requirement(self) -> Option<Requirement> {
+    pub fn into_requirement(self) -> Option<Requirement> {
         let (key, values) = (self.key, self.values.into_iter().collect());
         Some(match self.operator {
             0 => Requirement::In(key, values),

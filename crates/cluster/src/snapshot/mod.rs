@@ -4,6 +4,7 @@ mod claimant;
 mod directory;
 mod file;
 mod listener;
+mod policy;
 mod record;
 mod writer;
 

@@ -9,6 +9,7 @@ use portolan_records::{
 use prost::Message;
 
 use super::claimant::{ClaimantRecord, LabelRecord};
+use super::policy::PolicyRecord;
 use super::{Header, Identity};
 
 const NAMESPACE: u32 = 1;
@@ -18,6 +19,7 @@ const EXTERNAL_NAME_SERVICE: u32 = 4;
 const SLICE: u32 = 5;
 const POD: u32 = 6;
 const CLAIMANT: u32 = 7;
+const POLICY: u32 = 8;
 
 /// IANA's numbers.
 const PROTOCOLS: [(Protocol, u32); 3] =
@@ -66,9 +68,11 @@ pub(super) struct ObjectRecord {
     /// An imported slice's cluster.
     #[prost(string, tag = "22")]
     cluster: String,
-    /// A Namespace's.
+    /// A Namespace's or a Pod's.
     #[prost(message, repeated, tag = "23")]
     labels: Vec<LabelRecord>,
+    #[prost(message, optional, tag = "24")]
+    policy: Option<PolicyRecord>,
 }
 
 #[derive(Message)]
@@ -156,8 +160,15 @@ impl From<Object> for ObjectRecord {
                 addresses: records(endpoints),
                 ..named(SLICE, key)
             },
-            Object::Pod(Pod { key, addresses, host_network, .. }) => {
-                Self { addresses: ips(addresses), host_network, ..named(POD, key) }
+            Object::Pod(Pod { key, addresses, host_network, labels, .. }) => Self {
+                addresses: ips(addresses),
+                host_network,
+                labels: records(labels),
+                ..named(POD, key)
+            },
+            Object::Policy(policy) => {
+                let (name, policy) = (policy.name.clone(), Some(PolicyRecord::from(&*policy)));
+                Self { kind: POLICY, name, policy, ..Self::default() }
             }
         }
     }
@@ -174,11 +185,10 @@ impl ObjectRecord {
         // Only a Service has a Service's claimant, and only inside it.
         let is_service = matches!(self.kind, CLUSTER_IP_SERVICE..=EXTERNAL_NAME_SERVICE);
         let claimant = claimant.filter(|claimant| claimant.kind.is_core() == is_service);
+        let labels = self.labels.into_iter().map(LabelRecord::into_label).collect();
         let kind = match self.kind {
-            NAMESPACE => {
-                let labels = self.labels.into_iter().map(LabelRecord::into_label).collect();
-                return Some(Object::Namespace(Namespace { name: key.name, labels }));
-            }
+            NAMESPACE => return Some(Object::Namespace(Namespace { name: key.name, labels })),
+            POLICY => return Some(Object::Policy(self.policy?.into_policy(key.name)?.into())),
             CLAIMANT => return claimant.map(Object::Claimant),
             CLUSTER_IP_SERVICE => {
                 ServiceKind::ClusterIp(all(self.addresses, |record| record.ip())?)
@@ -195,7 +205,7 @@ impl ObjectRecord {
             }
             POD => {
                 let pod = Pod::new(key, all(self.addresses, |record| record.ip())?);
-                return Some(Object::Pod(Pod { host_network: self.host_network, ..pod }));
+                return Some(Object::Pod(Pod { host_network: self.host_network, labels, ..pod }));
             }
             _ => return None,
         };

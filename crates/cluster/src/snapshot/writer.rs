@@ -43,7 +43,8 @@ impl<'a> SnapshotWriter<'a> {
             // These show in the resources.
             gateways_only: _,
             multicluster: _,
-            // A snapshot identifies no client: its addresses may have passed to other pods.
+            policies: _,
+            // Only policies trust a snapshot's pods, and with them these are always true.
             clients: _,
             pod_labels: _,
             origin: _,

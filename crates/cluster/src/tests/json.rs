@@ -120,3 +120,20 @@ fn a_snapshot_of_version_3_keeps_listeners_and_their_sets() {
     let stored = include_bytes!("../../fixtures/version-3.snapshot");
     assert_stored(stored, 3, ";optional=httproutes,gateways,claims", objects);
 }
+
+#[test]
+fn a_snapshot_of_version_4_keeps_policies_and_the_labels_that_they_select_by() {
+    let settings = Settings {
+        policies: true,
+        pods: true,
+        clients: true,
+        pod_labels: true,
+        ..Settings::new(Origin::Manifests(Vec::new()))
+    };
+    let path = format!("{}/fixtures/version-4.yaml", env!("CARGO_MANIFEST_DIR"));
+    let objects = Manifests::new(vec![path.into()], Resource::all_of(&settings).unwrap()).objects();
+    let objects = Vec::from_iter(settings.store().filled(objects.unwrap()).objects());
+    assert_eq!(objects.iter().filter(|object| object.kind() == Kind::Policy).count(), 2);
+    let stored = include_bytes!("../../fixtures/version-4.snapshot");
+    assert_stored(stored, 4, ";optional=clusterdnspolicies", objects);
+}

@@ -101,8 +101,8 @@ fn any_flipped_bit_or_wrong_length_is_noticed() {
 #[test]
 fn a_later_version_is_named() {
     let mut bytes = VERSION_1.to_vec();
-    bytes[11] = 4;
-    assert!(matches!(snapshot::read(&bytes), Err(Unreadable::Version(4))));
+    bytes[11] = 5;
+    assert!(matches!(snapshot::read(&bytes), Err(Unreadable::Version(5))));
 }
 
 #[test]

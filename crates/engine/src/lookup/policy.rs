@@ -117,7 +117,7 @@ impl Lookup<'_> {
     }
 
     /// Keeps only the aliases that lead to `name`, as if its own lookup had given nothing.
-    fn cut_chain(&mut self, name: Name<'_>, mark: Mark) {
+    pub fn cut_chain(&mut self, name: Name<'_>, mark: Mark) {
         self.spare.reset(MAX_MESSAGE);
         let is_alias = |it: &Record<'_>| {
             it.section == Section::Answer && matches!(it.rtype, Type::CNAME | Type::DNAME)

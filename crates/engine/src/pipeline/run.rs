@@ -16,7 +16,7 @@ use crate::doubt::Doubt;
 use crate::fetches::Fetches;
 use crate::lookup::{Interrupt, Lookup, Notes, Pause};
 use crate::request::Request;
-use crate::steps::tsig;
+use crate::steps::{dns_policy, tsig};
 use crate::{Answered, Ending, Forwarded, Limit, Outcome, Pods, Reason, Route};
 
 /// What a UDP datagram can carry over IPv4.
@@ -142,6 +142,7 @@ impl<O: Observer> Batch<'_, O> {
         if matches!(lookup.answer.rcode, Rcode::SERVFAIL | Rcode::REFUSED) {
             drop_records(lookup.answer);
         }
+        dns_policy::settle(&mut lookup);
         router.expire_if_provisional(&mut lookup);
         if let Some(route) = with_options {
             crate::options::reply(&route.block, &mut lookup);
@@ -178,7 +179,7 @@ impl<O: Observer> Batch<'_, O> {
                 cause: notes.cause.as_deref(),
                 cache: notes.cache,
                 upstream: notes.upstream.as_deref(),
-                policy: None,
+                policy: notes.denial.map(|denial| denial.decision(clusters)),
             }),
             Err(by) => Ending::Dropped { query, by },
         };

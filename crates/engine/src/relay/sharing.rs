@@ -8,7 +8,7 @@ pub(crate) fn treats_clients_alike(block: &Block, needs: &BlockNeeds) -> bool {
     use Directive::*;
     let mut enabled = Directive::ALL.into_iter().filter(|&directive| block.enables(directive));
     enabled.all(|directive| match directive {
-        Autopath | Template | Tsig | View | Whoami => false,
+        Autopath | DnsPolicy | Template | Tsig | View | Whoami => false,
         Acl => block.acl.iter().flat_map(|acl| &acl.rules).all(|rule| rule.sources.is_none()),
         Kubernetes => block.kubernetes.iter().all(|own| own.isolate.is_none()),
         K8sGateway => needs.gateway.iter().all(|own| own.isolate.is_none()),

@@ -10,6 +10,7 @@ mod autopath;
 mod autopath_lookahead;
 mod autopath_pods;
 mod dns64;
+mod dns_policy;
 mod expressions;
 mod fixed_answers;
 mod hosts;

@@ -76,12 +76,17 @@ impl Server {
         let (mut worker, mut out) = (Worker::default(), Vec::new());
         let mut batch = Batch::new(&self.pipeline, &mut worker, Instant::now());
         assert!(batch.handle(&query(question), &client(address), &mut out).is_none());
+        Self::text_of(&out)
+    }
+
+    /// A reply as [`Self::ask`] gives it.
+    pub fn text_of(out: &[u8]) -> String {
         if out.is_empty() {
             return "no reply".into();
         }
-        let answer = Reply::parse(&out).unwrap().read_answer().unwrap();
+        let answer = Reply::parse(out).unwrap().read_answer().unwrap();
         let mut text = answer.rcode.to_string() + if answer.authoritative { " aa" } else { "" };
-        let edns = Message::from_vec(&out).unwrap().edns.unwrap();
+        let edns = Message::from_vec(out).unwrap().edns.unwrap();
         if let Some(EdnsOption::Unknown(_, error)) = edns.option(EXTENDED_ERROR.into()) {
             text += &format!(" ede={}", error[1]);
         }
@@ -119,6 +124,7 @@ pub fn store_of(files: Vec<PathBuf>) -> Store {
         clients: true,
         pod_labels: true,
         zones: true,
+        policies: true,
         ..Settings::new(origin)
     };
     let runtime = Builder::new_current_thread().build().unwrap();

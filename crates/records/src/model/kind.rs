@@ -31,6 +31,8 @@ pub enum Kind {
     Import,
     /// The object is an EndpointSlice of a ServiceImport.
     ImportSlice,
+    /// The object is a ClusterDNSPolicy.
+    Policy,
 }
 
 impl Kind {
@@ -50,6 +52,7 @@ impl Kind {
             Self::DnsEndpoint => "DNSEndpoint",
             Self::Node => "Node",
             Self::Import => "ServiceImport",
+            Self::Policy => "ClusterDNSPolicy",
         }
     }
 
@@ -70,6 +73,6 @@ impl Kind {
 
     /// Returns whether objects of this kind are in a namespace.
     pub fn is_namespaced(self) -> bool {
-        !matches!(self, Self::Namespace | Self::Node)
+        !matches!(self, Self::Namespace | Self::Node | Self::Policy)
     }
 }

@@ -111,6 +111,11 @@ impl State {
         owner
     }
 
+    /// Returns each pod whose status has `address` as its own, even a pod that should have ended.
+    pub fn holders_of(&self, address: IpAddr) -> impl Iterator<Item = &ClientPod> {
+        self.clients.get(address.to_canonical()).map(|pod| &**pod).filter(|pod| !pod.host_network)
+    }
+
     /// Returns the value of one of a namespace's labels.
     pub(crate) fn namespace_label(&self, namespace: &[u8], key: &str) -> Option<&[u8]> {
         packed::label(self.namespace(namespace)?.labels.as_deref()?, key)

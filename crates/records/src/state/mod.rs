@@ -8,6 +8,7 @@ mod endpoints;
 mod hash;
 mod newcomer;
 mod pieces;
+mod policy;
 mod ranges;
 mod service;
 
@@ -16,6 +17,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use arc_swap::{ArcSwap, Guard};
+use portolan_policy::Policies;
 use portolan_wire::{Name, NameBuf};
 
 use crate::gateway::Table;
@@ -104,6 +106,7 @@ pub struct State {
     pub(crate) gateways: Arc<[Table]>,
     /// The ServiceImports, as the Services of a cluster of their own.
     pub(crate) imports: Option<Arc<State>>,
+    pub(crate) policies: Arc<Policies>,
     /// The namespace of the server's own pod, if that is in this cluster.
     pub(crate) own_namespace: Option<Arc<str>>,
     /// A bit for each kind whose first list is still to come.

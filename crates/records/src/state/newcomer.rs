@@ -127,6 +127,26 @@ impl<'a> Newcomer<'a> {
         claimants.take_while(move |_| is_credible)
     }
 
+    /// Returns every starting pod that the client could be, or `None` if there are too many.
+    ///
+    /// They are those of the address's node, or of all nodes if ranges do not show which that is.
+    /// Pods that came after `latest`, in seconds since 1970, are left out.
+    pub fn possible_pods(self, latest: u64) -> Option<Vec<&'a ClientPod>> {
+        let mut pods = Vec::from_iter(self.on_node());
+        let has_too_many = self.on_node.is_none()
+            && self.state.starting.by_node.any_within(&[0; 4], 0, &mut |(_, pod)| {
+                pods.extend(pod.lifecycle.node.map(|_| &**pod));
+                pods.len() > MAX_EXAMINED
+            });
+        pods.retain(|pod| {
+            !pod.host_network
+                && u64::from(pod.lifecycle.since) <= latest
+                && (!self.is_overdue || pod.is_slow())
+        });
+        pods.extend(self.claimants());
+        (!has_too_many).then_some(pods)
+    }
+
     fn on_node(self) -> impl Iterator<Item = &'a ClientPod> {
         self.on_node.unwrap_or_default().iter().map(|entry| &*entry.1)
     }

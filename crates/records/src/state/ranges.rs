@@ -27,6 +27,18 @@ const NETWORK_NIBBLES: [usize; 2] = [4, 12];
 impl State {
     /// Returns the node whose pods get addresses such as this one.
     pub(super) fn node_of(&self, address: IpAddr) -> Option<NodeId> {
+        self.range_of(address).filter(|&(_, is_reserved)| !is_reserved).map(|(node, _)| node)
+    }
+
+    /// Returns whether a pod could be given this address: it lies among the pods', and is not one
+    /// that a node keeps for itself.
+    pub fn may_be_a_pods(&self, address: IpAddr) -> bool {
+        let range = || self.range_of(address.to_canonical());
+        self.is_among_pods(address) && range().is_none_or(|(_, is_reserved)| !is_reserved)
+    }
+
+    /// Returns the node whose range holds the address, and whether it is one of the reserved ones.
+    fn range_of(&self, address: IpAddr) -> Option<(NodeId, bool)> {
         let (own, sizes) = (bits(address), if address.is_ipv4() { USUAL_V4 } else { USUAL_V6 });
         let has_pods =
             |&&size: &&u32| self.clients.any_within(address, nibbles(address, size), |_, _| true);
@@ -56,7 +68,8 @@ impl State {
                 return None;
             }
         }
-        nearest.filter(|&(distance, _)| distance <= size && own % (1 << size) >= RESERVED)?.1
+        let node = nearest.filter(|&(distance, _)| distance <= size)?.1?;
+        Some((node, own % (1 << size) < RESERVED))
     }
 
     /// Returns whether pods have addresses in the same network as this one.

@@ -12,6 +12,7 @@ use std::sync::Arc;
 
 use optional::OptionalObjects;
 use packed_map::{PackedMap, Put};
+use portolan_policy::Policies;
 
 use crate::bytes::{Cursor, Pack};
 use crate::gateway::Builder;
@@ -44,6 +45,7 @@ pub struct Store {
     gateways: Vec<GatewayRules>,
     builder: Arc<Builder>,
     stale_gateways: bool,
+    stale_policies: bool,
     /// How many rebuilds of the tables have begun.
     rebuilds: u64,
     /// The last of them has not ended.
@@ -132,6 +134,9 @@ impl Store {
         }
         self.refresh_services();
         self.refresh_imports();
+        if take(&mut self.stale_policies) {
+            self.next.policies = Arc::new(Policies::new(self.optional.policies()));
+        }
         take(&mut self.stale_namespaces).into_iter().for_each(|key| self.refresh_namespace(&key));
         self.next.counts = Counts {
             namespaces: self.namespaces.len(),
@@ -191,9 +196,10 @@ impl Store {
             }
             Object::Pod(pod) => self.put_pod(pod),
             Object::Slice(slice) => self.put_slice(slice),
-            Object::Claimant(_) | Object::Import(_) | Object::ImportSlice(..) => {
-                self.put_optional(object)
-            }
+            Object::Claimant(_)
+            | Object::Import(_)
+            | Object::ImportSlice(..)
+            | Object::Policy(_) => self.put_optional(object),
         }
     }
 

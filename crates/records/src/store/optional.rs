@@ -1,7 +1,9 @@
-//! The objects that only `k8s_gateway` and `multicluster` need.
+//! The objects that only `k8s_gateway`, `multicluster` and `dns_policy` need.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+
+use portolan_policy::Policy;
 
 use crate::{Claimant, Endpoint, Keep, Key, Kind, Object, Slice, fits_label};
 
@@ -61,6 +63,13 @@ impl OptionalObjects {
 
     pub fn claimants(&self) -> impl Iterator<Item = (&(Kind, Key), &Arc<Claimant>)> {
         self.0.iter().filter_map(|(place, entry)| Some((place, entry.claimant()?)))
+    }
+
+    pub fn policies(&self) -> impl Iterator<Item = Arc<Policy>> {
+        self.0.values().filter_map(|entry| match &entry.object {
+            Kept::Other(object) if let Object::Policy(policy) = &**object => Some(policy.clone()),
+            _ => None,
+        })
     }
 
     pub fn claimant(&self, kind: Kind, key: &Key) -> Option<&Arc<Claimant>> {

@@ -116,9 +116,10 @@ impl Store {
         }
     }
 
-    /// A change that is not to the imports is to the claims.
+    /// A change that is not to the imports is to the claims or the policies.
     fn pass_on(&mut self, kind: Kind, key: &Key, to_imports: Option<Change>) {
         self.changed = true;
+        self.stale_policies |= kind == Kind::Policy;
         let Some(change) = to_imports else {
             let is_read = |rules: &GatewayRules| rules.needs().contains(&kind);
             if self.gateways.iter().any(is_read) {

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use k8s_openapi::jiff::Timestamp;
 use portolan_corefile::config::{LogClasses, LogPart};
-use portolan_engine::{Answered, Block, Outcome};
+use portolan_engine::{Answered, Block, Outcome, PolicyEffect};
 use portolan_wire::{Answer, MAX_MESSAGE, Rcode, Section, Type};
 use serde_json::{Value, json};
 
@@ -15,13 +15,20 @@ use crate::output;
 pub fn write(block: &Block, outcome: &Outcome<'_>, answered: &Answered<'_>) {
     let name = answered.query.question.name;
     if let Some(rule) = block.config.log.iter().find(|rule| rule.names.covers(name))
-        && is_logged(rule.classes, answered.answer)
+        && (is_logged(rule.classes, answered.answer)
+            || (rule.classes.denial && answered.policy.is_some()))
     {
         let mut line = String::with_capacity(160);
         if rule.format != [LogPart::Json] {
             line.push_str("[INFO] ");
         }
         _ = format(&mut line, &rule.format, block, outcome, answered);
+        if let Some(decision) = answered.policy.filter(|_| rule.format != [LogPart::Json]) {
+            _ = match decision.effect {
+                PolicyEffect::Denied => write!(line, " denied by {decision}"),
+                PolicyEffect::WouldDeny => write!(line, " would be denied by {decision}"),
+            };
+        }
         output::line(line);
     }
 }
@@ -106,6 +113,9 @@ fn json(block: &Block, outcome: &Outcome<'_>, answered: &Answered<'_>) -> Value 
         "duration": outcome.received.elapsed().as_secs_f64(),
         "directive": answered.reason.directive().map(|directive| directive.name()),
         "upstream": answered.upstream.map(|upstream| &*upstream.address),
+        "policy": answered.policy.map(|decision| {
+            json!({"name": decision.policy, "rule": decision.rule, "effect": decision.effect.name()})
+        }),
         "view": block.config.view.as_ref().map(|view| &view.name),
     })
 }

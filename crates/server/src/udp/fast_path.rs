@@ -1,10 +1,10 @@
 //! With kubeadm's directives and a zone, answers, denials and cache hits over UDP allocate nothing.
 
 use std::net::UdpSocket;
+use std::path::Path;
 
-use portolan_cluster::{Origin, Settings};
+use portolan_cluster::{Origin, Overrides};
 use portolan_engine::Blocks;
-use portolan_records::{Keep, Store};
 use portolan_wire::{Answer, NameBuf, Query, Rcode, Reply, Section, Type};
 
 use super::*;
@@ -73,14 +73,50 @@ fn answer_once(upstream: &UdpSocket) {
 
 #[test]
 fn nothing_is_allocated_from_receiving_to_sending() {
+    ensure_no_allocation("", None, &[]);
+}
+
+/// The cached name is one that a policy in `Audit` would deny, so each hit is counted for a rule.
+#[test]
+fn nothing_is_allocated_under_a_thousand_policies() {
+    let policy = |name: &str, mode: &str, app: &str, denied: &str| {
+        format!(
+            "---\nkind: ClusterDNSPolicy\nmetadata: {{name: {name}}}\nspec: {{priority: 1, mode: {mode}, \
+             subject: {{pods: {{namespaceSelector: {{}}, podSelector: {{matchLabels: {{app: {app}}}}}}}}}, \
+             rules: [{{action: Deny, domainNames: ['{denied}'], lists: [none]}}]}}\n"
+        )
+    };
+    let mut text =
+        "kind: Pod\nmetadata: {name: a, labels: {app: a7}}\nstatus: {podIP: 127.0.0.1}\n"
+            .to_owned();
+    text.extend((0..1000).map(|n| policy(&format!("p{n}"), "Enforce", &format!("a{n}"), "*.test")));
+    text += &policy("trial", "Audit", "a7", "*");
+    let file = tempfile::Builder::new().suffix(".yaml").tempfile().unwrap();
+    std::fs::write(&file, text).unwrap();
+    let denied = [("a.Denied.test", Type::A, Rcode::NXDOMAIN, 0)];
+    ensure_no_allocation("dns_policy", Some(file.path()), &denied);
+}
+
+fn ensure_no_allocation(
+    directive: &str,
+    manifest: Option<&Path>,
+    more: &[(&'static str, Type, Rcode, usize)],
+) {
     top::enable();
     let runtime = tokio::runtime::Runtime::new().unwrap();
-    let settings = Settings::new(Origin::Manifests(vec!["examples/cluster".into()]));
-    let objects = runtime.block_on(portolan_cluster::load(&settings)).unwrap();
-    let reader = Arc::new(Store::with_objects(Keep::default(), objects).reader());
     let upstream = socket();
-    let corefile = COREFILE.replace("UPSTREAM", &upstream.local_addr().unwrap().to_string());
+    let address = upstream.local_addr().unwrap();
+    let corefile = COREFILE.replace("UPSTREAM", &format!("{address}\n{directive}"));
     let config = portolan_corefile::parse(&corefile, 53).unwrap().config;
+    let paths = [Path::new("../../examples/cluster")]
+        .into_iter()
+        .chain(manifest)
+        .map(Path::to_owned)
+        .collect();
+    let overrides = Overrides { origin: Some(Origin::Manifests(paths)), ..Overrides::default() };
+    let settings = overrides.settings(config.needs()[0].kubernetes.as_ref().unwrap());
+    let objects = runtime.block_on(portolan_cluster::load(&settings)).unwrap();
+    let reader = Arc::new(settings.store().filled(objects).reader());
     let blocks =
         Blocks::new(&config, &Blocks::default(), runtime.handle(), |_| Ok(reader.clone())).unwrap();
     let pipeline = Pipelines::new(&blocks, runtime.handle()).make("dns://:53", |_, _| true);
@@ -104,7 +140,7 @@ fn nothing_is_allocated_from_receiving_to_sending() {
 
     let mut round = || {
         let mut allocations = 0;
-        for (name, qtype, rcode, answers) in QUERIES {
+        for &(name, qtype, rcode, answers) in QUERIES.iter().chain(more) {
             let (reply, allocated) = ask(name, qtype);
             allocations += allocated;
             assert_eq!(

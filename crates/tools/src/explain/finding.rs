@@ -17,6 +17,8 @@ const MOST_NAMED: usize = 5;
 pub enum Cause {
     OtherResolver,
     Blocked,
+    Denied,
+    ListNotLoaded,
     Hidden,
     NoView,
     ZoneNotLoaded,
@@ -71,6 +73,8 @@ pub enum Cause {
     Directive,
     Alias,
     Found,
+    Audited,
+    Allowed,
     Isolated,
     View,
     DependsOnClient,

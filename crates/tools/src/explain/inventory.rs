@@ -66,7 +66,7 @@ impl Inventory {
             Object::Pod(pod) => self.pods.push(pod),
             Object::Import(import) => _ = self.imports.insert(import.key.clone(), import),
             Object::ImportSlice(slice, cluster) => self.import_slices.push((slice, cluster)),
-            Object::Claimant(_) => {}
+            Object::Claimant(_) | Object::Policy(_) => {}
         }
     }
 }

@@ -14,6 +14,7 @@ mod inventory;
 mod isolation;
 mod nearest;
 mod outside;
+mod policy;
 mod port;
 mod report;
 mod reverse;

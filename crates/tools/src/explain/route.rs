@@ -15,7 +15,7 @@ use super::finding::{Cause, Finding};
 use super::inventory::Inventory;
 use super::outside::OutsideNames;
 use super::report::{Report, ServiceReport};
-use super::{acl, authority, gateway, isolation, view, zone};
+use super::{acl, authority, gateway, isolation, policy, view, zone};
 use crate::inspect::Inspection;
 use crate::present::{bare, time};
 
@@ -123,7 +123,10 @@ impl<'a> Reporter<'a> {
             for mut finding in
                 claimed.chain(self.explain_hop(hop, &decisions, catalog, place == 0, from))
             {
-                if finding.cause == Cause::Alias && hop.rcode == Rcode::NXDOMAIN {
+                if finding.cause == Cause::Alias
+                    && hop.rcode == Rcode::NXDOMAIN
+                    && !policy::has_denied(&decisions)
+                {
                     finding.cause = Cause::DanglingAlias;
                     finding.reason += " That name does not exist, so the alias dangles.";
                     finding.cure = Some(DANGLING_CURE.into());
@@ -150,6 +153,7 @@ impl<'a> Reporter<'a> {
         {
             report.findings.truncate(at + 1);
         }
+        report.findings.extend(policy::findings(&decisions));
         report.findings.extend(view::taken(self.blocks, &hops));
         report.findings.extend(acl::may_block(&decisions, &hops, &answer, from));
         Ok(report)
@@ -195,7 +199,7 @@ impl<'a> Reporter<'a> {
                     .because(format!("{text} is in a zone of `k8s_external`, and does not exist."))
                     .cure("SERVICE.NAMESPACE exists there once the Service has externalIPs or a load balancer."),
             ],
-            Some(Directive::K8sGateway) => Vec::new(),
+            Some(Directive::K8sGateway | Directive::DnsPolicy) => Vec::new(),
             Some(Directive::File | Directive::Auto | Directive::Secondary) => {
                 let own = authority::explain(&self.explainer.zones(), hop);
                 in_cluster.filter(|_| hop.rcode != Rcode::NOERROR).into_iter().chain(own).collect()
@@ -259,8 +263,8 @@ fn unfollowed<'a>(answer: &'a Answer, qtype: Type, hops: &[Hop]) -> Option<Name<
     let last = answer.section(Section::Answer).last()?;
     let target = last.target().filter(|_| last.rtype == Type::CNAME)?;
     let was_asked = hops.iter().any(|hop| hop.name.as_name() == target);
-    let by_us = hops
-        .last()
-        .is_some_and(|hop| !matches!(hop.directive, Some(Directive::Forward | Directive::Cache)));
+    let by_us = hops.last().is_some_and(|hop| {
+        !matches!(hop.directive, Some(Directive::Forward | Directive::Cache | Directive::DnsPolicy))
+    });
     (by_us && !was_asked && !matches!(qtype, Type::CNAME | Type::ANY)).then_some(target)
 }

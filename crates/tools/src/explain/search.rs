@@ -141,7 +141,7 @@ impl Resolver {
                     Some(&report.name) == at_home.as_ref()
                 }
                 // Nobody expects an upstream to know `web.shop`.
-                Some(Cause::Outside | Cause::Forwarded | Cause::UpstreamFailed) => {
+                Some(Cause::Outside | Cause::Denied | Cause::Forwarded | Cause::UpstreamFailed) => {
                     is_short && is_as_typed
                 }
                 cause => cause.is_none(),

@@ -127,7 +127,7 @@ impl Zone<'_> {
 fn doubtful(object: &Object, names: &mut BTreeSet<(String, Type)>) {
     match object {
         Object::Service(Service { kind: ServiceKind::ExternalName(_), .. }) | Object::Pod(_) => {}
-        Object::Claimant(_) | Object::Import(_) | Object::ImportSlice(..) => {}
+        Object::Claimant(_) | Object::Policy(_) | Object::Import(_) | Object::ImportSlice(..) => {}
         Object::Namespace(namespace) => {
             names.insert((format!("{MADE_UP}.{}", namespace.name), Type::A));
         }

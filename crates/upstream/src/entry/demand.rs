@@ -2,7 +2,7 @@
 //!
 //! Workers update it without a lock. Two that race lose one sample, which an estimate can bear.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv6Addr};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 /// Uses must be this many seconds apart to count as two. One `getaddrinfo` may ask for an entry
@@ -45,6 +45,8 @@ pub(crate) struct Demand {
     /// The last two clients, and above them the second in which they last changed. With only one,
     /// a pod could have its neighbours' names charged to its own overspent share.
     clients: AtomicU64,
+    /// The halves of a recent client's address, in IPv6 form. Refreshes are made on its behalf.
+    sponsor: [AtomicU64; 2],
 }
 
 impl Demand {
@@ -55,6 +57,7 @@ impl Demand {
             long_gap: FIRST_GAP.into(),
             unrefreshed_expiry: 0.into(),
             clients: 0.into(),
+            sponsor: Default::default(),
         }
     }
 
@@ -65,6 +68,7 @@ impl Demand {
             long_gap: self.long_gap.load(Relaxed).into(),
             unrefreshed_expiry: self.unrefreshed_expiry.load(Relaxed).into(),
             clients: self.clients.load(Relaxed).into(),
+            sponsor: self.sponsor.each_ref().map(|half| half.load(Relaxed).into()),
         }
     }
 
@@ -93,6 +97,21 @@ impl Demand {
         if id != latest && id != earlier && (word >> (2 * ID_BITS) != second || earlier == 0) {
             self.clients.store((second << ID_BITS | latest) << ID_BITS | id, Relaxed);
         }
+    }
+
+    pub fn note_sponsor(&self, address: IpAddr) {
+        let bits = match address {
+            IpAddr::V4(address) => address.to_ipv6_mapped().to_bits(),
+            IpAddr::V6(address) => address.to_bits(),
+        };
+        self.sponsor[0].store((bits >> 64) as u64, Relaxed);
+        self.sponsor[1].store(bits as u64, Relaxed);
+    }
+
+    /// The first client in the last second that had any.
+    pub fn sponsor(&self) -> IpAddr {
+        let [high, low] = self.sponsor.each_ref().map(|half| u128::from(half.load(Relaxed)));
+        Ipv6Addr::from_bits(high << 64 | low).to_canonical()
     }
 
     /// The last two clients, which are the same if there has been only one.

@@ -1,6 +1,6 @@
 //! Finds the entries that are in use, and chooses those that the upstreams' budgets have room for.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -27,6 +27,10 @@ pub(super) trait Source {
     fn origin(&self, name: Name<'_>) -> Origin;
     /// Every upstream that a lookup of `name` could reach.
     fn upstreams(&self, name: Name<'_>) -> Vec<SocketAddr>;
+    /// Whether `client` may still have `name` sent upstream.
+    fn permits(&self, _name: Name<'_>, _client: IpAddr) -> bool {
+        true
+    }
 }
 
 /// Where the entries of one [`Origin`] are cached and fetched.
@@ -105,9 +109,11 @@ impl<S: Source> Survey<S> {
     }
 }
 
-/// False once a reload or a changed resolv.conf has sent the entry's name to other upstreams.
+/// False once a reload or a changed resolv.conf has sent the entry's name to other upstreams,
+/// or a policy has denied it to the client that used it.
 pub(super) fn is_served(source: &impl Source, entry: &Entry) -> bool {
-    source.origin(entry.packed.name()).upstreams == entry.upstreams
+    let name = entry.packed.name();
+    source.origin(name).upstreams == entry.upstreams && source.permits(name, entry.demand.sponsor())
 }
 
 /// In refreshes a second.

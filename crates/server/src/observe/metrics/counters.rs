@@ -10,6 +10,7 @@ use portolan_histogram::{Buckets, SharedHistogram};
 use portolan_upstream::QueryTime;
 use portolan_wire::{Class, Rcode, Type};
 
+use super::denials::Denials;
 use crate::lock;
 use crate::observe::per_thread::Count;
 
@@ -68,6 +69,7 @@ pub struct Counters {
     pub cache_denials: Count,
     pub cache_misses: Count,
     pub cache_stale: Count,
+    pub denials: Denials,
     /// The directives' own counts. Only a scrape ever contends for the lock, and only to copy them.
     pub events: Mutex<HashMap<Occurrence, u64, foldhash::fast::RandomState>>,
 }
@@ -110,6 +112,9 @@ impl Counters {
         self.response_sizes[transport].observe(f64::from(written.len as u32), 1);
         if query.dnssec_ok() {
             self.dnssec_ok.add(1);
+        }
+        if let Some(decision) = answered.policy {
+            self.denials.count(decision);
         }
         if cache != CacheUse::default() {
             self.cache_successes.add(cache.successes.into());

@@ -5,6 +5,7 @@
 mod blocks;
 mod clusters;
 mod counters;
+mod denials;
 mod process;
 mod queries;
 mod scope;

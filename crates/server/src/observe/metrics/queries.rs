@@ -15,6 +15,7 @@ pub fn export(out: &mut Exposition) {
         for counters in scope.threads() {
             queries(out, &scope, &counters);
             events(out, &scope, &counters);
+            counters.denials.export(out, &scope.server);
         }
     }
 }

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 pub use parse::parse_selector;
 
 /// One term of a label selector. Each holds the label's key first.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Requirement {
     /// The label is set: `key`.
     Exists(String),
@@ -25,7 +25,7 @@ pub enum Requirement {
 
 impl Requirement {
     /// Returns whether the term holds for an object whose labels `value_of` looks up.
-    pub(crate) fn holds<'a>(&self, value_of: &dyn Fn(&str) -> Option<&'a str>) -> bool {
+    pub fn holds<'a>(&self, value_of: &dyn Fn(&str) -> Option<&'a str>) -> bool {
         match self {
             Self::Exists(key) => value_of(key).is_some(),
             Self::DoesNotExist(key) => value_of(key).is_none(),
