@@ -1,4 +1,4 @@
-# Publishes and signs a tagged release. docs/releases.md lists the variable and secrets that it needs.
+# Publishes and signs a tagged release. docs/development/releasing.md lists the variable and secrets that it needs.
 name: Release
 
 on:

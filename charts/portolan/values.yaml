@@ -26,7 +26,7 @@ service:
 clusterDomain: cluster.local
 # Names under pod.<clusterDomain>: verified (if empty), insecure or disabled.
 pods: ""
-# Hide each namespace's names from the pods of others. See docs/identity.md.
+# Hide each namespace's names from the pods of others. See docs/reference/identity.md.
 isolate:
   enabled: false
   # Namespaces with the same value of this label see each other.
@@ -35,10 +35,10 @@ isolate:
   except: []
   # Networks whose clients see everything unless they are pods, such as the nodes'.
   trust: []
-# Answer a pod's first query with the name that its search would end at. See docs/configuration.md#autopath.
+# Answer a pod's first query with the name that its search would end at. See docs/reference/directives.md#autopath.
 # Firewalls that read DNS replies then see another name than the one that they allow.
 autopath: false
-# Serve the host names of Ingresses, routes and teams' records. See docs/hostnames.md.
+# Serve the host names of Ingresses, routes and teams' records. See docs/reference/hostnames.md.
 # With a corefile of your own, zones, resources and `multicluster` only grant the permissions, and the rest are an error.
 gateway:
   # Only names in these zones are taken, such as [corp.example]. With none, this is off.
@@ -54,7 +54,7 @@ gateway:
   fallthrough: true
   # Such as {zone: team-a.corp.example, namespaces: [team-a]}, or with `namespaceLabels: team=a`.
   owners: []
-# Serve clusterset.local from ServiceImports. See docs/multicluster.md.
+# Serve clusterset.local from ServiceImports. See docs/reference/records.md#other-clusters.
 multicluster: false
 # Seconds for which clients may keep a cluster record. 5 if empty.
 ttl:
@@ -63,7 +63,7 @@ upstreams: [/etc/resolv.conf]
 # Zones with their own servers, such as {corp.example: [192.0.2.53]}.
 stubDomains: {}
 # Other names for Services, such as {login.example.com: web.shop.svc.cluster.local}. A first label of * stands for any one.
-# docs/recipes.md has an example of this value and of the next six.
+# docs/guide/recipes.md has an example of this value and of the next six.
 rewrites: {}
 # Fixed addresses, such as {nas.example.com: [192.0.2.7]}.
 hosts: {}
@@ -124,7 +124,7 @@ extraEnv: []
 extraVolumes: []
 extraVolumeMounts: []
 
-# A server on each node, which answers that node's pods. It needs takeOver and Kubernetes 1.34. See docs/node.md.
+# A server on each node, which answers that node's pods. It needs takeOver and Kubernetes 1.34. See docs/guide/node.md.
 node:
   enabled: false
   # full: the same Corefile as the central replicas, following the API server. cache: a cache of those replicas.

@@ -18,7 +18,7 @@ pub fn root() -> PathBuf {
     root
 }
 
-/// The manifests of the example in docs/records.md.
+/// The manifests of the example in docs/reference/records.md.
 pub fn example_cluster() -> PathBuf {
     root().join("examples/cluster")
 }

@@ -95,7 +95,7 @@ fn the_example_answers_as_the_manual_says() {
     let example = "-conf examples/ingress/Corefile --manifests examples/ingress";
     let zone = text(&format!("records corp.example {example}"), None);
     assert!(zone.contains("shop.corp.example. 60 IN A 203.0.113.10"), "{zone}");
-    let manual = include_str!("../../docs/hostnames.md");
+    let manual = include_str!("../../docs/reference/hostnames.md");
     let said = text(&format!("explain login.corp.example {example}"), None);
     assert!(said.contains("DNSEndpoint team-a/records"), "{said}");
     assert!(said.lines().all(|line| manual.contains(line)), "{said}");

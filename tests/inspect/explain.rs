@@ -8,7 +8,7 @@ use crate::{check, corefile, json, refusal, text};
 fn a_deployments_pod_has_no_hostname() {
     let shown = text("explain grafana-7764f5b4d7-28ngk.grafana-headless.logging.$S", None);
     assert!(shown.contains("Its name is 10-244-2-129.grafana-headless.logging.svc.cluster.local"));
-    assert!(include_str!("../../docs/troubleshooting.md").contains(&shown), "{shown}");
+    assert!(include_str!("../../docs/guide/troubleshooting.md").contains(&shown), "{shown}");
 }
 
 #[test]

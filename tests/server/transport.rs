@@ -1,4 +1,4 @@
-//! What docs/records.md says under "On the wire".
+//! What docs/reference/records.md says under "On the wire".
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;

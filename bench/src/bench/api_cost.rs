@@ -29,9 +29,8 @@ const API_MEMORY: Measure = measure("The API server's peak memory", "MiB");
 /// How long the metering goes on after a replica is current, for its last requests.
 const TAIL: Duration = Duration::from_secs(3);
 
-/// Text for a marked section of a page in `docs`.
+/// Text for a marked section of the benchmark's page.
 pub struct Section {
-    pub page: &'static str,
     pub name: &'static str,
     pub text: String,
 }
@@ -166,7 +165,7 @@ impl Bench {
         }
         self.add_section("api-fleet", &format!("{count} replicas, through a restart"), &results)?;
         let text = self.estimate(&results, bare, idle)?;
-        self.sections.push(Section { page: "cluster.md", name: "estimate", text });
+        self.sections.push(Section { name: "estimate", text });
         Ok(())
     }
 
@@ -223,7 +222,7 @@ impl Bench {
             text += &format!(". CoreDNS {}", crate::rig::version(&who.program, "-version")?);
         }
         text += &format!(".\n\n{}\n{}", results.figures(&clients), results.notes());
-        self.sections.push(Section { page: "performance.md", name, text });
+        self.sections.push(Section { name, text });
         Ok(())
     }
 }

@@ -12,8 +12,8 @@ use anyhow::{Result, ensure};
 use portolan_load::questions::Mix;
 use portolan_load::udp::{self, Pace};
 use portolan_load::zone;
+use testbed::sandbox;
 use testbed::server::{Launch, Server};
-use testbed::{sandbox, workspace};
 
 use super::results::{median, number};
 use super::servers::{Contender, Kind};
@@ -57,11 +57,7 @@ pub fn run(contenders: &[Contender], core: usize, write: bool) -> Result<()> {
     );
     println!("\n{text}");
     if write {
-        markdown::replace_section(
-            &workspace::root().join("docs/performance.md"),
-            "features",
-            &text,
-        )?;
+        markdown::replace_section(&markdown::benchmark_page(), "features", &text)?;
     }
     Ok(())
 }

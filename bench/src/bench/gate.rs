@@ -48,7 +48,7 @@ impl Bench {
         let (setting, version) =
             (self.rig.describe()?, rig::version(&coredns.program, "-version")?);
         let text = format!("{setting}.\nCoreDNS {version}.\n\n{}", markdown::table(HEADER, rows));
-        self.sections.push(Section { page: "verify.md", name: "gate", text });
+        self.sections.push(Section { name: "gate", text });
         Ok(())
     }
 }

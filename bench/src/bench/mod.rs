@@ -1,4 +1,4 @@
-//! Measures Portolan beside its peers. docs/performance.md gives the method.
+//! Measures Portolan beside its peers. docs/development/benchmark.md gives the method.
 
 mod api_cost;
 mod bound;
@@ -38,7 +38,7 @@ use nodes::Nodes;
 use options::{Group, Row};
 use results::Results;
 use servers::{Contender, Kind, Listen};
-use testbed::{sandbox, tools, workspace};
+use testbed::{sandbox, tools};
 
 struct Bench {
     options: Options,
@@ -176,10 +176,10 @@ impl Bench {
     }
 
     fn report_api_cost(&self) -> Result<()> {
-        for api_cost::Section { page, name, text } in &self.sections {
+        for api_cost::Section { name, text } in &self.sections {
             println!("\n{text}");
             if self.options.write {
-                markdown::replace_section(&workspace::root().join("docs").join(page), name, text)?;
+                markdown::replace_section(&markdown::benchmark_page(), name, text)?;
             }
         }
         Ok(())
@@ -196,7 +196,7 @@ impl Bench {
         };
         let mut text = format!("{}\n\n{tables}", self.caption(group)?);
         println!("\n{text}");
-        let (logs, page) = (sandbox::logs()?, workspace::root().join("docs/performance.md"));
+        let (logs, page) = (sandbox::logs()?, markdown::benchmark_page());
         fs::write(logs.join(format!("{name}.md")), &text)?;
         eprintln!("The tables and the servers' logs are in {}", logs.display());
         if group == Group::Lookups {
@@ -208,7 +208,7 @@ impl Bench {
             fs::write(path, chart::draw(&results, &setups))?;
             text.insert_str(
                 0,
-                "![The main figures of the tables below, as bars](performance.svg)\n\n",
+                "![The main figures of the tables below, as bars](benchmark.svg)\n\n",
             );
         }
         if self.options.write {

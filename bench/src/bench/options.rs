@@ -67,7 +67,7 @@ pub struct Options {
     /// Profile the first Portolan with `perf` in an extra round of each row that loads it
     #[arg(long)]
     pub perf: bool,
-    /// Put the tables, the chart and the profile into docs/performance.md
+    /// Put the tables, the chart and the profile into docs/development/benchmark.md
     #[arg(long)]
     pub write: bool,
     /// Be the echo
@@ -88,7 +88,7 @@ pub enum Group {
 }
 
 impl Group {
-    /// Its name on the command line, and its section's in docs/performance.md.
+    /// Its name on the command line, and its section's in docs/development/benchmark.md.
     pub fn name(self) -> String {
         format!("{self:?}").to_lowercase()
     }

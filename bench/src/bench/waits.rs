@@ -139,7 +139,7 @@ fn report(options: &Options, contenders: &[Contender], all: &[Figures]) -> Resul
     println!("\n{text}");
     fs::write(sandbox::logs()?.join("waits.md"), &text)?;
     if options.write {
-        markdown::replace_section(&workspace::root().join("docs/performance.md"), "waits", &text)?;
+        markdown::replace_section(&markdown::benchmark_page(), "waits", &text)?;
         let headline = all.iter().filter(|it| it.setup != Setup::NotKeptFresh);
         markdown::replace_section(&workspace::root().join("README.md"), "waits", &table(headline))?;
     }

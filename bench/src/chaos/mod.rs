@@ -1,4 +1,4 @@
-//! Breaks things around a server while checking its answers. docs/reliability.md gives the method.
+//! Breaks things around a server while checking its answers. See docs/development/chaos.md.
 
 mod cgroup;
 mod neighbour;
@@ -47,7 +47,7 @@ pub struct Options {
     /// Test CoreDNS instead, from PATH or the binary given; its failures are only reported
     #[arg(long, value_name = "PATH", conflicts_with = "portolan")]
     coredns: Option<Option<PathBuf>>,
-    /// Put this server's table into docs/reliability.md, which takes a whole run
+    /// Put this server's table into docs/development/chaos.md, which takes a whole run
     #[arg(long, conflicts_with_all = ["short", "scenarios"])]
     write: bool,
 }
@@ -126,7 +126,7 @@ pub fn run(options: &Options) -> Result<()> {
     let text = report.markdown(&server, &stage.rig.describe()?);
     println!("\n{text}");
     if options.write {
-        let page = workspace::root().join("docs/reliability.md");
+        let page = workspace::root().join("docs/development/chaos.md");
         markdown::replace_section(&page, &format!("results of {name}"), &text)?;
     }
     let (problems, logs) = (report.problems.join("\n"), sandbox::logs()?);

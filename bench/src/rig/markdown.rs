@@ -1,9 +1,15 @@
 //! Writes tables, and puts them into the docs.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use testbed::workspace;
+
+/// The page that holds the benchmark's tables.
+pub fn benchmark_page() -> PathBuf {
+    workspace::root().join("docs/development/benchmark.md")
+}
 
 /// With its columns lined up, so that it reads in a terminal too.
 pub fn table<'a>(

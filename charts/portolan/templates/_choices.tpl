@@ -45,7 +45,7 @@
 {{- fail (printf "corefile has `%s`, but these pods mount no such files, so their names would be lost. Mount them with extraVolumes and extraVolumeMounts, or delete the line" (trim $needed)) }}
 {{- end }}
 {{- else if not .Values.replaceCorefile }}
-{{- fail "a takeover would drop the stub domains, rewrites and other settings in the cluster's Corefile. To keep them, save it with `kubectl -n kube-system get configmap coredns -o jsonpath='{.data.Corefile}' >Corefile` and add `--set-file corefile=Corefile`. To use the chart's values instead, set replaceCorefile=true. See docs/migrating.md" }}
+{{- fail "a takeover would drop the stub domains, rewrites and other settings in the cluster's Corefile. To keep them, save it with `kubectl -n kube-system get configmap coredns -o jsonpath='{.data.Corefile}' >Corefile` and add `--set-file corefile=Corefile`. To use the chart's values instead, set replaceCorefile=true. See docs/guide/migrating.md" }}
 {{- else if not (and .Values.pods .Values.cacheSeconds (not (kindIs "invalid" .Values.ttl))) }}
 {{- $current := dig "data" "Corefile" "" (lookup "v1" "ConfigMap" "kube-system" "coredns") }}
 {{- $lines := list }}

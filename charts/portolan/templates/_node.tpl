@@ -30,7 +30,7 @@ k8s-app: kube-dns
 {{/* Fails where node.enabled cannot work, or would do harm. */}}
 {{- define "portolan.checkNode" }}
 {{- if not .Values.takeOver }}
-{{- fail "node.enabled answers the cluster's pods, so it needs takeOver=true: see docs/migrating.md" }}
+{{- fail "node.enabled answers the cluster's pods, so it needs takeOver=true: see docs/guide/migrating.md" }}
 {{- end }}
 {{- if not .Values.node.mode }}
 {{- fail "the values under node have no defaults after --reuse-values from an older chart: use --reset-then-reuse-values" }}

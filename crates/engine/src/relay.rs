@@ -1,4 +1,4 @@
-//! When a node's server hands a query to the central replicas. docs/relay.md lists the cases.
+//! When a node's server hands a query to the central replicas. See docs/reference/node.md.
 
 mod attempt;
 mod cache;

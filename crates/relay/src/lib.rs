@@ -2,7 +2,8 @@
 //!
 //! A node keeps at most one TCP connection, to the DNS port of the replicas' Service. It opens
 //! with a [`greeting`], which a replica accepts only from its own node servers. [`Request`]s and
-//! [`Response`]s follow, in any order. docs/relay.md gives the reasons.
+//! [`Response`]s follow, in any order. It is TCP so that the source address, which is all that a
+//! replica trusts, cannot be forged.
 #![warn(missing_docs)]
 
 mod central;

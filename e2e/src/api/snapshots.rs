@@ -228,7 +228,8 @@ fn edit(path: &Path, change: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
     Ok(fs::write(path, bytes)?)
 }
 
-/// Follows docs/snapshot.md. The header ends in its date, whose last byte counts units of 8 years.
+/// Follows docs/development/formats.md. The header ends in its date, whose last byte counts units
+/// of 8 years.
 fn backdate(bytes: &mut Vec<u8>) {
     let header_end = 16 + u32::from_be_bytes([bytes[12], bytes[13], bytes[14], bytes[15]]) as usize;
     bytes[header_end - 1] -= 1;

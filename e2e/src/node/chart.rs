@@ -1,4 +1,4 @@
-//! The chart's trial, takeover and rollback of docs/migrating.md, and the plain manifest.
+//! The chart's trial, takeover and rollback of docs/guide/migrating.md, and the plain manifest.
 
 use std::fs;
 use std::process::Command;

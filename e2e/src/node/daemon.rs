@@ -1,4 +1,4 @@
-//! The chart's DaemonSet of docs/node.md on two nodes, while it comes, goes and fails.
+//! The chart's DaemonSet of docs/guide/node.md on two nodes, while it comes, goes and fails.
 
 use std::time::{Duration, SystemTime};
 

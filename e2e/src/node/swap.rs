@@ -1,4 +1,4 @@
-//! The image swap of docs/migrating.md, under lookups that must all succeed.
+//! The image swap of docs/guide/migrating.md, under lookups that must all succeed.
 
 use anyhow::{Result, ensure};
 use testbed::image;
@@ -7,7 +7,7 @@ use super::client::{Lookups, Ports};
 use super::{Cluster, kubeadm, top};
 use crate::Tests;
 
-/// The patch of docs/operating.md.
+/// The patch of docs/guide/operating.md.
 const QUICKER_PROBE: &str = r#"{"spec":{"template":{"spec":{"containers":[{"name":"coredns","readinessProbe":{"periodSeconds":1,"timeoutSeconds":4}}]}}}}"#;
 
 pub fn run(tests: &mut Tests) -> Result<()> {

@@ -1,4 +1,4 @@
-//! The gate and the takeover of docs/migrating.md, from a CoreDNS with a stub domain and a rewrite.
+//! The gate and takeover of docs/guide/migrating.md, from a CoreDNS with a stub domain and rewrite.
 
 use std::fs::{self, File};
 use std::process::Output;

@@ -1,4 +1,4 @@
-//! The example of docs/records.md, with real controllers and pods behind the records.
+//! The example of docs/reference/records.md, with real controllers and pods behind the records.
 
 use anyhow::{Result, ensure};
 use testbed::wait;

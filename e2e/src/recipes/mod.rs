@@ -1,5 +1,5 @@
-//! Follows docs/recipes.md: each recipe's values go through Helm, and its commands must print what
-//! the page says.
+//! Follows docs/guide/recipes.md: each recipe's values go through Helm, and its commands must print
+//! what the page says.
 
 mod page;
 mod rendered;
@@ -45,7 +45,7 @@ fn run(tests: &mut Tests) -> Result<()> {
         corporate.push(Upstream::start_at((address, 53).into(), CORPORATE)?);
     }
 
-    let text = fs::read_to_string(workspace::root().join("docs/recipes.md"))?;
+    let text = fs::read_to_string(workspace::root().join("docs/guide/recipes.md"))?;
     let recipes = page::recipes(&text);
     ensure!(recipes.len() == text.matches("\n## ").count(), "a recipe has no values");
     let combined = page::recipes(include_str!("combined.md"));

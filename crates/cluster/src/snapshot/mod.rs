@@ -1,4 +1,4 @@
-//! The cluster on disk, for a start without the API server. docs/snapshot.md has the format.
+//! The cluster on disk, for a start without the API server. See docs/development/formats.md.
 
 mod claimant;
 mod directory;

@@ -38,7 +38,7 @@ impl Setup {
         self.start(Timing { restore_after: Some(Duration::from_millis(50)), ..timing() })
     }
 
-    /// Leaves a snapshot of two Services, named as docs/snapshot.md says.
+    /// Leaves a snapshot of two Services, named as docs/development/formats.md says.
     fn leave(&self, edit: impl FnOnce(&mut Header)) -> PathBuf {
         let mut header = Header {
             identity: Identity { address: self.script.url(), authorities: Vec::new() },

@@ -1,4 +1,4 @@
-//! The rules of docs/records.md, as tables of questions and zone-file text.
+//! The rules of docs/reference/records.md, as tables of questions and zone-file text.
 
 mod allocation;
 mod changes;

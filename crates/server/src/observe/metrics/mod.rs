@@ -1,4 +1,4 @@
-//! CoreDNS's metrics, and a few of our own. docs/metrics.md describes them.
+//! CoreDNS's metrics, and a few of our own. docs/reference/metrics.md describes them.
 //!
 //! Each thread counts in memory that only it writes. A scrape adds the threads up.
 
