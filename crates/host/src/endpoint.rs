@@ -46,6 +46,10 @@ impl<'a> Endpoint<'a> {
             }
             _ => (text, None),
         };
+        let brackets = host.matches(['[', ']']).count();
+        if brackets != 0 && !(brackets == 2 && host.starts_with('[') && host.contains(']')) {
+            return Err(EndpointError::Host);
+        }
         let (host, scope) = match host.split_once('%') {
             Some((host, scope)) => (host, Some(scope.trim_end_matches(']'))),
             None => (host, None),
@@ -143,7 +147,9 @@ mod tests {
 
     #[test]
     fn an_error_names_the_part() {
-        for text in ["10.0.0.256", "53", "a b:53", "[]:53", "10.0.0.0/8", "fd00::g"] {
+        for text in
+            ["10.0.0.256", "53", "a b:53", "[]:53", "10.0.0.0/8", "fd00::g", "[::1:53", "::1]:53"]
+        {
             assert_eq!(Endpoint::parse(text), Err(EndpointError::Host), "{text}");
         }
         for text in ["a.test:", "192.0.2.1:65536", "[::1]:dns"] {

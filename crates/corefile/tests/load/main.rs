@@ -3,6 +3,7 @@
 mod directives;
 mod grammar;
 mod imports;
+mod needs;
 mod pitfalls;
 mod refusals;
 
