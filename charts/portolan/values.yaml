@@ -39,7 +39,6 @@ isolate:
 # Firewalls that read DNS replies then see another name than the one that they allow.
 autopath: false
 # Serve the host names of Ingresses, routes and teams' records. See docs/reference/hostnames.md.
-# With a corefile of your own, zones, resources and `multicluster` only grant the permissions, and the rest are an error.
 gateway:
   # Only names in these zones are taken, such as [corp.example]. With none, this is off.
   zones: []
@@ -80,19 +79,23 @@ rateLimit:
   except: []
 # Log a line for each query.
 queryLog: false
-# text or json. It applies with a corefile of your own too.
+# text or json.
 logFormat: text
 # The longest that a forwarded answer is cached, in seconds. 30 if empty.
 cacheSeconds:
 # Refresh outside names in use before they expire, so that no pod waits for them. It about triples the queries sent upstream.
 keepFresh: true
 # How long a pod goes on answering after it is told to stop, while the nodes stop sending to it.
-# The readiness probe takes up to 1 s of it, and the rest is for each node's proxy.
+# The readiness probe takes up to 1 s of it, and the rest is for each node's proxy. A corefile's longer `lameduck` stays.
 lameduckSeconds: 10
-# A whole Corefile, in place of the one made from the values above. Setting any of those as well is an error,
-# except for logFormat, and for lameduckSeconds, which also sets the pods' grace period.
-# It must serve port 53 and have `health`, `ready` and `prometheus :9153`.
+# A Corefile to start from, in place of the chart's. The values above add to it, and those left at their defaults
+# change nothing, but for lameduckSeconds. It must serve port 53 and have `ready` and `prometheus :9153`.
+# `portolan check --cluster --print` shows the result.
 corefile: ""
+# Lines for the block of the root zone, such as `dns64`.
+extraDirectives: ""
+# Whole server blocks. The values above apply to them too.
+extraBlocks: ""
 
 replicas: 2
 autoscaling:

@@ -58,6 +58,7 @@ const SUITES: &[Suite] = &[
     node::RESOLVERS,
     node::SWAP,
     node::CHART,
+    node::VALUES,
     node::CACHE,
     node::DAEMON,
     node::NFTABLES,

@@ -13,7 +13,7 @@ const SEEDS: [&str; 3] = [
 fuzz_target!(init: set_up(), |text: &str| -> Corpus {
     // An import with a slash could open any file of this machine. A variable could spell one.
     let plain = text.replace('\r', "");
-    if plain.contains('/') && ["import", "{$", "{%"].iter().any(|word| plain.contains(word)) {
+    if plain.contains('/') && ["import", "values", "{$", "{%"].iter().any(|word| plain.contains(word)) {
         return Corpus::Reject;
     }
     let parse = |text: &str| {

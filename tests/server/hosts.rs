@@ -8,7 +8,7 @@ use crate::support::*;
 fn a_read_that_fails_is_tried_again_and_logged_once() {
     // The second block is a clock: the first retries many times between two of its warnings.
     let server = Server::with_directives(
-        "hosts nodes {\nreload 10ms\n}\n}\nclock {\nbind 127.0.0.1\nhosts clock {\nreload 200ms\n}",
+        "hosts nodes test {\nreload 10ms\n}\n}\nclock {\nbind 127.0.0.1\nhosts clock {\nreload 200ms\n}",
     );
     assert!(server.ask("node.test.", Type::A).data().is_empty());
     let save = |name, text| {

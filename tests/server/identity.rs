@@ -50,7 +50,7 @@ fn a_log_format_reads_labels() {
 #[test]
 fn each_view_keeps_its_own_cache_and_metrics_through_a_reload() {
     let upstream = |address: &str| {
-        Server::with_directives(&format!("hosts /dev/null {{\n{address} www.example.org\n}}"))
+        Server::with_directives(&format!("hosts /dev/null org {{\n{address} www.example.org\n}}"))
     };
     let upstreams = [upstream("192.0.2.1"), upstream("192.0.2.2")];
     let corefile = |proto: &str| {

@@ -205,7 +205,7 @@ fn a_name_whose_upstream_fails_from_the_node_is_answered_centrally() {
 
 #[test]
 fn an_expired_answer_of_the_node_beats_a_failure_of_the_replicas() {
-    let upstream = Server::with_directives("hosts /dev/null {\n192.0.2.9 a.test\nttl 1\n}");
+    let upstream = Server::with_directives("hosts /dev/null test {\n192.0.2.9 a.test\nttl 1\n}");
     let central = central("");
     let cache = "cache {\nsuccess 100 1 0\nserve_stale 1h verify\n}";
     let node = full_node(&central, &format!("{cache}\nforward . {}", upstream.address));

@@ -46,8 +46,10 @@ fn a_bad_reload_leaves_the_old_configuration_serving() {
     let server = Server::with_directives("prometheus 127.0.0.1:0\ncache 2");
     server.reload("cahce 4");
     server.reload(&format!("cache 4\nhealth {}", taken.local_addr().unwrap()));
+    server.reload("hosts /dev/null");
+    assert!(server.log().contains("can never answer"), "{}", server.log());
     assert_eq!(server.ask("web", Type::A).ttl(), 2);
-    assert_eq!(server.metric("coredns_reload_failed_total", &[]), 2.0);
+    assert_eq!(server.metric("coredns_reload_failed_total", &[]), 3.0);
 }
 
 #[test]

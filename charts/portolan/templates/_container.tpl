@@ -33,7 +33,7 @@ terminationMessagePolicy: FallbackToLogsOnError
 
 {{/* Items for a container's `env`. */}}
 {{- define "portolan.env" }}
-{{- if eq (toString .Values.logFormat) "json" }}
+{{- if eq .Values.logFormat "json" }}
 - {name: PORTOLAN_LOG_FORMAT, value: json}
 {{- end }}
 {{- with .Values.extraEnv }}

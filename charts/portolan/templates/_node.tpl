@@ -4,10 +4,10 @@
 {{- define "portolan.centralName" }}{{ include "portolan.shortName" . }}-central{{ end }}
 
 {{/* Not empty if the cluster's DNS Service is this chart's. */}}
-{{- define "portolan.ownsDnsService" }}{{ if eq (toString .Values.service.name) "kube-dns" }}true{{ end }}{{ end }}
+{{- define "portolan.ownsDnsService" }}{{ if eq .Values.service.name "kube-dns" }}true{{ end }}{{ end }}
 
 {{- define "portolan.dnsServiceName" }}
-{{- if include "portolan.ownsDnsService" . }}kube-dns{{ else }}{{ (.Values.node).dnsService | default "kube-dns" }}{{ end }}
+{{- if include "portolan.ownsDnsService" . }}kube-dns{{ else }}{{ .Values.node.dnsService }}{{ end }}
 {{- end }}
 
 {{/* Another instance than the Deployment's, whose Services and budget must not select these pods. It is immutable. */}}
@@ -31,9 +31,6 @@ k8s-app: kube-dns
 {{- define "portolan.checkNode" }}
 {{- if not .Values.takeOver }}
 {{- fail "node.enabled answers the cluster's pods, so it needs takeOver=true: see docs/guide/migrating.md" }}
-{{- end }}
-{{- if not .Values.node.mode }}
-{{- fail "the values under node have no defaults after --reuse-values from an older chart: use --reset-then-reuse-values" }}
 {{- end }}
 {{- if semverCompare "<1.34.0-0" .Capabilities.KubeVersion.Version }}
 {{- fail (printf "node.enabled needs Kubernetes 1.34 or later, for `trafficDistribution: PreferSameNode`, and this is %s. Upgrade it, or set node.enabled=false. Under `helm template`, give --kube-version" .Capabilities.KubeVersion.Version) }}
@@ -63,28 +60,4 @@ k8s-app: kube-dns
 {{- $matches = and $matches (eq $isFound (has .operator (list "In" "Exists"))) }}
 {{- end }}
 {{- if $matches }}true{{ end }}
-{{- end }}
-
-{{- define "portolan.nodeCorefile" -}}
-{{- if ne .Values.node.mode "cache" -}}
-{{ include "portolan.corefile" . }}
-{{- else -}}
-.:53 {
-    errors
-    health {
-        lameduck {{ int .Values.lameduckSeconds }}s
-    }
-    ready
-    prometheus :9153
-    {{- range list "queryLog" "rateLimit" }}
-    {{- with include (print "portolan." .) $ }}{{ nindent 4 . }}{{ end }}
-    {{- end }}
-    {{- /* The central replicas have already capped each TTL, and none may be raised. */}}
-    cache {
-        success 9984 3600 0
-        denial 9984 3600 0
-    }
-    loadbalance
-}
-{{- end }}
 {{- end }}

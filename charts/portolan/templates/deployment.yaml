@@ -4,17 +4,10 @@
 {{- if and (eq .Values.service.name "kube-dns") (not (and .Values.takeOver .Values.service.clusterIPs)) }}
 {{- fail "a Service named kube-dns needs takeOver=true, and service.clusterIPs set to the kubelets' clusterDNS address" }}
 {{- end }}
-{{- include "portolan.refuseOverridden" . }}
 {{- if and .Values.takeOver (ne .Values.service.name "kube-dns") }}
 {{- include "portolan.requireChoice" . }}
 {{- end }}
-{{- $corefile := include "portolan.corefile" . }}
-{{- if gt (len $corefile) 200000 }}
-{{- fail "the Corefile is over 200 kB, and must fit a pod's annotations: mount its bulk with extraVolumes, and import it" }}
-{{- end }}
-{{- if gt (add (len $corefile) (len (join "" (values (.Values.zoneFiles | default dict))))) 200000 }}
-{{- fail "zoneFiles and the Corefile are over 200 kB, and must fit a pod's annotations: mount the zones with extraVolumes, and name them in a corefile" }}
-{{- end -}}
+{{- $files := include "portolan.files" . | fromJson -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -40,11 +33,7 @@ spec:
         {{- end }}
       annotations:
         # Here, and not in a ConfigMap, so that each ReplicaSet keeps the Corefile that it was made with.
-        portolan/corefile: |
-          {{- $corefile | nindent 10 }}
-        {{- if .Values.zoneFiles }}
-        {{- include "portolan.zoneAnnotations" . | trim | nindent 8 }}
-        {{- end }}
+        {{- include "portolan.fileAnnotations" $files | nindent 8 }}
         cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: state
         {{- with .Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}
@@ -105,14 +94,7 @@ spec:
             {{- toYaml . | nindent 12 }}
             {{- end }}
       volumes:
-        - name: config
-          downwardAPI:
-            items:
-              - path: Corefile
-                fieldRef: {fieldPath: "metadata.annotations['portolan/corefile']"}
-              {{- if .Values.zoneFiles }}
-              {{- include "portolan.zoneItems" . | trim | nindent 14 }}
-              {{- end }}
+        {{- include "portolan.fileVolume" $files | nindent 8 }}
         # No sizeLimit: the kubelet would enforce it by evicting the pod.
         - name: state
           emptyDir: {}

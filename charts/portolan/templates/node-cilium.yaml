@@ -1,4 +1,4 @@
-{{- if and (.Values.node).enabled .Values.node.ciliumLocalRedirect -}}
+{{- if and .Values.node.enabled .Values.node.ciliumLocalRedirect -}}
 apiVersion: cilium.io/v2
 kind: CiliumLocalRedirectPolicy
 metadata:

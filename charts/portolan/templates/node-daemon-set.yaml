@@ -1,7 +1,8 @@
-{{- if (.Values.node).enabled }}
+{{- if .Values.node.enabled }}
 {{- include "portolan.checkNode" . }}
 {{- $node := .Values.node }}
 {{- $isCache := eq $node.mode "cache" }}
+{{- $files := include (ternary "portolan.cacheFiles" "portolan.files" $isCache) . | fromJson }}
 {{- $central := list (printf "--central=%s/%s" .Release.Namespace (include "portolan.centralName" .)) (print "--dns-service=" (include "portolan.dnsServiceName" .)) }}
 {{- $mode := ternary "--node-mode=cache" "--node-name=$(NODE_NAME)" $isCache -}}
 apiVersion: apps/v1
@@ -23,11 +24,7 @@ spec:
       labels:
         {{- include "portolan.nodePodLabels" . | nindent 8 }}
       annotations:
-        portolan/corefile: |
-          {{- include "portolan.nodeCorefile" . | nindent 10 }}
-        {{- if and .Values.zoneFiles (not $isCache) }}
-        {{- include "portolan.zoneAnnotations" . | trim | nindent 8 }}
-        {{- end }}
+        {{- include "portolan.fileAnnotations" $files | nindent 8 }}
         {{- with .Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
@@ -60,7 +57,6 @@ spec:
             {{- toYaml . | nindent 12 }}
           {{- end }}
       containers:
-        {{- /* Not an older chart's name: Helm 3 would merge its two new ports of 53 into one. */}}
         - name: portolan-node
           {{- include "portolan.container" . | nindent 10 }}
           args: {{ concat (list "-conf" "/etc/coredns/Corefile" $mode) $central ($node.extraArgs | default list) | toJson }}
@@ -76,14 +72,7 @@ spec:
             {{- toYaml . | nindent 12 }}
             {{- end }}
       volumes:
-        - name: config
-          downwardAPI:
-            items:
-              - path: Corefile
-                fieldRef: {fieldPath: "metadata.annotations['portolan/corefile']"}
-              {{- if and .Values.zoneFiles (not $isCache) }}
-              {{- include "portolan.zoneItems" . | trim | nindent 14 }}
-              {{- end }}
+        {{- include "portolan.fileVolume" $files | nindent 8 }}
         {{- with .Values.extraVolumes }}
         {{- toYaml . | nindent 8 }}
         {{- end }}

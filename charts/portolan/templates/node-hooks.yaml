@@ -4,7 +4,7 @@
 {{- $service := lookup "v1" "Service" .Release.Namespace $serviceName }}
 {{- /* The events of each Job. A rollback runs the hooks of the revision that it returns to. */}}
 {{- $jobs := dict }}
-{{- if (.Values.node).enabled }}
+{{- if .Values.node.enabled }}
 {{- $isSet := eq (dig "spec" "trafficDistribution" "" $service) "PreferSameNode" }}
 {{- $_ := set $jobs "set" (ternary "pre-rollback" "pre-install,pre-upgrade,pre-rollback" $isSet) }}
 {{- /* Not under `helm template`, whose output kubectl would run at once. */}}

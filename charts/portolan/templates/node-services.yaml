@@ -27,7 +27,6 @@ spec:
   clusterIP: None
   ipFamilyPolicy: PreferDualStack
   publishNotReadyAddresses: true
-  {{- /* An older chart's pods lack k8s-app. They must stay out, since they share their node's address. */}}
   selector:
     {{- include "portolan.nodeLabels" . | nindent 4 }}
   ports:

@@ -1,12 +1,14 @@
 {{- $role := printf "%s:%s" .Release.Namespace (include "portolan.name" .) -}}
-{{- /* A Corefile of the user's own may import `pods verified` from a file that the chart cannot see. */}}
-{{- $pods := or .Values.corefile (eq (include "portolan.pods" .) "verified") (.Values.isolate).enabled .Values.autopath }}
+{{- /* Corefile text of the user's own may import `pods verified` from a file that the chart cannot see. */}}
+{{- $hasText := or .Values.corefile .Values.extraDirectives .Values.extraBlocks }}
+{{- $logsPods := and .Values.queryLog (eq .Values.logFormat "json") }}
+{{- $pods := or $hasText (has .Values.pods (list "" "verified")) .Values.isolate.enabled .Values.autopath $logsPods }}
 {{- /* If this upgrade fails, the ReplicaSets that run now must still be able to start pods. */}}
 {{- if not $pods }}
 {{- range (lookup "apps/v1" "ReplicaSet" .Release.Namespace "").items }}
-{{- $corefile := dig "spec" "template" "metadata" "annotations" "portolan/corefile" "" . }}
+{{- $files := pick (dig "spec" "template" "metadata" "annotations" dict .) "portolan/corefile" "portolan/values" | toJson }}
 {{- $isOurs := eq (dig "metadata" "labels" "app.kubernetes.io/instance" "" .) $.Release.Name }}
-{{- if and $isOurs .spec.replicas (regexMatch "verified|isolate|autopath|metadata|import" $corefile) }}
+{{- if and $isOurs .spec.replicas (regexMatch "verified|isolate|autopath|metadata|import|json" $files) }}
 {{- $pods = true }}
 {{- end }}
 {{- end }}
@@ -29,7 +31,7 @@ rules:
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list, watch]
-  {{- $kinds := ternary (.Values.gateway).resources (list) (not (empty (.Values.gateway).zones)) }}
+  {{- $kinds := ternary .Values.gateway.resources (list) (not (empty .Values.gateway.zones)) }}
   {{- $routes := list }}
   {{- range $kinds }}
   {{- if hasSuffix "Route" . }}

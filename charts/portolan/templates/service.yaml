@@ -21,7 +21,7 @@ spec:
   {{- end }}
   {{- end }}
   ipFamilyPolicy: {{ .Values.service.ipFamilyPolicy }}
-  {{- if and (include "portolan.ownsDnsService" .) (.Values.node).enabled }}
+  {{- if and (include "portolan.ownsDnsService" .) .Values.node.enabled }}
   trafficDistribution: PreferSameNode
   {{- end }}
   selector:

@@ -12,37 +12,46 @@ use crate::{directives, identity, pitfalls, rollback};
 
 const TLS_PORT: u16 = 853;
 
-pub(crate) fn read(mut nodes: &[Node], default_port: u16, report: &mut Diagnostics) -> Config {
+/// Gives each server block as one node, with its keys as the words and its lines in braces.
+pub(crate) fn split(nodes: Vec<Node>, report: &mut Diagnostics) -> Vec<Node> {
+    let (mut blocks, mut nodes) = (Vec::new(), nodes.into_iter());
+    while let Some(mut block) = nodes.next() {
+        // A comma carries the keys on to the next line.
+        while block.block.is_none()
+            && block.arguments.last().unwrap_or(&block.name).text.ends_with(',')
+            && let Some(next) = nodes.next()
+        {
+            block.arguments.extend(next.words().cloned());
+            block.block = next.block;
+        }
+        let first = &block.name;
+        let is_directive = Directive::named(&first.text).is_some();
+        if block.block.is_none() && (is_directive || !blocks.is_empty()) {
+            report.problem(first, format!("{first} is outside any server block"));
+            continue;
+        }
+        if is_directive {
+            report
+                .notice(first, format!("{first} is outside any server block, so it names a zone"));
+        }
+        // A Corefile's only block needs no braces.
+        block.block.get_or_insert_with(|| nodes.by_ref().collect());
+        blocks.push(block);
+    }
+    blocks
+}
+
+/// `blocks` are as [`split`] gives them.
+pub(crate) fn read(blocks: &[Node], default_port: u16, report: &mut Diagnostics) -> Config {
     let mut context = Context::new(report);
     let mut claims = Claims::default();
     let mut config = Config::default();
     let mut first_words = Vec::new();
     let mut bodies = Vec::new();
-    while let Some(first) = nodes.first() {
-        // A comma carries the keys on to the next line.
-        let carries_on = |node: &&Node| {
-            node.block.is_none() && node.words().last().is_some_and(|w| w.text.ends_with(','))
-        };
-        let count = nodes.iter().take_while(carries_on).count().min(nodes.len() - 1) + 1;
-        let head;
-        (head, nodes) = nodes.split_at(count);
-        let is_directive = Directive::named(&first.name.text).is_some();
-        let lines = match &head[count - 1].block {
-            Some(lines) => &lines[..],
-            None if config.blocks.is_empty() && !is_directive => std::mem::take(&mut nodes),
-            None => {
-                let message = format!("{} is outside any server block", first.name);
-                context.report.problem(&first.name, message);
-                continue;
-            }
-        };
-        if is_directive {
-            let message = format!("{} is outside any server block, so it names a zone", first.name);
-            context.report.notice(&first.name, message);
-        }
-
+    for first in blocks {
+        let lines = first.block.as_deref().unwrap_or_default();
         let faults = context.report.faults;
-        let words = head.iter().flat_map(Node::words);
+        let words = first.words();
         let keys: Vec<_> = words.flat_map(|word| keys(word, default_port, &mut context)).collect();
         if keys.is_empty() && faults == context.report.faults {
             context.report.problem(&first.name, "a server block needs a zone");
@@ -70,8 +79,7 @@ fn keys<'a>(word: &'a Word, default_port: u16, context: &mut Context<'_>) -> Vec
     for text in word.text.split(',').filter(|text| !text.is_empty()) {
         match parse_zones(text) {
             Ok((zones, port)) if context.admit_zones(zones.len(), word) => {
-                let tls = text.starts_with("tls://");
-                let port = port.unwrap_or(if tls { TLS_PORT } else { default_port });
+                let (port, tls) = listener(text, port, default_port);
                 keys.extend(zones.into_iter().map(|zone| (Key { zone, port, tls }, word)));
             }
             Ok(_) => break,
@@ -79,6 +87,12 @@ fn keys<'a>(word: &'a Word, default_port: u16, context: &mut Context<'_>) -> Vec
         }
     }
     keys
+}
+
+/// The port of the key `text`, which may have `written` one, and whether it takes TLS.
+pub(crate) fn listener(text: &str, written: Option<u16>, default_port: u16) -> (u16, bool) {
+    let tls = text.starts_with("tls://");
+    (written.unwrap_or(if tls { TLS_PORT } else { default_port }), tls)
 }
 
 /// Who serves each zone on each port. Blocks may share both only if they bind different addresses,

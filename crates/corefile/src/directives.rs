@@ -112,6 +112,13 @@ directive_table! {
     View("view", view, Query, Refused) => view: Option<View>;
 }
 
+impl Directive {
+    /// Whether a second one in a block adds to the first.
+    pub(crate) fn adds_up(self) -> bool {
+        matches!(self.repeat(), Repeat::Adds)
+    }
+}
+
 impl Block {
     /// Returns the zones of the keys, each once.
     pub fn zones(&self) -> Zones {

@@ -1,8 +1,8 @@
 //! Reads Corefiles into Portolan's configuration.
 //!
-//! Text becomes words, words become a tree, imports are spliced into the tree, and each directive
-//! then reads its own lines. A fault is noted and reading goes on, so that all are listed at once.
-//! Only the Corefile and its imports are opened: no cluster, no network, no file of a pod.
+//! Text becomes words, words become a tree, imports and the chart's values are spliced into the
+//! tree, and each directive then reads its own lines. A fault is noted and reading goes on, so that
+//! all are listed at once. Only the Corefile, its imports and its values are opened.
 
 pub mod config;
 
@@ -11,6 +11,7 @@ mod blocks;
 mod directives;
 mod identity;
 mod line;
+mod merge;
 mod needs;
 mod pitfalls;
 mod policy_scope;
@@ -61,14 +62,18 @@ pub fn directive_names() -> impl Iterator<Item = &'static str> {
 
 /// Reads the Corefile at `path`. Keys with no port get `default_port`.
 pub fn load(path: &Path, default_port: u16) -> Result<Loaded, Problems> {
-    Expanded::read(path)?.interpret(default_port)
+    Expanded::read(path, default_port)?.interpret()
 }
 
 /// As [`load`], for `text` that has been read already. Its imports start from `path`.
 pub fn load_text(path: &Path, text: &str, default_port: u16) -> Result<Loaded, Problems> {
-    let text = decode_text(&mut text.as_bytes(), syntax::MAX_BYTES)
-        .map_err(|error| Problems::whole_file(path, format!("cannot read it: {error}")))?;
-    Expanded::new(path, text, &|name| std::env::var(name).ok()).interpret(default_port)
+    Expanded::of_text(path, text, default_port)?.interpret()
+}
+
+/// Writes out what [`load_text`] reads, as one Corefile with no imports, values or comments.
+pub fn flatten(path: &Path, text: &str, default_port: u16) -> Result<String, Problems> {
+    let Expanded { blocks, report, .. } = Expanded::of_text(path, text, default_port)?;
+    report.finish().map(|_| syntax::print(&blocks))
 }
 
 /// As [`load`], but gives `None`, and compiles no pattern, if the text still has this `digest`.
@@ -77,9 +82,9 @@ pub fn load_if_changed(
     default_port: u16,
     digest: &str,
 ) -> Result<Option<Loaded>, Problems> {
-    let expanded = Expanded::read(path)?;
+    let expanded = Expanded::read(path, default_port)?;
     let changed = expanded.digest != digest || expanded.report.faults > 0;
-    changed.then(|| expanded.interpret(default_port)).transpose()
+    changed.then(|| expanded.interpret()).transpose()
 }
 
 /// Reads `text` as if it were `./Corefile`.
@@ -93,32 +98,53 @@ pub fn parse_with_environment(
     default_port: u16,
     environment: &dyn Fn(&str) -> Option<String>,
 ) -> Result<Loaded, Problems> {
-    Expanded::new(Path::new("Corefile"), syntax::clean(text), environment).interpret(default_port)
+    Expanded::new(Path::new("Corefile"), syntax::clean(text), default_port, environment).interpret()
 }
 
-/// A Corefile with its imports spliced in, before any directive has been read.
+/// A Corefile with its imports and values spliced in, before any directive has been read.
 struct Expanded<'a> {
     path: &'a Path,
-    nodes: Vec<Node>,
+    default_port: u16,
+    blocks: Vec<Node>,
     digest: String,
     report: Diagnostics,
 }
 
 impl<'a> Expanded<'a> {
-    fn read(path: &'a Path) -> Result<Self, Problems> {
-        let text = read_text(path, syntax::MAX_BYTES)
-            .map_err(|error| Problems::whole_file(path, format!("cannot read it: {error}")))?;
-        Ok(Self::new(path, text, &|name| std::env::var(name).ok()))
+    fn read(path: &'a Path, default_port: u16) -> Result<Self, Problems> {
+        Self::of_input(path, read_text(path, syntax::MAX_BYTES), default_port)
     }
 
-    fn new(path: &'a Path, text: String, environment: &dyn Fn(&str) -> Option<String>) -> Self {
+    fn of_text(path: &'a Path, text: &str, default_port: u16) -> Result<Self, Problems> {
+        Self::of_input(path, decode_text(&mut text.as_bytes(), syntax::MAX_BYTES), default_port)
+    }
+
+    fn of_input(
+        path: &'a Path,
+        text: std::io::Result<String>,
+        default_port: u16,
+    ) -> Result<Self, Problems> {
+        let text =
+            text.map_err(|error| Problems::whole_file(path, format!("cannot read it: {error}")))?;
+        Ok(Self::new(path, text, default_port, &|name| std::env::var(name).ok()))
+    }
+
+    fn new(
+        path: &'a Path,
+        text: String,
+        default_port: u16,
+        environment: &dyn Fn(&str) -> Option<String>,
+    ) -> Self {
         let mut report = Diagnostics::default();
-        let (nodes, digest) = Importer::expand_root(path, text, environment, &mut report);
-        Self { path, nodes, digest, report }
+        let mut importer = Importer::new(path, environment, &mut report);
+        let nodes = importer.splice(path.into(), text, 0);
+        let blocks = merge::blocks_with_values(nodes, default_port, &mut importer);
+        let digest = importer.finish();
+        Self { path, default_port, blocks, digest, report }
     }
 
-    fn interpret(mut self, default_port: u16) -> Result<Loaded, Problems> {
-        let config = blocks::read(&self.nodes, default_port, &mut self.report);
+    fn interpret(mut self) -> Result<Loaded, Problems> {
+        let config = blocks::read(&self.blocks, self.default_port, &mut self.report);
         let empty_globs = std::mem::take(&mut self.report.empty_globs);
         let [notices, rollback_notes] = self.report.finish()?;
         if config.blocks.is_empty() {

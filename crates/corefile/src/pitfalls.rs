@@ -1,5 +1,7 @@
-//! Notices for lines that load, but do not do what they seem to.
+//! Notices for lines that load, but do not do what they seem to, and the refusal of a Corefile
+//! that cannot answer for its cluster.
 
+mod dead_ends;
 mod options;
 mod rewrites;
 mod shadowing;
@@ -39,6 +41,7 @@ pub(crate) fn notice(config: &Config, lines: &[&[Node]], report: &mut Diagnostic
         return;
     }
     let blocks = config.blocks.iter().zip(lines).map(|(block, lines)| Written { block, lines });
+    dead_ends::refuse(&Vec::from_iter(blocks.clone()), report);
     let blocks = blocks.filter(|written| written.block.keys.len() <= MAX_COMPARED);
     for written in blocks.take(MAX_COMPARED) {
         shadowing::notice(written, config, report);

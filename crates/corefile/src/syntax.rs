@@ -2,9 +2,11 @@
 
 mod imports;
 mod lexer;
+mod print;
 mod tree;
 
 pub(crate) use imports::Importer;
+pub(crate) use print::print;
 
 use crate::word::{Source, Word};
 

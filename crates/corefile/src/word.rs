@@ -25,6 +25,12 @@ impl Word {
         &self.source.text[self.span.clone()]
     }
 
+    /// The chart's value that it stands for. The path of such a word ends in `#` and that name.
+    pub fn chart_value(&self) -> Option<&str> {
+        let (_, name) = self.source.path.to_str()?.rsplit_once('#')?;
+        name.bytes().all(|byte| byte.is_ascii_alphabetic()).then_some(name)
+    }
+
     pub fn place(&self) -> String {
         format!("{}:{}", self.source.path.display(), self.line)
     }

@@ -1,5 +1,5 @@
-//! `portolan check`: reads a Corefile and the files that it names as the server would, with no
-//! cluster and no network.
+//! `portolan check`: reads a Corefile and the files that it names as the server would. It
+//! needs no cluster and no network, unless it is to fetch the Corefile from one.
 
 use std::collections::BTreeSet;
 use std::io::{ErrorKind, Write, stderr, stdout};
@@ -8,17 +8,20 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
+use portolan_cluster::Connection;
 use portolan_corefile::config::{Config, TsigKeys};
 use portolan_wire::DNS_PORT;
 
 use super::mounted::Mounted;
-use super::present::{counted, escape};
+use super::present::{self, counted, escape};
+use super::{inspect, serving};
 
 const EXAMPLES: &str = "\
 Examples:
   portolan check                                 ./Corefile
   kubectl -n kube-system get configmap coredns -o yaml | portolan check -
-  helm template charts/portolan -f values.yaml | portolan check --strict -";
+  helm template charts/portolan -f values.yaml | portolan check --strict -
+  portolan check --cluster --print               What serves now, with the chart's values";
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
@@ -34,6 +37,22 @@ pub struct Check {
     /// Exit with 1 on a notice too
     #[arg(long)]
     strict: bool,
+
+    /// Print the Corefile that results, with its imports and the chart's values written out
+    #[arg(long)]
+    print: bool,
+
+    /// Take the Corefile from the pods behind the cluster's DNS Service
+    #[arg(long, conflicts_with = "file")]
+    cluster: bool,
+
+    /// The kubeconfig to use [default: the usual one]
+    #[arg(long, value_name = "FILE", requires = "cluster")]
+    kubeconfig: Option<PathBuf>,
+
+    /// The kubeconfig's context to use
+    #[arg(long, value_name = "NAME", requires = "cluster")]
+    context: Option<String>,
 }
 
 /// What came of loading the files that a Corefile names, other than zones.
@@ -45,8 +64,17 @@ pub struct FileCheck {
 }
 
 impl Check {
+    fn corefile(&self) -> Result<Mounted> {
+        let connection = match (self.kubeconfig.clone(), self.context.clone()) {
+            _ if !self.cluster => return Mounted::read(&self.file),
+            (None, None) => Connection::Default,
+            (path, context) => Connection::Kubeconfig { path, context },
+        };
+        inspect::run(serving::corefile(&connection))
+    }
+
     pub fn run(self, load_files: fn(&Config) -> FileCheck) -> Result<ExitCode> {
-        let corefile = match Mounted::read(&self.file) {
+        let corefile = match self.corefile() {
             Ok(corefile) => corefile,
             Err(error) => {
                 writeln!(stderr(), "error: {error:#}")?;
@@ -54,6 +82,13 @@ impl Check {
             }
         };
         let file = &corefile.title;
+        // If it cannot be put together, loading it says why.
+        if self.print
+            && let Ok(text) = corefile.flatten(self.port)
+        {
+            let text = text.replace(|c: char| c.is_control() && !"\t\n".contains(c), "\u{fffd}");
+            present::print(|out| out.write_all(text.as_bytes()))?;
+        }
         match corefile.load(self.port) {
             Ok(loaded) => {
                 let mut notices = loaded.notices;
@@ -81,7 +116,8 @@ impl Check {
                     writeln!(stderr(), "{file} has {}", counted(faults.len(), "problem"))?;
                     return Ok(ExitCode::FAILURE);
                 }
-                writeln!(stdout(), "{file} is valid: {}", facts.join(", "))?;
+                let out: &mut dyn Write = if self.print { &mut stderr() } else { &mut stdout() };
+                writeln!(out, "{file} is valid: {}", facts.join(", "))?;
                 let fails = self.strict && !notices.is_empty();
                 Ok(if fails { ExitCode::FAILURE } else { ExitCode::SUCCESS })
             }

@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use portolan_corefile::{Loaded, Problems, load_text};
+use portolan_corefile::{Loaded, Problems, flatten, load_text};
 use portolan_host::decode_text;
 use tempfile::TempDir;
 
@@ -80,6 +80,11 @@ impl Mounted {
         load_text(&self.path, &self.text, default_port)
     }
 
+    /// As one text, with its imports and values written out.
+    pub fn flatten(&self, default_port: u16) -> Result<String, Problems> {
+        flatten(&self.path, &self.text, default_port).map(|text| self.as_in_pod(text))
+    }
+
     /// Gives the files in a message the paths that they have in the pod.
     pub fn as_in_pod(&self, message: impl ToString) -> String {
         let message = message.to_string();
@@ -143,22 +148,21 @@ fn files_in_manifests(title: &str, text: &str) -> Result<Files> {
             } else if name(&object) == "coredns-custom" {
                 files.extend(data.map(|(key, text)| (Path::new(CUSTOM_FOLDER).join(key), text)));
             }
-        } else if corefile.is_some() {
-            let volumes = items(&pod["spec"]["volumes"]).iter();
-            let own = volumes.flat_map(|volume| annotation_files(pod, volume));
-            files.extend(own.map(|(path, text)| (usual.with_file_name(path), text)));
         }
+        let volumes = items(&pod["spec"]["volumes"]).iter();
+        let own = Vec::from_iter(volumes.flat_map(|volume| annotation_files(pod, volume)));
         let list = if is_node_pod(pod) { &mut on_nodes } else { &mut holders };
-        list.extend(corefile.map(|text| (text.to_owned(), name(&object).to_owned())));
+        list.extend(corefile.map(|text| ((text.to_owned(), own), name(&object).to_owned())));
     })?;
     if holders.is_empty() {
         holders = on_nodes;
     }
     let names = Vec::from_iter(holders.values().map(|name| format!("{name:?}"))).join(", ");
     ensure!(holders.len() < 2, "{title} has several Corefiles, in {names}; give only one of them");
-    let (corefile, _) = holders.pop_first().with_context(|| {
+    let ((corefile, own), _) = holders.pop_first().with_context(|| {
         format!("{title} has no ConfigMap with the key `Corefile`; give CoreDNS's ConfigMap too")
     })?;
+    files.extend(own.into_iter().map(|(path, text)| (usual.with_file_name(path), text)));
     files.insert(usual.into(), corefile);
     Ok(files)
 }

@@ -41,7 +41,7 @@ pub async fn corefile(connection: &Connection) -> Result<Mounted> {
     let title = format!("The Corefile of pod kube-system/{}", name(newest).escape_debug());
     if name(oldest) != name(newest)
         && let Ok((other_path, others)) = mounted_files(&client, oldest).await
-        && others.get(&other_path) != files.get(&path)
+        && (&other_path, &others) != (&path, &files)
     {
         let oldest = name(oldest).escape_debug();
         warn!("pod {oldest} serves too, with another Corefile, so clients may get other answers");

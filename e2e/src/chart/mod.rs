@@ -21,6 +21,9 @@ const EVERYTHING: &str = "takeOver=true,replaceCorefile=true,ttl=30,autoscaling.
     service.clusterIPs={10.96.0.53,fd00::53},upstreams={192.0.2.1,[2001:db8::1]:53},\
     stubDomains.corp\\.example={192.0.2.2:5300},cacheSeconds=1000000,keepFresh=false";
 
+/// A stub domain that needs a block of its own.
+const NESTED: &str = "stubDomains.vms\\.k8s\\.example={192.0.2.3}";
+
 pub(super) const NODE: &str =
     "takeOver=true,service.name=kube-dns,service.clusterIPs={10.96.0.10},node.enabled=true";
 
@@ -48,11 +51,9 @@ fn run(tests: &mut Tests) -> Result<()> {
         );
         Ok(())
     });
-    tests.test("the Corefiles that it writes load", || {
-        for values in ["", EVERYTHING] {
-            let file = sandbox::scratch("chart")?.join("Corefile");
-            fs::write(&file, corefile(values)?)?;
-            output(Command::new(server::portolan_binary()).arg("check").arg(file))?;
+    tests.test("the Corefiles that it writes load with no notice", || {
+        for values in ["", EVERYTHING, "cacheSeconds=2"] {
+            corefile(values)?;
         }
         Ok(())
     });
@@ -67,7 +68,7 @@ fn run(tests: &mut Tests) -> Result<()> {
     });
     tests.test("keepFresh=false reaches every cache", || {
         let off = |values| anyhow::Ok(corefile(values)?.matches("keep_fresh off").count());
-        ensure!([off("")?, off("keepFresh=null")?, off(EVERYTHING)?] == [0, 0, 2]);
+        ensure!([off("")?, off(&format!("{EVERYTHING},{NESTED}"))?] == [0, 2]);
         Ok(())
     });
     tests.test("a stub domain does not hide the cluster's names", stub_domains);
@@ -82,17 +83,18 @@ fn run(tests: &mut Tests) -> Result<()> {
              isolate.except={ingress,logs},isolate.trust={192.0.2.0/24}",
         )?;
         ensure!(rendered.contains("resources: [namespaces, services, pods]"));
-        let words = Vec::from_iter(rendered.split_whitespace()).join(" ");
-        let expected =
-            "isolate by example.com/tenant except ingress logs { trust 192.0.2.0/24 } ttl";
+        let words = Vec::from_iter(merged(&rendered)?.split_whitespace()).join(" ");
+        let expected = "isolate by example.com/tenant except ingress logs { trust 192.0.2.0/24 }";
         ensure!(words.contains(expected), "{rendered}");
-        ensure!(!render("isolate=null")?.contains("isolate"));
         Ok(())
     });
     tests.test("autopath is written into the Corefile, and may read pods", || {
         let rendered = render("pods=insecure,autopath=true")?;
         ensure!(rendered.contains("resources: [namespaces, services, pods]"));
-        ensure!(rendered.contains("autopath @kubernetes") && !render("")?.contains("autopath"));
+        ensure!(
+            merged(&rendered)?.contains("autopath @kubernetes")
+                && !render("")?.contains("autopath")
+        );
         Ok(())
     });
     tests.test("gateway and multicluster get just the permissions that they need", || {
@@ -103,7 +105,6 @@ fn run(tests: &mut Tests) -> Result<()> {
         };
         for (values, expected) in [
             ("gateway.resources={HTTPRoute}", &[][..]),
-            ("gateway=null", &[]),
             ("gateway.zones={a.example}", &["ingresses"]),
             ("gateway.zones={a.example},corefile=.", &["ingresses"]),
             ("multicluster=true", &["serviceimports"]),
@@ -124,8 +125,7 @@ fn run(tests: &mut Tests) -> Result<()> {
             ("replicaCount=3", "replicaCount"),
             ("pods=true", "pods"),
             ("isolate.by=a b", "isolate"),
-            ("isolate.enabled=true,corefile=.", "isolate"),
-            ("autopath=true,corefile=.", "autopath"),
+            ("gateway=null", "gateway"),
             ("node.enabled=true", "takeOver"),
             ("replicas=null", "replicas"),
             ("takeOver=null", "takeOver"),
@@ -195,7 +195,7 @@ fn stub_domains() -> Result<()> {
 fn gateway() -> Result<()> {
     let stub = Upstream::start("wiki.corp.example. 60 IN A 192.0.2.1")?;
     let values = format!(
-        "upstreams={{{0}}},stubDomains.example={{{0}}},multicluster=true,gateway.zones={{corp.example}},\
+        "upstreams={{{0}}},stubDomains.corp\\.example={{{0}}},multicluster=true,gateway.zones={{corp.example}},\
          gateway.inCluster=true,gateway.ingressClasses={{nginx}},gateway.gatewayClasses={{edge}},\
          gateway.owners[0].zone=team-a.corp.example,gateway.owners[0].namespaces={{team-a}},\
          gateway.owners[1].zone=team-b.corp.example,gateway.owners[1].namespaceLabels=team=b",
@@ -222,18 +222,20 @@ fn render(values: &str) -> Result<String> {
     output(helm(values).args(["template", "portolan", "charts/portolan"]))
 }
 
-/// The Corefile in the pods' annotation.
 fn corefile(values: &str) -> Result<String> {
-    annotation(&render(values)?)
+    merged(&render(values)?)
 }
 
-pub(super) fn annotation(yaml: &str) -> Result<String> {
-    let rest = block(yaml, "        portolan/corefile: |")?;
-    Ok(rest
+/// The Corefile that results from the chart's output, without comments. It must get no notice.
+pub(super) fn merged(rendered: &str) -> Result<String> {
+    let file = sandbox::scratch("chart")?.join("rendered.yaml");
+    fs::write(&file, rendered)?;
+    let mut check = Command::new(server::portolan_binary());
+    let printed = output(check.args(["check", "--strict", "--print"]).arg(file))?;
+    Ok(printed
         .lines()
-        .map_while(|line| line.strip_prefix("          "))
-        .collect::<Vec<_>>()
-        .join("\n"))
+        .map(|line| format!("{}\n", line.split("  # ").next().unwrap_or(line)))
+        .collect())
 }
 
 /// The lines below `heading`, up to the end of its YAML document.

@@ -1,13 +1,9 @@
 //! What `node.enabled` renders.
 
-use std::fs;
-use std::process::Command;
-
 use anyhow::{Result, ensure};
 use testbed::process::output;
-use testbed::{sandbox, server};
 
-use super::{EVERYTHING, NODE, annotation, block, corefile, helm, render};
+use super::{EVERYTHING, NODE, block, corefile, helm, merged, render};
 use crate::Tests;
 
 pub fn run(tests: &mut Tests) {
@@ -15,14 +11,12 @@ pub fn run(tests: &mut Tests) {
         let on_nodes = |values: &str| {
             let values = format!("{NODE},{values}");
             let only = ["--show-only", "templates/node-daemon-set.yaml"];
-            annotation(&output(
+            merged(&output(
                 helm(&values).args(["template", "portolan", "charts/portolan"]).args(only),
             )?)
         };
         ensure!(on_nodes("autopath=true")? == corefile("autopath=true")?);
-        let file = sandbox::scratch("chart")?.join("Corefile");
-        fs::write(&file, on_nodes("node.mode=cache")?)?;
-        output(Command::new(server::portolan_binary()).arg("check").arg(file)).map(drop)
+        on_nodes("node.mode=cache").map(drop)
     });
     tests.test("nodes are refused on a Kubernetes that lacks PreferSameNode", || {
         let on = |version: &str| {
@@ -43,9 +37,8 @@ pub fn run(tests: &mut Tests) {
         ensure!(jobs("node.enabled=false")?.is_empty() && jobs(NODE)?.is_empty());
         Ok(())
     });
-    tests.test("an older chart's node values are accepted, and change nothing", || {
-        let older = "node.addresses={10.96.0.10},node.httpPort=9653,node.topPort=9654,\
-            node.dnsService=null,node.ciliumLocalRedirect=null";
+    tests.test("node values that a release may have set are accepted, and change nothing", || {
+        let older = "node.addresses={10.96.0.10},node.httpPort=9653,node.topPort=9654";
         let values = format!("{EVERYTHING},node.enabled=true");
         ensure!(render(&format!("{values},{older}"))? == render(&values)?);
         Ok(())

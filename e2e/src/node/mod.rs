@@ -22,6 +22,7 @@ mod swap;
 mod takeover;
 mod top;
 mod upgrades;
+mod values;
 mod walk_through;
 
 use std::env;
@@ -41,6 +42,7 @@ pub const RESOLVERS: Suite = suite("node-resolvers", resolvers::run);
 pub const CONTEXTS: Suite = suite("node-contexts", contexts::run);
 pub const SWAP: Suite = suite("node-swap", swap::run);
 pub const CHART: Suite = suite("node-chart", chart::run);
+pub const VALUES: Suite = suite("node-values", values::run);
 pub const CACHE: Suite = suite("node-cache", node_cache::run);
 pub const DAEMON: Suite = suite("node-daemon", daemon::with_kubeadm_service).launched_by(two_nodes);
 pub const NFTABLES: Suite = suite("node-nftables", daemon::with_own_service).launched_by(|| {

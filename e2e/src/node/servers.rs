@@ -32,16 +32,20 @@ impl Cluster {
         let cluster = Self::prepare()?;
         cluster.start_client(FAR_CLIENT, SECOND)?;
         if with_service {
-            let ports = [("dns", 53, "UDP"), ("dns-tcp", 53, "TCP"), ("metrics", 9153, "TCP")].map(
-                |(name, port, protocol)| json!({"name": name, "port": port, "protocol": protocol}),
-            );
-            let labels = json!({"k8s-app": "kube-dns"});
-            let service = json!({"apiVersion": "v1", "kind": "Service",
-                "metadata": {"namespace": "kube-system", "name": "kube-dns", "labels": labels},
-                "spec": {"clusterIP": cluster.dns_address, "selector": labels, "ports": ports}});
-            cluster.apply(&service.to_string())?;
+            cluster.create_dns_service()?;
         }
         Ok(cluster)
+    }
+
+    pub fn create_dns_service(&self) -> Result<()> {
+        let ports = [("dns", 53, "UDP"), ("dns-tcp", 53, "TCP"), ("metrics", 9153, "TCP")].map(
+            |(name, port, protocol)| json!({"name": name, "port": port, "protocol": protocol}),
+        );
+        let labels = json!({"k8s-app": "kube-dns"});
+        let service = json!({"apiVersion": "v1", "kind": "Service",
+                "metadata": {"namespace": "kube-system", "name": "kube-dns", "labels": labels},
+                "spec": {"clusterIP": self.dns_address, "selector": labels, "ports": ports}});
+        self.apply(&service.to_string())
     }
 
     /// The values that put the chart's own Corefile behind a DNS Service that it does not own.

@@ -18,23 +18,20 @@ const PODS: &str = "pods -l app.kubernetes.io/name=portolan";
 /// Starts from revision 1 with two replicas and the default TTL, and ends with the same values.
 pub fn run(tests: &mut Tests, cluster: &Cluster) {
     cluster.test(tests, "after failed upgrades, new pods have the last good Corefile", || {
-        cluster.helm(&format!("{UPGRADE} --reuse-values --set ttl=7"))?;
+        cluster.helm(&format!("{UPGRADE} --reset-then-reuse-values --set ttl=7"))?;
         await_replicas(cluster, 7)?;
 
         let typo = sandbox::logs()?.join("typo.Corefile");
         fs::write(&typo, ".:53 {\n    kubernets cluster.local\n}\n")?;
         for values in [
-            // A Corefile is refused beside the values that it overrides.
-            format!(
-                "--reset-values --set autoscaling.enabled=true --set-file corefile={}",
-                typo.display()
-            ),
+            format!("--reset-then-reuse-values --set-file corefile={}", typo.display()),
             // This one would also take away the right to list pods, which the old ones need.
-            "--reuse-values --set ttl=9,pods=disabled,extraArgs={--no-such-flag}".to_owned(),
+            "--reset-then-reuse-values --set ttl=9,pods=disabled,extraArgs={--no-such-flag}"
+                .to_owned(),
         ] {
             let before =
                 cluster.get("kube-system", "deployment/portolan", ".metadata.generation")?;
-            let outcome = cluster.helm(&format!("{UPGRADE} --timeout 3s {values}"));
+            let outcome = cluster.helm(&format!("{UPGRADE} --no-hooks --timeout 3s {values}"));
             let after =
                 cluster.get("kube-system", "deployment/portolan", ".metadata.generation")?;
             ensure!(

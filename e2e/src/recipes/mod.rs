@@ -1,22 +1,21 @@
 //! Follows docs/guide/recipes.md: each recipe's values go through Helm, and its commands must print
-//! what the page says.
+//! what the page says. Each runs on the chart's own Corefile, and beside kubeadm's with a stub domain.
 
 mod page;
 mod rendered;
 mod shell;
 
 use std::fs;
-use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use testbed::process::output;
-use testbed::server::{Launch, portolan_binary};
+use testbed::server::Launch;
 use testbed::upstream::Upstream;
 use testbed::{sandbox, tools, workspace};
 
 use self::page::{Recipe, Step};
 use self::rendered::{Pod, template};
-use super::chart::NODE;
+use super::chart::{NODE, merged};
 use super::{Suite, Tests};
 
 pub const SUITE: Suite = Suite::new("recipes", &[tools::HELM, tools::DIG], run);
@@ -30,9 +29,8 @@ const CORPORATE: &str = "wiki.corp.example. 60 IN A 10.0.5.1
     app.corp.example. 60 IN A 10.0.5.2
     ci.dev.corp.example. 60 IN A 10.0.5.3";
 
-/// The values that an older chart lacks.
-const NEWER: [&str; 7] =
-    ["rewrites", "hosts", "zoneFiles", "noOutsideAAAA", "rateLimit", "queryLog", "logFormat"];
+/// Its stub domain is corp.example.
+pub const KUBEADM: &str = include_str!("kubeadm.Corefile");
 
 fn run(tests: &mut Tests) -> Result<()> {
     for (_, address) in shell::PLACES {
@@ -50,31 +48,27 @@ fn run(tests: &mut Tests) -> Result<()> {
     ensure!(recipes.len() == text.matches("\n## ").count(), "a recipe has no values");
     let combined = page::recipes(include_str!("combined.md"));
     for recipe in recipes.iter().chain(&combined) {
-        tests.test(recipe.title, || follow(recipe, &outside));
+        tests.test(recipe.title, || follow(recipe, recipe.values, &outside));
+        let beside = format!("corefile: {KUBEADM:?}\n{}", recipe.values);
+        tests.test(&format!("{}, beside a Corefile", recipe.title), || {
+            follow(recipe, &beside, &outside)
+        });
     }
 
-    let all = combined[0].values;
-    tests.test("values that an older chart lacks may be missing", || {
-        let missing = NEWER.map(|name| format!("{name}: null\n")).concat();
-        for set in [NODE, &format!("{NODE},node.mode=cache"), "corefile=."] {
-            ensure!(output(&mut template(&missing, set)?)? == output(&mut template("", set)?)?);
-        }
-        Ok(())
-    });
-    tests.test("a node's cache limits and logs its own clients", || {
-        let pod = Pod::of("node-daemon-set", all, &format!("{NODE},node.mode=cache"))?;
-        let corefile = &pod.files["Corefile"];
-        ensure!(corefile.contains("    log\n    ratelimit 1000000 {"), "{corefile}");
+    tests.test("a node's cache limits and logs its own clients, and leaves the rest", || {
+        let values = combined[0].values;
+        let rendered = output(&mut template(values, &format!("{NODE},node.mode=cache"))?)?;
+        let node = rendered.split("\n---\n").find(|yaml| yaml.contains("\nkind: DaemonSet\n"));
+        let (on_node, central) = (merged(node.context("no DaemonSet")?)?, merged(&rendered)?);
+        ensure!(
+            on_node.contains("    log\n") && on_node.contains("ratelimit 1000000 {"),
+            "{on_node}"
+        );
+        ensure!(!on_node.contains("forward") && central.contains("rewrite name"), "{central}");
         Ok(())
     });
     tests.test("values that would not hold are refused by name", || {
         for (values, set, complaint) in [
-            (
-                all,
-                "corefile=.",
-                "hosts, noOutsideAAAA, queryLog, rateLimit, rewrites, stubDomains, zoneFiles",
-            ),
-            ("rewrites: {a.example: web.shop}", "", "web.shop is not a full name in cluster.local"),
             ("hosts: {a.example: [192.0.2]}", "", "hosts"),
             ("rateLimit: {burst: 5}", "", "needs qps"),
             (&format!("zoneFiles: {{a.example: {}}}", "a".repeat(200_000)), "", "over 200 kB"),
@@ -87,16 +81,14 @@ fn run(tests: &mut Tests) -> Result<()> {
     Ok(())
 }
 
-fn follow(recipe: &Recipe<'_>, outside: &Upstream) -> Result<()> {
+fn follow(recipe: &Recipe<'_>, values: &str, outside: &Upstream) -> Result<()> {
     ensure!(!recipe.steps.is_empty(), "it does not show that it works");
-    let pod = Pod::of("deployment", recipe.values, "")?;
-    let on_node = Pod::of("node-daemon-set", recipe.values, NODE)?;
+    let rendered = output(&mut template(values, NODE)?)?;
+    let (pod, on_node) = (Pod::of("Deployment", &rendered)?, Pod::of("DaemonSet", &rendered)?);
     ensure!(pod == on_node, "the nodes get {on_node:#?}");
+    merged(&rendered)?;
 
-    let folder = sandbox::scratch("recipe")?;
-    let (rendered, manifests) = (folder.join("rendered.yaml"), folder.join("cluster.yaml"));
-    sandbox::write(&rendered, output(&mut template(recipe.values, "")?)?)?;
-    output(Command::new(portolan_binary()).args(["check", "--strict"]).arg(rendered))?;
+    let manifests = sandbox::scratch("recipe")?.join("cluster.yaml");
     let objects = [&[include_str!("cluster.yaml")], &recipe.objects[..]].concat();
     sandbox::write(&manifests, objects.join("---\n"))?;
 

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use testbed::process::output;
+use serde_json::Value;
 use testbed::sandbox;
 
-use crate::chart::{annotation, helm};
+use crate::chart::helm;
 
 #[derive(Debug, PartialEq)]
 pub struct Pod {
-    /// The Corefile and the zone files, by name.
+    /// The Corefile, the values and the zone files, by name.
     pub files: BTreeMap<String, String>,
     pub logs_json: bool,
 }
@@ -26,19 +26,22 @@ pub fn template(values: &str, set: &str) -> Result<Command> {
 }
 
 impl Pod {
-    pub fn of(template_name: &str, values: &str, set: &str) -> Result<Self> {
-        let only = format!("--show-only=templates/{template_name}.yaml");
-        let yaml = output(template(values, set)?.arg(only))?;
-        // The server runs in the folder that stands for this one.
-        let corefile = annotation(&yaml)?.replace("/etc/coredns/", "");
-        let mut files = BTreeMap::from([("Corefile".to_owned(), corefile)]);
-        for item in yaml.split("- path: db.").skip(1) {
-            let zone = item.lines().next().unwrap_or_default();
-            let key = item.split('\'').nth(1).context("a file has no annotation")?;
-            let text =
-                yaml.lines().find_map(|line| line.trim().strip_prefix(key)?.strip_prefix(": "));
-            let text = text.with_context(|| format!("{key} is missing"))?;
-            files.insert(format!("db.{zone}"), serde_json::from_str(text)?);
+    /// The pod of the workload of this `kind` in the chart's output.
+    pub fn of(kind: &str, rendered: &str) -> Result<Self> {
+        let is_wanted = |document: &&str| document.contains(&format!("\nkind: {kind}\n"));
+        let yaml = rendered.split("\n---\n").find(is_wanted).context("it is not rendered")?;
+        let pod = &serde_saphyr::from_str::<Value>(yaml)?["spec"]["template"];
+        let mut files = BTreeMap::new();
+        for item in
+            pod["spec"]["volumes"][0]["downwardAPI"]["items"].as_array().context("no files")?
+        {
+            let key =
+                item["fieldRef"]["fieldPath"].as_str().and_then(|path| path.split('\'').nth(1));
+            let text = pod["metadata"]["annotations"][key.unwrap_or_default()].as_str();
+            let (name, text) =
+                item["path"].as_str().zip(text).context("a file has no annotation")?;
+            // The server runs in the folder that stands for this one.
+            files.insert(name.to_owned(), text.replace("/etc/coredns/", ""));
         }
         Ok(Self { files, logs_json: yaml.contains("{name: PORTOLAN_LOG_FORMAT, value: json}") })
     }

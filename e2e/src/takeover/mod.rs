@@ -10,6 +10,7 @@ use testbed::cluster::ControlPlane;
 use testbed::process::output;
 use testbed::{sandbox, tools, workspace};
 
+use super::chart::merged;
 use super::{Suite, Tests};
 
 pub const SUITE: Suite =
@@ -19,9 +20,12 @@ const COREFILE: &str = ".:53 {
     rewrite name intranet.example wiki.corp.example
     kubernetes cluster.local {
         pods insecure
-        ttl 30
+        ttl 20
     }
     cache 20
+    health {
+        lameduck 10s
+    }
 }
 corp.example:53 {
     forward . 192.0.2.53
@@ -52,9 +56,7 @@ fn run(tests: &mut Tests) -> Result<()> {
         let deployment =
             plane.api.get("/apis/apps/v1/namespaces/kube-system/deployments/portolan")?;
         let metadata = &deployment["spec"]["template"]["metadata"];
-        let corefile =
-            metadata["annotations"]["portolan/corefile"].as_str().context("no Corefile")?;
-        Ok((metadata["labels"]["k8s-app"] == "kube-dns", corefile.to_owned()))
+        Ok((metadata["labels"]["k8s-app"] == "kube-dns", merged(&deployment.to_string())?))
     };
 
     tests.test("a takeover is refused until its Corefile is chosen, and changes nothing", || {
@@ -63,15 +65,10 @@ fn run(tests: &mut Tests) -> Result<()> {
         ensure!(!trial.0 && trial.1.contains("pods verified") && trial.1.contains("ttl 5"));
         for (flags, cure) in [
             ("", "--set-file corefile=Corefile"),
-            ("--set replaceCorefile=true", "has: pods insecure, ttl 30, cache 20"),
+            ("--set replaceCorefile=true", "has: pods insecure, ttl 20, cache 20"),
             ("--set replaceCorefile=true,pods=insecure,cacheSeconds=20", "set pods, ttl and"),
             ("--set-file corefile=k3s", "`import custom/*.override`"),
             ("--set-file corefile=zone", "`file /zones/db`"),
-            ("--set-file corefile=own --set pods=verified,ttl=0", "do nothing: pods, ttl."),
-            ("--set-file corefile=own --set stubDomains.a={192.0.2.1}", "nothing: stubDomains."),
-            ("--set-file corefile=own --set upstreams={192.0.2.1}", "nothing: upstreams."),
-            ("--set-file corefile=own --set gateway.inCluster=true", "nothing: gateway.inCluster."),
-            ("--set-file corefile=own --set clusterDomain=k8s.test", "nothing: clusterDomain."),
         ] {
             let outcome = output(&mut helm(&format!("--reuse-values --set takeOver=true {flags}")));
             let error = outcome.err().with_context(|| format!("{flags:?} was accepted"))?;

@@ -22,7 +22,7 @@ enum Import {
 
 pub(crate) struct Importer<'a> {
     environment: Environment<'a>,
-    report: &'a mut Diagnostics,
+    pub report: &'a mut Diagnostics,
     snippets: HashMap<String, Rc<Vec<Node>>>,
     /// The imports that are being spliced, outermost first.
     open: Vec<Import>,
@@ -34,14 +34,9 @@ pub(crate) struct Importer<'a> {
 }
 
 impl<'a> Importer<'a> {
-    /// The tree with no imports or snippets left in it, and a digest of all the text read.
-    pub fn expand_root(
-        path: &Path,
-        text: String,
-        environment: Environment<'a>,
-        report: &'a mut Diagnostics,
-    ) -> (Vec<Node>, String) {
-        let mut importer = Self {
+    /// `path` is the Corefile's.
+    pub fn new(path: &Path, environment: Environment<'a>, report: &'a mut Diagnostics) -> Self {
+        Self {
             environment,
             report,
             snippets: HashMap::new(),
@@ -51,15 +46,30 @@ impl<'a> Importer<'a> {
             words: 0,
             imports: 0,
             over_limit: false,
-        };
-        let nodes = importer.parse(Source { path: path.into(), text, imported_at: None });
-        let mut expanded = Vec::new();
-        importer.expand(&nodes, 0, &mut expanded);
-        if importer.over_limit {
-            expanded.clear();
         }
-        let digest = importer.digest.finish();
-        (expanded, digest.as_ref().iter().map(|byte| format!("{byte:02x}")).collect())
+    }
+
+    /// The tree of `text`, with no imports or snippets left in it. It stands within `depth` braces.
+    pub fn splice(&mut self, path: PathBuf, text: String, depth: usize) -> Vec<Node> {
+        let nodes = self.parse(Source { path, text, imported_at: None });
+        self.copy(&nodes, depth)
+    }
+
+    /// Copies lines, and counts them towards the limits. Past those, it gives none.
+    pub fn copy(&mut self, nodes: &[Node], depth: usize) -> Vec<Node> {
+        let mut expanded = Vec::new();
+        self.expand(nodes, depth, &mut expanded);
+        if self.over_limit { Vec::new() } else { expanded }
+    }
+
+    /// Makes the digest depend on a text that is not in the Corefile's grammar.
+    pub fn depend_on(&mut self, text: &str) {
+        self.digest.update(format!("\0{text}\0").as_bytes());
+    }
+
+    /// The digest of all the text read.
+    pub fn finish(self) -> String {
+        self.digest.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
     }
 
     fn parse(&mut self, source: Source) -> Vec<Node> {

@@ -11,8 +11,8 @@ fn seconds(count: u64) -> Duration {
 
 #[test]
 fn bare_directives_take_their_defaults_and_the_blocks_zones() {
-    let block =
-        block("kubernetes / cache / health / ready / prometheus / reload / log / bufsize / hosts");
+    let hosts = block("hosts").hosts.remove(0);
+    let block = block("kubernetes / cache / health / ready / prometheus / reload / log / bufsize");
     assert_eq!(block.kubernetes, Some(Kubernetes::new(zones("example.org"))));
     assert_eq!(block.cache, Some(Cache { zones: zones("example.org"), ..Cache::default() }));
     assert_eq!(block.health.unwrap().address.to_string(), ":8080");
@@ -20,7 +20,6 @@ fn bare_directives_take_their_defaults_and_the_blocks_zones() {
     assert_eq!(block.prometheus.unwrap().address.to_string(), "localhost:9153");
     assert_eq!(block.reload, Some(Reload { interval: seconds(30), jitter: seconds(15) }));
     assert_eq!((block.log, block.bufsize), (vec![Log::default()], Some(1232)));
-    let hosts = block.hosts[0].clone();
     assert_eq!(
         (hosts.path, hosts.ttl, hosts.reload),
         ("/etc/hosts".into(), 3600, Some(seconds(5)))

@@ -1,11 +1,13 @@
 //! Corefiles in, and configurations or problems out.
 
+mod dead_ends;
 mod directives;
 mod grammar;
 mod imports;
 mod needs;
 mod pitfalls;
 mod refusals;
+mod values;
 
 use portolan_corefile::config::{Block, Config, Zones};
 use portolan_corefile::{Loaded, parse};

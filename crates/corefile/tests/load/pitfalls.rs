@@ -4,7 +4,7 @@ use crate::loaded;
 
 /// `directives` in a block for every name, unless they start with a block of their own.
 /// A ` / ` stands for a new line, `K` for the cluster, and `F` for an upstream.
-fn corefile(directives: &str) -> String {
+pub fn corefile(directives: &str) -> String {
     let whole = match directives.strip_prefix("! ") {
         Some(blocks) => blocks.to_owned(),
         None => format!(". {{ / {directives} / }}"),
@@ -21,8 +21,8 @@ fn corefile(directives: &str) -> String {
 #[test]
 fn each_pitfall_gets_one_notice_with_its_line() {
     let table = r#"
-        hosts / K                                   => 2: this `hosts` takes the cluster's names
-        hosts { / fallthrough a.test / } / K        => add `fallthrough`
+        hosts / K / transfer { / to * / }           => 2: this `hosts` takes the cluster's names
+        hosts { / fallthrough a.svc.cluster.local / } / K => add `fallthrough`
         hosts / F                                   => the names in . before the `forward` at Corefile:3
         K / template ANY AAAA                       => 3: this `template` takes the cluster's names
         K / template IN A { / match ^a[.] / }       => give it `fallthrough`

@@ -1,0 +1,111 @@
+//! Refuses a Corefile in which every lookup of a cluster name is certain to fail.
+//!
+//! Such a server would be ready, and a rollout would replace every replica that works. Whatever
+//! might work, for some client or some name, loads as it does in CoreDNS, and gets only a notice.
+//! An `acl` is no fault, since it turns clients away on purpose.
+
+use portolan_wire::{Class, Name, NameBuf, Type};
+
+use super::{MAX_COMPARED, Written};
+use crate::config::{Block, RewriteRule, Zones};
+use crate::problems::Diagnostics;
+use crate::word::Word;
+
+/// The directive that keeps a zone from `kubernetes`, and what to do about it.
+type DeadEnd<'a> = (&'a Word, &'static str);
+
+pub(super) fn refuse(blocks: &[Written<'_>], report: &mut Diagnostics) {
+    let mut faults = Vec::new();
+    let mut budget = MAX_COMPARED;
+    for &written in blocks {
+        let block = written.block;
+        let Some((word, cluster)) = written.each("kubernetes", &block.kubernetes).pop() else {
+            continue;
+        };
+        if block.keys.len() > MAX_COMPARED || cluster.zones.0.len() > MAX_COMPARED {
+            return;
+        }
+        // `k8s_external` and `transfer` serve the cluster's records in other ways.
+        let external = block.k8s_external.iter().flat_map(|own| own.zones.iter());
+        let zones = cluster.zones.iter().filter(|zone| !zone.is_reverse()).chain(external);
+        let own_zones = block.zones();
+        for zone in zones.filter(|&zone| overlaps(&own_zones, zone)) {
+            let is_transferred = block.transfer.iter().any(|own| own.zones.covers(zone));
+            if budget == 0 || is_transferred || has_other_way(blocks, block, zone) {
+                return;
+            }
+            budget -= 1;
+            let Some((taker, cure)) = dead_end(written, zone) else { return };
+            let place = word.place();
+            let message = format!(
+                "this {taker} takes the cluster's names in {zone}, so the `kubernetes` at {place} \
+                 can never answer; {cure}"
+            );
+            faults.push((taker, message));
+        }
+    }
+    faults.into_iter().for_each(|(word, message)| report.problem(word, message));
+}
+
+fn overlaps(zones: &Zones, zone: Name<'_>) -> bool {
+    zones.covers(zone) || zones.iter().any(|inner| inner.is_within(zone))
+}
+
+/// A name that every cluster has.
+fn api_server(zone: Name<'_>) -> NameBuf {
+    let labels: [&[u8]; 3] = [b"kubernetes", b"default", b"svc"];
+    NameBuf::join(labels, zone).unwrap_or(zone.to_buf())
+}
+
+/// Whether a block with no `kubernetes` gets the zone's names too. It may forward them.
+fn has_other_way(blocks: &[Written<'_>], block: &Block, zone: Name<'_>) -> bool {
+    let name = api_server(zone);
+    let others = blocks.iter().map(|other| other.block).filter(|other| other.kubernetes.is_none());
+    let mut keys = others.flat_map(|other| other.keys.iter().map(move |key| (other, key)));
+    keys.any(|(other, key)| {
+        let is_outranked = block.keys.iter().any(|own| {
+            own.port == key.port
+                && own.zone != key.zone
+                && own.zone.as_name().is_within(key.zone.as_name())
+                && zone.is_within(own.zone.as_name())
+        });
+        name.as_name().is_within(key.zone.as_name())
+            && !(is_outranked && block.view.is_none() && block.binds == other.binds)
+    })
+}
+
+/// The directives are tried in the order in which they run.
+fn dead_end<'a>(written: Written<'a>, zone: Name<'_>) -> Option<DeadEnd<'a>> {
+    let block = written.block;
+    // A rewritten name may escape a directive that is only for the cluster's zone.
+    let renames = block.rewrite.iter().any(|one| matches!(one.rule, RewriteRule::Name { .. }));
+    let wanted = if renames { Name::ROOT } else { zone };
+    let templates = written.each("template", &block.template);
+    if templates.len() < block.template.len() {
+        return None;
+    }
+    let name = api_server(zone).to_string();
+    for (word, template) in templates.into_iter().filter(|(_, own)| overlaps(&own.zones, zone)) {
+        let is_for_all = template.patterns.is_empty();
+        let is_match = is_for_all || template.patterns.iter().any(|one| one.regex.is_match(&name));
+        if is_match && !template.records.is_empty() {
+            return None;
+        }
+        let passes_none = (is_for_all && template.conditions.is_empty())
+            || !overlaps(&template.fallthrough, wanted);
+        if matches!(template.class, Class::IN | Class::ANY)
+            && template.rtype == Type::ANY
+            && template.zones.covers(wanted)
+            && passes_none
+        {
+            return Some((
+                word,
+                "name its own zones after its type, or give it `match` and `fallthrough`",
+            ));
+        }
+    }
+    let passes_some = block.hosts.iter().any(|hosts| overlaps(&hosts.fallthrough, wanted));
+    let mut hosts = written.each("hosts", &block.hosts).into_iter();
+    let (word, _) = hosts.find(|(_, hosts)| !passes_some && hosts.zones.covers(wanted))?;
+    Some((word, "add `fallthrough`, or every name that it does not list gets SERVFAIL"))
+}
