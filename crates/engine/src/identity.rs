@@ -30,6 +30,13 @@ impl<'a> Pods<'a> {
     pub fn at(self, address: IpAddr) -> Option<&'a ClientPod> {
         self.0.iter().find_map(|cluster| cluster.owner_of(address).pod())
     }
+
+    /// The same pod, in a form that outlives the batch.
+    #[inline]
+    pub fn shared_at(self, address: IpAddr) -> Option<&'a Arc<ClientPod>> {
+        let shared = |it: &'a PinnedCluster| it.state.share_pod(address, it.owner_of(address).pod()?);
+        self.0.iter().find_map(shared)
+    }
 }
 
 /// Traces addresses to the pods of one block's cluster.

@@ -235,6 +235,10 @@ pub struct Notes {
     pub source_failed: bool,
     /// Set while `autopath` tries a candidate, which must not start a search of its own.
     pub is_searching: bool,
+    /// The candidate at which a search of `autopath` ended.
+    pub found: Option<NameBuf>,
+    /// The last name that came to `forward`, unless it was the query's own.
+    pub forwarded: Option<NameBuf>,
     pub lookahead: Lookahead,
     /// Set while an alias's target, which an upstream has refused, is asked again.
     pub is_retry: bool,
@@ -375,6 +379,7 @@ impl<'a> Lookup<'a> {
         self.answer.recursion_available = self.can_forward;
         self.notes.cause = None;
         self.notes.upstream = None;
+        self.notes.forwarded = None;
         self.notes.unserved = false;
     }
 

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use portolan_corefile::config::Directive;
 use portolan_records::ClientPod;
 use portolan_upstream::{Hit, Kind, Responder};
-use portolan_wire::{Answer, Query, Written};
+use portolan_wire::{Answer, Name, Query, Written};
 
 use crate::{Client, Forwarded, Occurrence, Pods};
 
@@ -56,6 +56,10 @@ pub enum Ending<'a> {
 pub struct Answered<'a> {
     /// What was asked.
     pub query: &'a Query<'a>,
+    /// The name that `autopath` found for it, if that is another.
+    pub found: Option<Name<'a>>,
+    /// The name that came to `forward` in its place, such as an ExternalName's target.
+    pub forwarded: Option<Name<'a>>,
     /// The reply's content, some of which may not have fitted.
     pub answer: &'a Answer,
     /// What was sent.
@@ -107,6 +111,23 @@ impl PolicyEffect {
             Self::Denied => "denied",
             Self::WouldDeny => "would_deny",
         }
+    }
+}
+
+impl<'a> Answered<'a> {
+    /// The name that the program meant: the one that `autopath` found, or else the one asked.
+    #[inline]
+    pub fn name(&self) -> Name<'a> {
+        self.found.unwrap_or(self.query.question.name)
+    }
+
+    /// Whether the reply holds an expired answer. One that only denied a candidate of a search
+    /// which then ended in the cluster's own denial does not count.
+    #[inline]
+    pub fn is_stale(&self) -> bool {
+        self.cache.stale > 0
+            && (self.forwarded.is_some()
+                || matches!(self.reason.directive(), Some(Directive::Cache | Directive::Forward)))
     }
 }
 

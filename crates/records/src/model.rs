@@ -2,6 +2,7 @@
 
 mod address_set;
 mod claimant;
+mod controller;
 mod kind;
 mod lifecycle;
 
@@ -12,6 +13,7 @@ use portolan_policy::Policy;
 
 pub use self::address_set::AddressSet;
 pub use self::claimant::{Allowed, Claimant, DeclaredRecords, Listener, Parent};
+pub use self::controller::Controller;
 pub use self::kind::Kind;
 pub use self::lifecycle::{Lifecycle, NodeId, ReportDelay, Stage};
 use crate::{Dashed, Search};
@@ -227,6 +229,8 @@ pub struct Pod {
     pub lifecycle: Lifecycle,
     /// A starting pod's annotations say that it has these addresses.
     pub claimed: Vec<IpAddr>,
+    /// The store keeps this only under [`Keep::clients`].
+    pub controller: Option<Controller>,
 }
 
 impl Pod {
@@ -240,6 +244,7 @@ impl Pod {
             search: Some(Search::default()),
             lifecycle: Lifecycle::default(),
             claimed: Vec::new(),
+            controller: None,
         }
     }
 }

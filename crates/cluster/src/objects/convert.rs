@@ -47,6 +47,14 @@ impl Metadata {
             .collect()
     }
 
+    /// The workload of the pod that has this metadata.
+    fn controller(&self) -> Option<model::Controller> {
+        let owner = self.owners.iter().find(|it| it.controller()).or(self.owners.first())?;
+        let created = self.created.and_then(|time| time.seconds.try_into().ok());
+        let hash = find(&self.labels, "pod-template-hash");
+        model::Controller::of(owner.kind(), owner.name(), hash, created)
+    }
+
     /// When the change that led to this EndpointSlice happened, as its controller says.
     pub fn trigger_time(&self) -> Option<SystemTime> {
         find(&self.annotations, TRIGGER_TIME)?.parse::<Timestamp>().ok().map(SystemTime::from)
@@ -197,6 +205,7 @@ impl KubernetesObject for Pod {
             },
             host_network: spec.host_network == Some(true),
             search: spec.search(),
+            controller: self.metadata.controller(),
             labels: labels(self.metadata),
         }))
     }

@@ -6,7 +6,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
 use super::{
-    Conditions, Endpoint, EndpointSlice, Entry, Host, LoadBalancer, Metadata, Namespace, Pod,
+    Conditions, Endpoint, EndpointSlice, Entry, Host, LoadBalancer, Metadata, Namespace, OwnerReference, Pod,
     PodStatus, Port, Reference, Service, ServiceSpec, ServiceStatus, Time, Tree,
 };
 
@@ -69,6 +69,12 @@ fields!(Metadata, "an object's metadata", {
     "deletionTimestamp" => deleted as Timestamp,
     "labels" => labels as Entries,
     "annotations" => annotations as Entries,
+    "ownerReferences" => owners as List<_>,
+});
+fields!(OwnerReference, "an owner, such as `{kind: Job, name: backup}`", {
+    "kind" => kind,
+    "name" => name,
+    "controller" => controller,
 });
 fields!(Namespace, "a Namespace", { "metadata" => metadata });
 fields!(Service, "a Service", { "metadata" => metadata, "spec" => spec, "status" => status });

@@ -40,6 +40,18 @@ pub(crate) struct Metadata {
     pub labels: Vec<Entry>,
     #[prost(message, repeated, tag = "12")]
     pub annotations: Vec<Entry>,
+    #[prost(message, repeated, tag = "13")]
+    pub owners: Vec<OwnerReference>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct OwnerReference {
+    #[prost(string, optional, tag = "1")]
+    pub kind: Option<String>,
+    #[prost(string, optional, tag = "3")]
+    pub name: Option<String>,
+    #[prost(bool, optional, tag = "6")]
+    pub controller: Option<bool>,
 }
 
 #[derive(Clone, Copy, PartialEq, Message)]

@@ -6,7 +6,7 @@ use std::time::Instant;
 use portolan_corefile::config::{Directive, Header};
 use portolan_relay::Reason as RelayReason;
 use portolan_wire::{
-    Answer, ExtendedError, MAX_MESSAGE, MIN_UDP_SIZE, Mark, Query, Rcode, Type, Written,
+    Answer, ExtendedError, MAX_MESSAGE, MIN_UDP_SIZE, Mark, NameBuf, Query, Rcode, Type, Written,
 };
 use rand::Rng;
 
@@ -172,6 +172,8 @@ impl<O: Observer> Batch<'_, O> {
         let ending = match notes {
             Ok(notes) => Ending::Answered(Answered {
                 query,
+                found: notes.found.as_ref().map(NameBuf::as_name),
+                forwarded: notes.forwarded.as_ref().map(NameBuf::as_name),
                 answer,
                 written: write_reply(request, answer, out),
                 reply: &out[start..],

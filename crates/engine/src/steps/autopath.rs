@@ -127,6 +127,7 @@ fn search(
             } else {
                 endings.note_inside(&base, domain, lookup.now);
             }
+            lookup.notes.found = Some(name);
             lead_with_alias(question.name, mark, lookup);
             return Ok(());
         }

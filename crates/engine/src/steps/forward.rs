@@ -36,6 +36,9 @@ impl Step for Forward {
         if !self.resolver.covers(question.name) {
             return next.answer(question, lookup);
         }
+        if question.name != lookup.query.question.name {
+            lookup.notes.forwarded = Some(question.name.to_buf());
+        }
         let options = Options(lookup.options);
         if !options.is_empty() {
             lookup.notes.passed_subnet |= options.subnet() == lookup.query.options.subnet();

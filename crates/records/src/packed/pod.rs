@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 
 use super::{addresses, labels, read_addresses, read_key, read_labels};
 use crate::bytes::{Cursor, Pack};
-use crate::{Keep, Lifecycle, NodeId, Pod, ReportDelay, Search, Stage};
+use crate::{Controller, Keep, Lifecycle, NodeId, Pod, ReportDelay, Search, Stage};
 
 /// A pod starts with a byte of these flags. Without [`Keep::clients`] it has none of them.
 const ON_HOST: u8 = 1;
@@ -13,6 +13,7 @@ const OWN_SEARCH: u8 = 2;
 const UNKNOWN_SEARCH: u8 = 4;
 const HAS_LIFECYCLE: u8 = 8;
 const HAS_CLAIMS: u8 = 16;
+const HAS_CONTROLLER: u8 = 32;
 
 /// A stage is packed as its place here. One that is past the end is a deadline.
 const STAGES: [Stage; 5] = [
@@ -50,6 +51,10 @@ pub(crate) fn pod(pod: &Pod, keep: Keep) -> Vec<u8> {
         bytes[0] |= HAS_CLAIMS;
         bytes.field(&addresses(&pod.claimed));
     }
+    if let Some(Controller { kind, name }) = pod.controller.as_ref().filter(|_| keep.clients) {
+        bytes[0] |= HAS_CONTROLLER;
+        bytes.field(format!("{kind}/{name}").as_bytes());
+    }
     if keep.pod_labels {
         bytes.extend(labels(&pod.labels));
     }
@@ -62,6 +67,8 @@ pub(crate) struct PackedPod<'a> {
     pub search: Option<Search>,
     pub lifecycle: Lifecycle,
     claimed: &'a [u8],
+    /// `KIND/NAME`, or empty.
+    pub controller: &'a str,
     pub labels: &'a [u8],
 }
 
@@ -87,6 +94,7 @@ impl<'a> PackedPod<'a> {
             search,
             lifecycle: lifecycle.unwrap_or_default(),
             claimed: if flags & HAS_CLAIMS != 0 { cursor.field() } else { &[] },
+            controller: if flags & HAS_CONTROLLER != 0 { cursor.text() } else { "" },
             labels: cursor.0,
         }
     }
@@ -124,6 +132,8 @@ pub(crate) fn read_pod(key: &[u8], bytes: &[u8]) -> Pod {
         labels: read_labels(pod.labels),
         lifecycle: pod.lifecycle,
         claimed: pod.claimed().collect(),
+        controller: (pod.controller.split_once('/'))
+            .map(|(kind, name)| Controller { kind: kind.into(), name: name.into() }),
         search: pod.search,
     }
 }

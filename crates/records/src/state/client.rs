@@ -10,7 +10,9 @@ use crate::{Lifecycle, Search, Stage, packed};
 #[derive(Debug, PartialEq, Eq)]
 pub struct ClientPod {
     pub(crate) namespace: Arc<String>,
-    pub(crate) name: Box<str>,
+    /// Its own name, and then its controller as `KIND/NAME`, in one allocation.
+    pub(crate) names: Box<str>,
+    pub(crate) name_len: u32,
     pub(crate) host_network: bool,
     pub(crate) labels: Box<[u8]>,
     pub(crate) search: Option<Search>,
@@ -25,7 +27,17 @@ impl ClientPod {
 
     /// Returns the pod's name.
     pub fn name(&self) -> &str {
-        &self.name
+        &self.names[..self.name_len as usize]
+    }
+
+    /// Returns the kind and the name of its workload, which is the pod itself if it has no owner.
+    pub fn workload(&self) -> (&str, &str) {
+        self.names[self.name_len as usize..].split_once('/').unwrap_or(("Pod", self.name()))
+    }
+
+    /// Returns how far the pod has come, and since when it has had its network.
+    pub fn lifecycle(&self) -> Lifecycle {
+        self.lifecycle
     }
 
     /// Returns how the pod's resolver searches, if its spec settles that.
@@ -114,6 +126,17 @@ impl State {
     /// Returns each pod whose status has `address` as its own, even a pod that should have ended.
     pub fn holders_of(&self, address: IpAddr) -> impl Iterator<Item = &ClientPod> {
         self.clients.get(address.to_canonical()).map(|pod| &**pod).filter(|pod| !pod.host_network)
+    }
+
+    /// Returns `pod`, which has `address`, in a form that outlives this state.
+    #[inline]
+    pub fn share_pod(&self, address: IpAddr, pod: &ClientPod) -> Option<&Arc<ClientPod>> {
+        self.clients.get(address.to_canonical()).find(|held| std::ptr::eq(&***held, pod))
+    }
+
+    /// Returns the last pod that gave `address` up, if that was lately.
+    pub fn former_pod(&self, address: IpAddr) -> Option<&Arc<ClientPod>> {
+        self.former.get(address.to_canonical()).next()
     }
 
     /// Returns the value of one of a namespace's labels.

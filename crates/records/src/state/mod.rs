@@ -102,6 +102,8 @@ pub struct State {
     pub(crate) starting: StartingPods,
     /// Gives a serial number for each address that a pod has lately given up.
     pub(crate) released: AddressMap<u32>,
+    /// Gives the last pod that had each of those addresses.
+    pub(crate) former: AddressMap<Arc<ClientPod>>,
     /// There is one for each of the store's [`crate::GatewayRules`].
     pub(crate) gateways: Arc<[Table]>,
     /// The ServiceImports, as the Services of a cluster of their own.
@@ -161,6 +163,20 @@ impl State {
     pub fn has_endpoint(&self, key: &Key, address: IpAddr) -> bool {
         let service = self.service_named(key.namespace.as_bytes(), key.name.as_bytes());
         service.is_some_and(|service| service.details().endpoints.rows().contains(address))
+    }
+
+    /// Returns the addresses of the Service's published endpoints, if there is such a Service.
+    pub fn endpoints_of(&self, key: &Key) -> Option<Vec<IpAddr>> {
+        let service = self.service_named(key.namespace.as_bytes(), key.name.as_bytes())?;
+        Some(service.details().endpoints.rows().iter().collect())
+    }
+
+    /// Returns the key of each Service, in no particular order.
+    pub fn service_keys(&self) -> impl Iterator<Item = Key> {
+        self.services().into_iter().map(|service| {
+            let [name, namespace] = service.labels().map(|it| String::from_utf8_lossy(it).into());
+            Key { namespace, name }
+        })
     }
 
     fn service_named(&self, namespace: &[u8], name: &[u8]) -> Option<Compiled<'_>> {

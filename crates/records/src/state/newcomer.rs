@@ -58,6 +58,11 @@ pub struct Newcomer<'a> {
 }
 
 impl State {
+    /// Returns whether any pod is scheduled whose address is yet to be reported.
+    pub fn has_starting_pods(&self) -> bool {
+        self.starting.by_node.any_within(&[0; 4], 0, &mut |_| true)
+    }
+
     /// Returns what is known of the client at `address`, which should have no owner.
     pub fn newcomer(&self, address: IpAddr) -> Newcomer<'_> {
         let address = address.to_canonical();

@@ -47,7 +47,7 @@ impl Store {
             self.next.clients.remove(address, &client);
             let new = self.pods.get(key).map(PackedPod::read);
             if !pod.host_network && new.is_none_or(|new| new.held().all(|kept| kept != address)) {
-                self.release(address);
+                self.release(address, &client);
             }
         }
         if self.indexes_as_starting(&pod) {
@@ -59,14 +59,18 @@ impl Store {
         self.keep.starting_pods && matches!(pod.lifecycle.stage, Stage::Starting(_))
     }
 
-    fn release(&mut self, address: IpAddr) {
+    fn release(&mut self, address: IpAddr, pod: &Arc<ClientPod>) {
         let released = &mut self.next.released;
         let serial = self.releases.back().map_or(0, |&(_, last)| last.wrapping_add(1));
         let earlier = released.get(address).next().map(|&serial| (address, serial));
         let oldest = (self.releases.len() == MAX_RELEASED).then(|| self.releases.pop_front());
         for (address, serial) in earlier.into_iter().chain(oldest.flatten()) {
+            let is_latest = released.get(address).any(|&latest| latest == serial);
+            let former = self.next.former.get(address).next().filter(|_| is_latest).cloned();
+            former.inspect(|former| self.next.former.remove(address, former));
             released.remove(address, &serial);
         }
+        self.next.former.insert(address, pod.clone());
         released.insert(address, serial);
         self.releases.push_back((address, serial));
     }
@@ -79,9 +83,11 @@ impl Store {
     ) -> (Arc<String>, Option<Arc<ClientPod>>) {
         let mut key = Cursor(key);
         let namespace = self.shared_name(key.field());
+        let name = key.text();
         let client = self.keep.clients.then(|| ClientPod {
             namespace: namespace.clone(),
-            name: key.text().into(),
+            names: [name, pod.controller].concat().into(),
+            name_len: name.len() as u32,
             host_network: pod.host_network,
             labels: pod.labels.into(),
             search: pod.search.clone(),

@@ -185,7 +185,10 @@ impl PodSearch {
             }
             match judged? {
                 Candidate::Missing => {}
-                Candidate::HasRecords => return Ok(true),
+                Candidate::HasRecords => {
+                    lookup.notes.found = Some(name);
+                    return Ok(true);
+                }
                 // glibc searches on from here, and musl does not.
                 Candidate::Empty => break,
                 Candidate::Failed => {

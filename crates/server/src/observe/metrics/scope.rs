@@ -150,6 +150,8 @@ mod tests {
             forwarded: &[],
             pods: Default::default(),
             ending: Ending::Answered(Answered {
+                found: None,
+                forwarded: None,
                 query,
                 answer,
                 written,
