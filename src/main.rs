@@ -3,6 +3,7 @@
 mod completions;
 mod own_node;
 mod plugin;
+mod record;
 mod serve;
 
 use std::ffi::OsString;

@@ -126,7 +126,7 @@ fn node_name(text: &str) -> Result<String, &'static str> {
     is_name(text).then(|| text.to_owned()).ok_or("write the name as `kubectl get nodes` shows it")
 }
 
-fn service(text: &str) -> Result<Key, &'static str> {
+pub fn service(text: &str) -> Result<Key, &'static str> {
     let is_label = |text: &str| is_name(text) && !text.contains('.');
     match text.split_once('/') {
         Some((namespace, name)) if is_label(namespace) && is_label(name) => {

@@ -18,6 +18,7 @@ use portolan_wire::{DNS_PORT, NameBuf};
 use tracing::{error, info};
 
 use crate::own_node::NodeFlags;
+use crate::record::RecordFlags;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -80,6 +81,9 @@ pub struct Serve {
 
     #[command(flatten)]
     node_cache: NodeCacheFlags,
+
+    #[command(flatten)]
+    record: RecordFlags,
 }
 
 fn listen_address(text: &str) -> Result<(IpAddr, Option<u16>), &'static str> {
@@ -146,12 +150,22 @@ impl Serve {
         let zone = (corefile.is_none() && !is_standby).then(|| self.settings.zone());
         let state_dir = self.state_dir.filter(|dir| !dir.is_empty()).map(PathBuf::from);
         let (node, has_central) = (self.own_node.node(), self.own_node.has_central());
+        let role = self.own_node.role(port)?;
+        let record = (!is_standby).then(|| self.record.options(state_dir.as_deref(), &role));
         let options = Options {
             config,
             corefile,
-            overrides: Overrides { origin, state_dir, node, has_central },
+            overrides: Overrides {
+                origin,
+                state_dir,
+                node,
+                has_central,
+                record: self.record.pods(),
+            },
             placement,
-            role: self.own_node.role(port)?,
+            role,
+            record: record.unwrap_or_default(),
+            cluster_zone: self.record.record_zone,
             workers: self.workers.map(usize::from).or(is_standby.then_some(1)),
             pidfile: self.pidfile,
             // The pod's server has that port.

@@ -19,6 +19,7 @@ mod manifests;
 mod messages;
 mod metrics;
 mod options;
+mod record;
 mod relay;
 mod reload;
 mod syscalls;

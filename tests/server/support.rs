@@ -368,7 +368,7 @@ impl Upstream {
         this
     }
 
-    fn reply(query: &Query<'_>) -> Option<(Duration, Vec<u8>)> {
+    pub fn reply(query: &Query<'_>) -> Option<(Duration, Vec<u8>)> {
         let (name, mut answer, mut reply) = (query.question.name, Answer::default(), Vec::new());
         let first = name.labels().next().unwrap_or_default().to_ascii_lowercase();
         answer.recursion_available = true;

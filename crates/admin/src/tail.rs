@@ -6,6 +6,7 @@ use portolan_wire::NameBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::selection::{Clients, name_text};
+use crate::uses::Verdict;
 
 /// Where a listener subscribes.
 pub const PATH: &str = "/tail";
@@ -60,4 +61,14 @@ pub struct Seen {
     pub upstream: Option<String>,
     /// Why a lookup failed.
     pub error: Option<String>,
+    #[serde(default)]
+    pub policy: Option<Denial>,
+}
+
+/// The rule that denied a query, or would have.
+#[derive(Serialize, Deserialize)]
+pub struct Denial {
+    pub policy: String,
+    pub rule: u16,
+    pub verdict: Verdict,
 }

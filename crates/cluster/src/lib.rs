@@ -33,7 +33,7 @@ pub use currency::Currency;
 pub use environment::service_variable;
 pub use error::Error;
 pub use manifests::{parse_manifests, read_manifests};
-pub use overrides::Overrides;
+pub use overrides::{Overrides, PodsForRecord};
 pub use pod_dns::{PodDns, load_pod_dns};
 pub use portolan_corefile::config::{Connection, EndpointTls};
 pub use settings::{Limits, Origin, Settings};

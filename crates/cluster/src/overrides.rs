@@ -18,6 +18,20 @@ pub struct Overrides {
     pub node: Option<String>,
     /// Whether central replicas can be asked about other nodes' pods.
     pub has_central: bool,
+    /// Whether addresses are traced to pods for the record of uses.
+    pub record: PodsForRecord,
+}
+
+/// When the record of uses gets to know pods, if no directive needs to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum PodsForRecord {
+    /// There is no record.
+    #[default]
+    Never,
+    /// Under `pods verified`, which costs no further watch.
+    IfWatched,
+    /// The server's own cluster has its pods watched in any case.
+    Always,
 }
 
 impl Overrides {
@@ -44,7 +58,11 @@ impl Overrides {
     /// Needs that give equal settings can share one cluster.
     pub fn settings(&self, needs: &ClusterNeeds) -> Settings {
         let written = || Origin::Api(needs.connection.clone());
-        let clients = needs.identify != Identify::Nothing;
+        let is_own = matches!(needs.connection, Connection::Default | Connection::InCluster)
+            && needs.services;
+        let clients = needs.identify != Identify::Nothing
+            || (self.record != PodsForRecord::Never && needs.verified_pods)
+            || (self.record == PodsForRecord::Always && is_own);
         let pods = needs.verified_pods || clients;
         // With no one to ask about other nodes' pods, only a watch of them all can verify a name.
         let node = self.node.clone().filter(|_| pods && (self.has_central || !needs.verified_pods));

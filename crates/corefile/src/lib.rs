@@ -30,7 +30,7 @@ use portolan_host::{decode_text, read_text};
 
 pub use needs::{BlockNeeds, ClusterNeeds, GatewayNeeds, Identify};
 pub use problems::{Problem, Problems};
-pub use values::format_duration;
+pub use values::{format_duration, parse_duration};
 pub use web_config::parse_web_config;
 pub use weights::Weights;
 

@@ -15,7 +15,7 @@ pub(crate) use portolan_wire::text::{parse_hex, parse_unsigned};
 use portolan_wire::{NameBuf, Rcode};
 
 pub use duration::format_duration;
-pub(crate) use duration::parse_duration;
+pub use duration::parse_duration;
 pub use http_address::HttpAddress;
 pub(crate) use http_address::parse_http_address;
 pub(crate) use zones::parse_zones;

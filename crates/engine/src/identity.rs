@@ -34,7 +34,8 @@ impl<'a> Pods<'a> {
     /// The same pod, in a form that outlives the batch.
     #[inline]
     pub fn shared_at(self, address: IpAddr) -> Option<&'a Arc<ClientPod>> {
-        let shared = |it: &'a PinnedCluster| it.state.share_pod(address, it.owner_of(address).pod()?);
+        let shared =
+            |it: &'a PinnedCluster| it.state.share_pod(address, it.owner_of(address).pod()?);
         self.0.iter().find_map(shared)
     }
 }

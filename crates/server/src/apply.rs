@@ -19,6 +19,7 @@ use super::Status;
 use super::listener::Shell;
 use super::plan::{Plan, Planner};
 use crate::endpoints::{Access, Endpoints, Opened, Port};
+use crate::observe::surroundings;
 
 /// How long a reload waits for a cluster whose settings changed. The old one serves meanwhile.
 const RESYNC_TIMEOUT: Duration = Duration::from_secs(60);
@@ -85,6 +86,7 @@ impl Server {
         let Plan { config, blocks, clusters, .. } = plan;
         let role = self.planner.role.clone();
         role.follow(clusters.iter().map(|(_, cluster)| cluster.clone()).collect());
+        surroundings::follow(&blocks, &clusters, &self.planner.cluster_zone);
         let new = Arc::new(Status { blocks, clusters, sockets, role, digest, stopping: false });
         self.status.store(new.clone());
         crate::output::trace_panics(&config);

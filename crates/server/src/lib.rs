@@ -43,12 +43,14 @@ use portolan_corefile::format_duration;
 use portolan_engine::lock;
 use portolan_node_cache::Placement;
 use portolan_node_cache::lease;
+use portolan_wire::NameBuf;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::Builder;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tracing::info;
 
 use self::apply::Server;
+use self::observe::record::{self, Running};
 use self::plan::Planner;
 use self::reload::Reloader;
 use self::role::Role;
@@ -57,6 +59,7 @@ pub use connections::is_taken;
 pub use endpoints::Access;
 pub use file_check::{FileFaults, check_files};
 pub use listener::Listener;
+pub use observe::record::{Heir, RecordOptions};
 pub use reload::Corefile;
 pub use role::{NodeOptions, RoleOptions};
 pub use status::Status;
@@ -75,6 +78,9 @@ pub struct Options {
     pub overrides: Overrides,
     pub placement: Placement,
     pub role: RoleOptions,
+    pub record: RecordOptions,
+    /// For a Corefile that has no `kubernetes`.
+    pub cluster_zone: NameBuf,
     pub workers: Option<usize>,
     pub pidfile: Option<PathBuf>,
     /// The private port, and who may use it.
@@ -83,11 +89,23 @@ pub struct Options {
 
 /// Serves until a signal says to stop. `started` is called once the listeners are up.
 pub fn run(options: Options, started: impl FnOnce(&Status)) -> Result<()> {
-    let Options { config, corefile, overrides, placement, role, workers, pidfile, top } = options;
+    let Options {
+        config,
+        corefile,
+        overrides,
+        placement,
+        role,
+        record,
+        cluster_zone,
+        workers,
+        pidfile,
+        top,
+    } = options;
     heap::prepare();
     if top.is_some() {
         crate::observe::top::enable();
     }
+    let record = record::start(record)?;
     let files = getrlimit(Resource::Nofile).maximum;
     _ = setrlimit(Resource::Nofile, Rlimit { current: files, maximum: files });
 
@@ -102,9 +120,16 @@ pub fn run(options: Options, started: impl FnOnce(&Status)) -> Result<()> {
         .build()?;
     let runtime = data.handle().clone();
     let role = Arc::new(Role::start(role, &runtime));
-    let server =
-        Server::new(Planner { overrides, placement, role, default_workers: workers, runtime });
-    let result = control.block_on(serve(server, config, corefile, pidfile.as_ref(), top, started));
+    let server = Server::new(Planner {
+        overrides,
+        placement,
+        role,
+        cluster_zone,
+        default_workers: workers,
+        runtime,
+    });
+    let result =
+        control.block_on(serve(server, config, corefile, pidfile.as_ref(), top, record, started));
     data.shutdown_background();
     control.shutdown_background();
     result
@@ -116,6 +141,7 @@ async fn serve(
     corefile: Option<Corefile>,
     pidfile: Option<&PathBuf>,
     top: Option<(SocketAddr, Access)>,
+    record: Option<Running>,
     started: impl FnOnce(&Status),
 ) -> Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
@@ -141,13 +167,18 @@ async fn serve(
     };
 
     tokio::select! {
-        () = shut_down(server, lameduck, interrupt) => {}
+        () = shut_down(server, lameduck, interrupt, record) => {}
         _ = quit.recv() => {}
     }
     Ok(())
 }
 
-async fn shut_down(server: Server, lameduck: Duration, mut interrupt: Signal) {
+async fn shut_down(
+    server: Server,
+    lameduck: Duration,
+    mut interrupt: Signal,
+    record: Option<Running>,
+) {
     server.stop_being_ready();
     let linger = async {
         if !lameduck.is_zero() {
@@ -157,7 +188,11 @@ async fn shut_down(server: Server, lameduck: Duration, mut interrupt: Signal) {
     };
     tokio::join!(linger, lease::lapse());
     info!("Shutting down");
+    let role = server.status().role.clone();
     _ = tokio::time::timeout(DRAIN_TIMEOUT, server.drain()).await;
+    if let Some(record) = record {
+        record.finish(Vec::from_iter(role.relay().and_then(|relay| relay.central.service()))).await;
+    }
 }
 
 struct PidFile<'a>(&'a PathBuf);

@@ -57,6 +57,20 @@ pub fn line(text: String) {
     }
 }
 
+/// Like [`line`], but waits until `deadline` for the queue to be short, so that many lines in a row
+/// are not dropped, and crowd out no others.
+pub(crate) fn patient_line(text: String, deadline: Instant) {
+    while WAITING.load(Ordering::Relaxed) > QUEUED_LINES / 16 && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    line(text);
+}
+
+/// This machine's name, which in a pod is the pod's.
+pub(crate) fn host() -> String {
+    std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().into()
+}
+
 fn own_line(text: String) {
     let text = if WRITES_JSON.load(Ordering::Relaxed) { as_json(text) } else { text };
     WAITING.fetch_add(1, Ordering::Relaxed);

@@ -12,6 +12,7 @@ use portolan_corefile::config::{Config, Key, Timeouts};
 use portolan_engine::{Blocks, NodeMode};
 use portolan_host::interfaces;
 use portolan_node_cache::Placement;
+use portolan_wire::NameBuf;
 use tokio::runtime::Handle;
 
 use super::listener::Service;
@@ -29,6 +30,7 @@ pub struct Planner {
     pub overrides: Overrides,
     pub placement: Placement,
     pub role: Arc<Role>,
+    pub cluster_zone: NameBuf,
     pub default_workers: usize,
     pub runtime: Handle,
 }

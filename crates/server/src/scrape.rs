@@ -3,12 +3,14 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use arc_swap::ArcSwap;
+use portolan_admin::flush::Flushed;
 use portolan_admin::selection::{Clients, Names};
 use portolan_admin::top;
 use portolan_cluster::{Cluster, Currency};
 use portolan_node_cache::SetupError;
 use portolan_node_cache::lease;
 use portolan_relay::{Central, Reason};
+use portolan_wire::Name;
 
 use super::{Status, reload, udp_errors};
 use crate::endpoints::Subject;
@@ -59,6 +61,29 @@ impl Subject for ArcSwap<Status> {
         let status = self.load_full();
         let caches = status.blocks.iter().filter_map(|block| block.cache.as_ref());
         caches.map(|cache| cache.flush(|name| names.includes(name))).sum()
+    }
+
+    fn preview_flush(&self, names: &Names) -> Flushed {
+        const MAX_EXAMPLES: usize = 5;
+        let (status, mut found) = (self.load_full(), Flushed::default());
+        let is_cut_off = status.role.relay().is_some_and(|relay| !relay.central.is_up());
+        for block in status.blocks.iter() {
+            let Some(cache) = &block.cache else { continue };
+            let is_down =
+                |name: Name<'_>| block.resolver.as_ref().map_or(is_cut_off, |it| it.is_down(name));
+            cache.preview_flush(
+                |name| names.includes(name),
+                |name, has_failed| {
+                    found.entries += 1;
+                    if has_failed.is_some_and(|has_failed| has_failed || is_down(name)) {
+                        found.irreplaceable += 1;
+                        let text = (found.examples.len() < MAX_EXAMPLES).then(|| name.to_string());
+                        found.examples.extend(text.filter(|text| !found.examples.contains(text)));
+                    }
+                },
+            );
+        }
+        found
     }
 }
 

@@ -28,6 +28,7 @@ use super::stream::{Reader, Stream};
 use crate::connections::Slot;
 use crate::held::Held;
 use crate::observe::Observers;
+use crate::observe::record;
 
 /// This allows two connections for each node of the largest cluster that Kubernetes supports.
 const MAX_CONNECTIONS: u64 = 10_000;
@@ -116,6 +117,12 @@ pub async fn serve(
         if connection.answered == 0 && relayed::is_greeting(&connection.input) {
             if let Some(stream) = reader.plain() {
                 Box::pin(relayed::serve(stream, &connection.input, &slot, shared)).await;
+            }
+            return;
+        }
+        if connection.answered == 0 && record::is_greeting(&connection.input) {
+            if let Some(stream) = reader.plain() {
+                Box::pin(record::receive(stream)).await;
             }
             return;
         }

@@ -129,6 +129,11 @@ impl Entry {
         }
     }
 
+    /// Whether a lookup that was to replace it has failed.
+    pub fn has_ever_failed(&self) -> bool {
+        self.failed_until.load(Relaxed) != 0
+    }
+
     /// `packed` is a SERVFAIL.
     pub fn failure(packed: Packed, fault: FaultKind, origin: Origin, now: Millis) -> Self {
         Self { fault: Some(fault), ..Self::new(packed, 0, origin, now, Schedule::never(), None) }

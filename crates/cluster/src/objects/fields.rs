@@ -6,8 +6,9 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
 use super::{
-    Conditions, Endpoint, EndpointSlice, Entry, Host, LoadBalancer, Metadata, Namespace, OwnerReference, Pod,
-    PodStatus, Port, Reference, Service, ServiceSpec, ServiceStatus, Time, Tree,
+    Conditions, Endpoint, EndpointSlice, Entry, Host, LoadBalancer, Metadata, Namespace,
+    OwnerReference, Pod, PodStatus, Port, Reference, Service, ServiceSpec, ServiceStatus, Time,
+    Tree,
 };
 
 /// Implements `Deserialize` for a struct with a default, from a description for errors and a list

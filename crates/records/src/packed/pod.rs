@@ -68,7 +68,7 @@ pub(crate) struct PackedPod<'a> {
     pub lifecycle: Lifecycle,
     claimed: &'a [u8],
     /// `KIND/NAME`, or empty.
-    pub controller: &'a str,
+    pub controller: String,
     pub labels: &'a [u8],
 }
 
@@ -94,7 +94,7 @@ impl<'a> PackedPod<'a> {
             search,
             lifecycle: lifecycle.unwrap_or_default(),
             claimed: if flags & HAS_CLAIMS != 0 { cursor.field() } else { &[] },
-            controller: if flags & HAS_CONTROLLER != 0 { cursor.text() } else { "" },
+            controller: if flags & HAS_CONTROLLER != 0 { cursor.text() } else { String::new() },
             labels: cursor.0,
         }
     }

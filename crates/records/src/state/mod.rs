@@ -179,6 +179,13 @@ impl State {
         })
     }
 
+    /// Returns the namespace and name of a Service whose own name has this address.
+    pub fn service_at(&self, address: IpAddr) -> Option<[&[u8]; 2]> {
+        let service = self.services_near(address).find(|it| it.addresses.contains(address))?;
+        let [name, namespace] = service.labels();
+        Some([namespace, name])
+    }
+
     fn service_named(&self, namespace: &[u8], name: &[u8]) -> Option<Compiled<'_>> {
         let joined = NameBuf::join([name, namespace], Name::ROOT).ok()?;
         self.service(joined.as_name().as_bytes().strip_suffix(Name::ROOT.as_bytes())?)

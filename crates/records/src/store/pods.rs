@@ -86,7 +86,7 @@ impl Store {
         let name = key.text();
         let client = self.keep.clients.then(|| ClientPod {
             namespace: namespace.clone(),
-            names: [name, pod.controller].concat().into(),
+            names: [&*name, &pod.controller].concat().into(),
             name_len: name.len() as u32,
             host_network: pod.host_network,
             labels: pod.labels.into(),

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use http::StatusCode;
+use portolan_admin::flush::Flushed;
 use portolan_admin::selection::{Clients, Names};
 use portolan_admin::top;
 use portolan_corefile::config::{Config, ServerTls};
@@ -39,6 +40,8 @@ pub trait Subject: Send + Sync {
     fn top(&self, clients: &Clients) -> top::Report;
     /// Removes these names from every cache, and counts the entries. It may block.
     fn flush(&self, names: &Names) -> usize;
+    /// What a flush of these names would remove. It may block.
+    fn preview_flush(&self, names: &Names) -> Flushed;
 }
 
 /// One path that an HTTP port can serve.

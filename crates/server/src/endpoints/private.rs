@@ -1,4 +1,4 @@
-//! The private port, which `portolan top`, `tail` and `flush` use.
+//! The private port, which `portolan top`, `tail`, `uses` and `flush` use.
 
 use std::convert::Infallible;
 use std::net::{IpAddr, SocketAddr};
@@ -17,7 +17,7 @@ use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use portolan_admin::flush::{self, Flushed};
 use portolan_admin::selection::Clients;
-use portolan_admin::{JSON, tail, top};
+use portolan_admin::{JSON, tail, top, uses};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::net::TcpStream;
@@ -48,7 +48,7 @@ pub(super) struct Private {
 struct Link {
     peer: SocketAddr,
     local: SocketAddr,
-    /// Notified when the response is a stream with no end.
+    /// Notified when the response is a stream, which may outlast the usual limit.
     streams: Notify,
 }
 
@@ -71,7 +71,7 @@ impl Private {
             () = slot.evicted() => return,
             () = link.streams.notified() => {}
         }
-        // `tail` has a limit of its own, and no other connection may end one.
+        // Streams have limits of their own, and no other connection may end one.
         drop(slot);
         _ = connection.await;
     }
@@ -104,10 +104,24 @@ impl Private {
                 let clients = arguments(request).await?;
                 Ok(json(&self.subject.top(&clients)))
             }
-            flush::PATH => {
+            path @ (flush::PATH | flush::PREVIEW_PATH) => {
+                let removes = path == flush::PATH;
                 let (names, subject) = (arguments(request).await?, self.subject.clone());
-                let entries = spawn_blocking(move || subject.flush(&names)).await.map_err(fault)?;
-                Ok(json(&Flushed { entries, ..Flushed::default() }))
+                let flushed = spawn_blocking(move || {
+                    let found = subject.preview_flush(&names);
+                    let entries = if removes { subject.flush(&names) } else { found.entries };
+                    Flushed { entries, ..found }
+                });
+                Ok(json(&flushed.await.map_err(fault)?))
+            }
+            uses::PATH => {
+                let chunks = observe::record::report(arguments(request).await?).await;
+                let reason = "this server keeps no record, since --record-size is 0";
+                let mut chunks = chunks.ok_or((StatusCode::CONFLICT, reason.into()))?;
+                link.streams.notify_one();
+                let chunks = stream::poll_fn(move |context| chunks.poll_recv(context));
+                let frames = stream::StreamExt::map(chunks, |it| Ok(Frame::data(Bytes::from(it))));
+                Ok(StreamBody::new(frames).boxed_unsync())
             }
             tail::PATH => {
                 let feed =

@@ -13,8 +13,8 @@ use crate::output;
 
 #[inline]
 pub fn write(block: &Block, outcome: &Outcome<'_>, answered: &Answered<'_>) {
-    let name = answered.query.question.name;
-    if let Some(rule) = block.config.log.iter().find(|rule| rule.names.covers(name))
+    let names = || answered.found.into_iter().chain([answered.query.question.name]);
+    if let Some(rule) = block.config.log.iter().find(|rule| names().any(|it| rule.names.covers(it)))
         && (is_logged(rule.classes, answered.answer)
             || (rule.classes.denial && answered.policy.is_some()))
     {
@@ -69,7 +69,7 @@ fn write_part(
     match part {
         LogPart::Text(text) => line.write_str(text),
         LogPart::Type => write!(line, "{}", query.question.qtype),
-        LogPart::Name => write!(line, "{}", query.question.name.to_lowercase()),
+        LogPart::Name => write!(line, "{}", answered.name().to_lowercase()),
         LogPart::Class => write!(line, "{}", query.question.class),
         LogPart::Proto => line.write_str(client.transport.name()),
         LogPart::Remote => write_host(line, client.address.ip()),
@@ -103,12 +103,14 @@ fn json(block: &Block, outcome: &Outcome<'_>, answered: &Answered<'_>) -> Value 
         "pod": pod.map(|pod| pod.name()),
         "proto": client.transport.name(),
         "id": query.id,
-        "name": query.question.name.to_lowercase().to_string(),
+        "name": answered.name().to_lowercase().to_string(),
+        "asked": answered.found.map(|_| query.question.name.to_lowercase().to_string()),
         "type": query.question.qtype.to_string(),
         "class": query.question.class.to_string(),
         "size": outcome.size,
         "rcode": written.rcode.to_string(),
         "flags": written.flags().collect::<Vec<_>>(),
+        "stale": answered.is_stale(),
         "rsize": written.len,
         "duration": outcome.received.elapsed().as_secs_f64(),
         "directive": answered.reason.directive().map(|directive| directive.name()),

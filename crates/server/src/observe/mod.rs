@@ -1,4 +1,4 @@
-//! The consumers of outcomes: the metrics, `top`, `tail`, and `log`, `errors` and `dnstap`.
+//! The consumers of outcomes: the metrics, the record, `top`, `tail`, and `log`, `errors` and `dnstap`.
 
 mod dnstap;
 mod errors;
@@ -6,6 +6,8 @@ mod log;
 pub mod metrics;
 pub mod origins;
 mod per_thread;
+pub mod record;
+pub mod surroundings;
 pub mod tail;
 pub mod top;
 
@@ -20,6 +22,7 @@ use tokio::runtime::Handle;
 use self::dnstap::Tap;
 use self::errors::Errors;
 use self::metrics::{Scope, Tally};
+use self::record::UseCounter;
 use self::top::Sampler;
 
 pub type Pipeline = portolan_engine::Pipeline<Observers>;
@@ -29,6 +32,7 @@ pub type Pipeline = portolan_engine::Pipeline<Observers>;
 pub struct Observers {
     tally: Tally,
     sampler: Sampler,
+    uses: UseCounter,
     dnstap: dnstap::Buffers,
 }
 
@@ -53,11 +57,13 @@ impl Observer for Observers {
     #[inline]
     fn begin_batch(&mut self, now: Instant) {
         self.sampler.begin(now);
+        self.uses.begin(now);
     }
 
     #[inline]
     fn observe(&mut self, context: &Context, outcome: &Outcome<'_>) {
         self.tally.count(context.scope.as_deref(), outcome);
+        self.uses.count(outcome);
         tail::observe(outcome);
         if let Some(block) = &context.block {
             context.taps.iter().for_each(|tap| tap.observe(block, outcome, &mut self.dnstap));

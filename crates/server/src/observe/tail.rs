@@ -5,6 +5,7 @@
 
 mod seen;
 
+use std::cell::LazyCell;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
@@ -51,18 +52,23 @@ pub fn observe(outcome: &Outcome<'_>) {
 #[cold]
 fn offer(outcome: &Outcome<'_>) {
     let (query, has_failed) = match &outcome.ending {
-        Ending::Answered(answered) => (answered.query, answered.written.rcode != Rcode::NOERROR),
+        Ending::Answered(answered) => {
+            (answered.query, answered.written.rcode != Rcode::NOERROR || answered.is_stale())
+        }
         Ending::Dropped { query, .. } => (*query, true),
         Ending::Malformed(_) => return,
     };
+    let meant = LazyCell::new(|| seen::meant(outcome));
     for listener in LISTENERS.load().iter() {
         let wanted = listener.subscription.load();
+        let suffix = wanted.suffix.as_name();
         if (has_failed || !wanted.failed)
             && wanted.clients.includes(outcome.client.address.ip())
-            && query.question.name.is_within(wanted.suffix.as_name())
+            && (query.question.name.is_within(suffix)
+                || meant.as_ref().is_some_and(|meant| meant.as_name().is_within(suffix)))
         {
             match listener.queue.try_reserve() {
-                Ok(place) => place.send(seen::seen(outcome, query)),
+                Ok(place) => place.send(seen::seen(outcome, query, meant.as_ref())),
                 Err(_) => _ = listener.missed.fetch_add(1, Relaxed),
             }
         }

@@ -9,7 +9,7 @@ use portolan_wire::{Answer, NameBuf, Query, Rcode, Reply, Section, Type};
 
 use super::*;
 use crate::listener::{Service, Shell};
-use crate::observe::{Pipelines, top};
+use crate::observe::{Pipelines, record, top};
 
 const COREFILE: &str = ". {
     errors
@@ -103,6 +103,8 @@ fn ensure_no_allocation(
     more: &[(&'static str, Type, Rcode, usize)],
 ) {
     top::enable();
+    let budget = 16_000_000;
+    let recorder = record::enable(record::RecordOptions { budget, ..Default::default() });
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let upstream = socket();
     let address = upstream.local_addr().unwrap();
@@ -155,6 +157,12 @@ fn ensure_no_allocation(
         round() > 0,
         "the first round grows the worker's buffers, which shows that counting works"
     );
+    assert_eq!(round(), 0);
+
+    // The record's table is now another, in which every pair is new again.
+    let pairs = recorder.collect(0).ledger.copy();
+    let client = if manifest.is_some() { "a" } else { "127.0.0.1" };
+    assert!(pairs.uses(&Default::default()).any(|used| used.workload.name == client));
     assert_eq!(round(), 0);
 
     // Enough to fill the sample for `top`, and to have it thinned.

@@ -17,4 +17,21 @@ impl Cache {
         let tables = self.tables.iter();
         tables.map(|table| table.remove_all(|entry| entry.packed.names().any(&is_flushed))).sum()
     }
+
+    /// Visits the name of each entry that [`Self::flush`] would remove. If it is an answer,
+    /// `visit` is also told whether a try to fetch it again has failed.
+    pub fn preview_flush(
+        &self,
+        is_flushed: impl Fn(Name<'_>) -> bool,
+        mut visit: impl FnMut(Name<'_>, Option<bool>),
+    ) {
+        for table in &self.tables {
+            table.for_each(|entry| {
+                if entry.packed.names().any(&is_flushed) {
+                    let is_answer = entry.fault.is_none() && entry.ttl > 0;
+                    visit(entry.packed.name(), is_answer.then(|| entry.has_ever_failed()));
+                }
+            });
+        }
+    }
 }

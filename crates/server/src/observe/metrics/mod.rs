@@ -6,6 +6,7 @@ mod blocks;
 mod clusters;
 mod counters;
 mod denials;
+mod namespaces;
 mod process;
 mod queries;
 mod scope;
@@ -29,6 +30,7 @@ pub fn export(blocks: &Blocks, pipelines: &[Arc<Pipeline>], clusters: &[&Cluster
     process::export(&mut out);
     general(&mut out);
     queries::export(&mut out);
+    namespaces::export(&mut out);
     blocks::export(&mut out, blocks, pipelines);
     upstreams::export(&mut out, &blocks.upstream_stats());
     clusters::export(&mut out, clusters);

@@ -6,13 +6,15 @@ use std::ops::RangeInclusive;
 use std::time::Instant;
 
 use portolan_admin::selection::Clients;
-use portolan_admin::top::{Report, Row, Second, Server, Upstream, WINDOW};
+use portolan_admin::top::{Replies, Report, Row, Second, Server, Upstream, WINDOW};
 use portolan_cluster::Cluster;
 use portolan_engine::Blocks;
-use portolan_upstream::{UpstreamStats, search_list};
+use portolan_upstream::UpstreamStats;
+use portolan_usage::SearchPaths;
 
-use super::search::SearchPaths;
 use super::{Code, Recorder, recorder, trouble};
+use crate::observe::surroundings;
+use crate::output;
 
 /// More than a terminal shows, so that merged rankings are right too.
 const MAX_ROWS: usize = 200;
@@ -34,10 +36,7 @@ pub fn report(
         sum
     };
     let server = Server {
-        host: std::fs::read_to_string("/proc/sys/kernel/hostname")
-            .unwrap_or_default()
-            .trim()
-            .into(),
+        host: output::host(),
         pid: std::process::id(),
         version: env!("CARGO_PKG_VERSION").to_owned(),
         listening: listening.iter().map(SocketAddr::to_string).collect(),
@@ -53,7 +52,9 @@ pub fn report(
         filtered: wanted.0.is_some(),
         ..Report::default()
     };
-    rank_samples(&mut report, recorder, &window, &search_paths(blocks, clusters), wanted);
+    rank_samples(&mut report, recorder, &window, &surroundings::current().search_paths(), wanted);
+    let stale = trouble::of_stale_answers(report.total().replies.stale);
+    report.servers[0].trouble.extend(stale);
     report
 }
 
@@ -69,14 +70,6 @@ fn upstream(stats: UpstreamStats) -> Upstream {
     }
 }
 
-fn search_paths(blocks: &Blocks, clusters: &[&Cluster]) -> SearchPaths {
-    let directives = blocks.iter().filter_map(|b| b.config.kubernetes.as_ref());
-    let mut zones: Vec<_> = directives.flat_map(|directive| directive.zones.0.clone()).collect();
-    zones.retain(|zone| !zone.as_name().is_root() && !zone.as_name().is_reverse());
-    let states = clusters.iter().map(|cluster| cluster.reader().load()).collect();
-    SearchPaths { zones, node_domains: search_list::of_node(), states }
-}
-
 fn rank_samples(
     report: &mut Report,
     recorder: &Recorder,
@@ -86,7 +79,9 @@ fn rank_samples(
 ) {
     let [mut clients, mut names, mut failures, mut searches] = [(); 4].map(|()| Table::default());
     let mut all_wasted = 0.0;
-    for (code, exact) in Code::ALL.into_iter().zip(report.total().replies.counts()) {
+    let Replies { noerror, nxdomain, servfail, other, stale } = report.total().replies;
+    let counts = [noerror - stale, nxdomain, servfail, other, stale];
+    for (code, exact) in Code::ALL.into_iter().zip(counts) {
         let mut samples = Vec::new();
         recorder.samples.each(code, window, |sample, name, weight| {
             let stem = (code == Code::Nxdomain).then(|| paths.stem(name)).flatten();
@@ -98,7 +93,8 @@ fn rank_samples(
         for (sample, name, stem, weight) in samples {
             let queries = weight * scale;
             let wasted = if stem.is_some() { queries } else { 0.0 };
-            let failed = if code == Code::Noerror { 0.0 } else { queries - wasted };
+            let failed =
+                if matches!(code, Code::Noerror | Code::Stale) { 0.0 } else { queries - wasted };
             let counts = [queries, failed, wasted];
             all_wasted += wasted;
             if !wanted.includes(sample.client) {
@@ -111,6 +107,7 @@ fn rank_samples(
                     stem.pop();
                     searches.add(stem, String::new(), counts);
                 }
+                None if code == Code::Stale => failures.add(name.clone(), "STALE".into(), counts),
                 None if failed > 0.0 => {
                     failures.add(name.clone(), sample.rcode.to_string(), counts)
                 }

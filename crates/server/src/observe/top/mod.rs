@@ -6,7 +6,6 @@
 
 mod gather;
 mod sample;
-mod search;
 mod slowest;
 mod timeline;
 mod trouble;
@@ -15,7 +14,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use portolan_engine::{Answered, Outcome};
-use portolan_wire::Rcode;
+use portolan_wire::{Question, Rcode};
 use rand::Rng;
 use rand::rngs::SmallRng;
 
@@ -63,14 +62,18 @@ enum Code {
     Nxdomain,
     Servfail,
     Other,
+    /// NOERROR, with an expired answer.
+    Stale,
 }
 
 impl Code {
-    const ALL: [Self; 4] = [Self::Noerror, Self::Nxdomain, Self::Servfail, Self::Other];
+    const ALL: [Self; 5] =
+        [Self::Noerror, Self::Nxdomain, Self::Servfail, Self::Other, Self::Stale];
 
     #[inline]
-    fn of(rcode: Rcode) -> Self {
+    fn of(rcode: Rcode, is_stale: bool) -> Self {
         match rcode {
+            Rcode::NOERROR if is_stale => Self::Stale,
             Rcode::NOERROR => Self::Noerror,
             Rcode::NXDOMAIN => Self::Nxdomain,
             Rcode::SERVFAIL => Self::Servfail,
@@ -131,12 +134,13 @@ impl Sampler {
     #[inline]
     pub fn count(&mut self, outcome: &Outcome<'_>, answered: &Answered<'_>) {
         let Some(active) = &mut self.0 else { return };
-        let code = Code::of(answered.written.rcode);
+        let code = Code::of(answered.written.rcode, answered.is_stale());
         active.timeline.count(active.second, code);
         match outcome.waited {
             Some(duration) => {
                 active.timeline.time(active.second, duration, 1);
-                let (client, question) = (outcome.client.address.ip(), answered.query.question);
+                let question = Question { name: answered.name(), ..answered.query.question };
+                let client = outcome.client.address.ip();
                 active.recorder.slowest.offer(active.second, client, question, duration);
             }
             None => active.untimed += 1,

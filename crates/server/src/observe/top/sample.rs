@@ -21,7 +21,7 @@ pub const PERIOD: u32 = 10;
 /// A window seldom starts with a period, so it touches one more.
 pub const PERIODS: usize = (WINDOW / PERIOD) as usize + 1;
 
-/// With these, all reservoirs together take 1 MB, and a busy minute has some 1,500 samples of
+/// With these, all reservoirs together take 1.3 MB, and a busy minute has some 1,500 samples of
 /// each code.
 const MAX_SAMPLES: usize = 384;
 const MAX_NAME_BYTES: usize = MAX_SAMPLES * 64;
@@ -34,6 +34,7 @@ pub struct Sample {
     pub client: IpAddr,
     pub qtype: Type,
     pub rcode: Rcode,
+    is_stale: bool,
     second: u32,
     draw: u32,
     name_len: u8,
@@ -59,15 +60,16 @@ impl Samples {
         client: IpAddr,
         answered: &Answered<'_>,
     ) -> Option<u32> {
-        let (question, rcode) = (answered.query.question, answered.written.rcode);
-        let qtype = question.qtype;
-        let name_len = question.name.as_bytes().len() as u8;
-        self.add(Sample { client, qtype, rcode, second, draw, name_len }, question.name)
+        let (name, qtype) = (answered.name(), answered.query.question.qtype);
+        let (rcode, is_stale) = (answered.written.rcode, answered.is_stale());
+        let name_len = name.as_bytes().len() as u8;
+        self.add(Sample { client, qtype, rcode, is_stale, second, draw, name_len }, name)
     }
 
     fn add(&self, sample: Sample, name: Name<'_>) -> Option<u32> {
         let reservoirs = &self.0[(sample.second / PERIOD) as usize % PERIODS];
-        let mut reservoir = reservoirs[Code::of(sample.rcode) as usize].try_lock().ok()?;
+        let mut reservoir =
+            reservoirs[Code::of(sample.rcode, sample.is_stale) as usize].try_lock().ok()?;
         reservoir.add(sample, name);
         Some(reservoir.threshold)
     }
@@ -155,7 +157,10 @@ mod tests {
         for name in names.iter().map(NameBuf::as_name).cycle().take(count) {
             let (client, name_len) = ([10, 0, 0, 1].into(), name.as_bytes().len() as u8);
             let draw = random.next_u32();
-            samples.add(Sample { client, qtype: Type::A, rcode, second, draw, name_len }, name);
+            samples.add(
+                Sample { client, qtype: Type::A, rcode, is_stale: false, second, draw, name_len },
+                name,
+            );
         }
     }
 
@@ -171,7 +176,7 @@ mod tests {
     fn a_flood_is_estimated_in_fixed_memory_and_hides_no_failure() {
         let (samples, long) = (Samples::default(), format!("{}.", "x".repeat(60)).repeat(4));
         let allocated = allocation_counter::measure(|| drop(Samples::default())).bytes_total;
-        assert!(allocated < 1 << 20, "{allocated}");
+        assert!(allocated < 1_400_000, "{allocated}");
         for second in 0..WINDOW {
             ask(&samples, second, Rcode::NOERROR, &["hot", "HOT", "hot", &long], 4000);
         }

@@ -51,9 +51,11 @@ impl Timeline {
     pub fn read(&self, second: u32) -> Option<Second> {
         let slot = self.slot(second);
         (slot.second.load(Ordering::Acquire) == second).then(|| {
-            let [noerror, nxdomain, servfail, other] = slot.replies.each_ref().map(Count::get);
+            let [noerror, nxdomain, servfail, other, stale] =
+                slot.replies.each_ref().map(Count::get);
             let latencies = Latencies(slot.latencies.each_ref().map(Count::get));
-            Second { replies: Replies { noerror, nxdomain, servfail, other, stale: 0 }, latencies }
+            let replies = Replies { noerror: noerror + stale, nxdomain, servfail, other, stale };
+            Second { replies, latencies }
         })
     }
 

@@ -46,6 +46,12 @@ pub fn floods(floods: impl IntoIterator<Item = (IpAddr, u64)>) -> impl Iterator<
     })
 }
 
+/// Takes the count of the last minute.
+pub fn of_stale_answers(count: u64) -> Option<Trouble> {
+    let text = format!("Expired answers are being served: {count} in the last minute");
+    (count > 0).then(|| Trouble::new("stale", text))
+}
+
 fn of_client(HeldBack { client, queries, limit }: HeldBack) -> Trouble {
     let text = format!("is being held back: {queries} turned away by the limit `{limit}`");
     Trouble { client: Some(client.to_string()), ..Trouble::new("held-back", text) }

@@ -5,6 +5,14 @@ use std::sync::Arc;
 use portolan_records::State;
 use portolan_wire::{Name, NameBuf};
 
+/// Last labels that are not taken for a missing namespace or Service. They only save work: a search
+/// for a name with any other comes to the same count.
+const COMMON_ENDINGS: &[&str] = &[
+    "com", "org", "net", "io", "edu", "gov", "ai", "co", "cn", "de", "uk", "eu", "fr", "jp", "ru",
+    "aws", "goog", "arpa", "local", "internal", "example", "svc", "pod",
+];
+
+#[derive(Clone, Default)]
 pub struct SearchPaths {
     /// The cluster's domains.
     pub zones: Vec<NameBuf>,
@@ -16,34 +24,61 @@ pub struct SearchPaths {
 impl SearchPaths {
     /// What the program asked its resolver for, if this missing name is that plus a search domain.
     pub fn stem(&self, missing: Name<'_>) -> Option<NameBuf> {
-        let within = |domains: &[NameBuf]| {
-            let stems = domains.iter().filter_map(|domain| missing.strip_suffix(domain.as_name()));
-            stems.map(Vec::from_iter).min_by_key(Vec::len)
+        let stem = match split(missing, self.zones.iter().map(NameBuf::as_name)) {
+            Some((mut labels, _)) => {
+                labels.truncate(self.stem_length(&labels)?);
+                labels
+            }
+            None => {
+                let (labels, _) = split(missing, self.node_domains.iter().map(NameBuf::as_name))?;
+                // One label below the node's domain is as likely to be meant.
+                Some(labels).filter(|labels| labels.len() > 1)?
+            }
         };
-        let stem = match within(&self.zones) {
-            Some(labels) => labels[..self.stem_length(&labels)?].to_vec(),
-            // One label below the node's domain is as likely to be meant.
-            None => within(&self.node_domains).filter(|labels| labels.len() > 1)?,
-        };
-        NameBuf::join(stem, Name::ROOT).ok().filter(|stem| !stem.as_name().is_root())
+        bare(&stem)
     }
 
     /// `labels` are those ahead of a cluster domain.
-    fn stem_length(&self, labels: &[&[u8]]) -> Option<usize> {
+    pub(crate) fn stem_length(&self, labels: &[&[u8]]) -> Option<usize> {
         match *labels {
             [.., b"pod"] => None,
             [ref ahead @ .., service, namespace, b"svc"] if self.has_namespace(namespace) => {
-                let known = self.states.iter().any(|state| state.has_service(namespace, service));
-                (!ahead.is_empty() && !known).then_some(ahead.len() + 1)
+                (!ahead.is_empty() && !self.has_service(namespace, service))
+                    .then_some(ahead.len() + 1)
             }
             [.., b"svc"] => Some(labels.len() - 1),
             _ => Some(labels.len()),
         }
     }
 
-    fn has_namespace(&self, label: &[u8]) -> bool {
-        self.states.iter().any(|state| state.has_namespace(label))
+    pub(crate) fn has_service(&self, namespace: &[u8], name: &[u8]) -> bool {
+        self.states.iter().any(|state| state.has_service(namespace, name))
     }
+
+    pub(crate) fn has_namespace(&self, label: &[u8]) -> bool {
+        // A server that only caches the cluster's names must guess.
+        (self.states.is_empty() && !is_common_ending(label))
+            || self.states.iter().any(|state| state.has_namespace(label))
+    }
+}
+
+pub(crate) fn is_common_ending(label: &[u8]) -> bool {
+    COMMON_ENDINGS.iter().any(|ending| ending.as_bytes() == label)
+}
+
+/// The closest of `domains` that holds `name`, and the labels ahead of it.
+pub(crate) fn split<'a, 'd>(
+    name: Name<'a>,
+    domains: impl Iterator<Item = Name<'d>>,
+) -> Option<(Vec<&'a [u8]>, Name<'d>)> {
+    let holding = domains.filter_map(|domain| Some((name.strip_suffix(domain)?, domain)));
+    let (labels, domain) = holding.min_by_key(|(labels, _)| labels.as_bytes().len())?;
+    Some((labels.collect(), domain))
+}
+
+/// The name of these labels, if there are any.
+pub(crate) fn bare(labels: &[&[u8]]) -> Option<NameBuf> {
+    NameBuf::join(labels.iter().copied(), Name::ROOT).ok().filter(|_| !labels.is_empty())
 }
 
 #[cfg(test)]

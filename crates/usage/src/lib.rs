@@ -1,0 +1,27 @@
+//! The record of which workload uses which name. It has no socket, thread or clock.
+//!
+//! A worker counts its queries in a [`Table`]. Every few seconds the [`Collector`] empties the
+//! tables: it finds each client's workload, tells uses from steps of searches, and adds them to the
+//! [`Ledger`], which stays within its budget. Times are seconds since 1970.
+
+mod budget;
+mod collector;
+mod file;
+mod history;
+mod ledger;
+mod namespaces;
+mod pair;
+mod search;
+mod shelf;
+mod steps;
+mod table;
+
+pub use collector::{Collector, Surroundings};
+pub use file::{FileError, Lineage, SavedRecord};
+pub use ledger::{Ledger, LedgerCopy};
+pub use namespaces::NamespaceCounts;
+pub use search::SearchPaths;
+pub use table::{Asked, Conclusion, Ruling, Table};
+
+#[cfg(test)]
+mod tests;

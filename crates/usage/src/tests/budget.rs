@@ -1,0 +1,113 @@
+//! Time, and a record that is full.
+
+use portolan_admin::uses::{OTHER_NAMES, RETENTION};
+
+use super::*;
+
+const BUDGET: usize = 200_000;
+
+fn total(uses: &[Use]) -> u64 {
+    uses.iter().map(|used| used.lookups().total).sum()
+}
+
+fn losers(server: &Server) -> Vec<String> {
+    server.ledger.copy().losses().map(|(workload, _)| workload.name).collect()
+}
+
+/// The collector comes late, so the table overflows too.
+fn flood(mut send: impl FnMut(&mut Server, u32)) -> Server {
+    let mut server = Server::new(BUDGET);
+    server.ask([192, 0, 2, 1], "node.test", Conclusion::Found);
+    server.ask(TENANT, "own.test", Conclusion::Found);
+    server.now += 1;
+    for n in 0..9000 {
+        send(&mut server, n);
+        if n % 90 == 0 {
+            server.ask(WEB, &format!("once-{n}.test"), Conclusion::Found);
+        }
+        if n % 1500 == 1499 {
+            server.collect();
+            server.now += 20;
+            assert!(server.ledger.bytes() <= BUDGET);
+        }
+    }
+    let pairs = server.pairs();
+    assert_eq!(pairs.iter().filter(|pair| pair.starts_with("web once-")).count(), 100);
+    assert!(
+        ["192.0.2.1 node.test", "tenant own.test"].iter().all(|it| pairs.contains(&it.to_string()))
+    );
+    assert_eq!(total(&server.uses()), 9102, "what has lost its name is still counted");
+    server
+}
+
+#[test]
+fn random_names_cost_only_the_workload_that_asks_them() {
+    let server =
+        flood(|server, n| _ = server.ask(TENANT, &format!("r{n}.test"), Conclusion::Missing));
+    assert_eq!(losers(&server), ["tenant"]);
+}
+
+#[test]
+fn forged_sources_share_one_allowance() {
+    let server = flood(|server, n| {
+        _ = server.ask((11 << 24 | n).to_be_bytes(), "a.test", Conclusion::Found)
+    });
+    assert!(losers(&server).iter().all(|name| name == "(others)" || name.starts_with("11.")));
+}
+
+#[test]
+fn a_table_asks_once_to_be_emptied_and_never_allocates() {
+    let mut server = Server::new(BUDGET);
+    let long = format!("{}.", "x".repeat(60)).repeat(3);
+    let names = Vec::from_iter((0..3000).map(|n| name(&format!("{long}n{n}"))));
+    let given: [IpAddr; 40] = std::array::from_fn(|n| [192, 0, 2, n as u8].into());
+    let mut due = 0;
+    let measured = allocation_counter::measure(|| {
+        for (n, name) in (0u32..).zip(&names) {
+            let client = if n % 2 == 0 { TENANT } else { n.to_be_bytes() };
+            let given = &given[..n as usize % 40];
+            due += u32::from(server.count(&asked(client, name, Type::A, Conclusion::Found), given));
+        }
+    });
+    assert_eq!((measured.count_total, due, total(&server.uses())), (0, 1, 3000));
+}
+
+#[test]
+fn a_week_is_kept_in_few_periods_and_then_forgotten() {
+    let mut server = Server::new(BUDGET);
+    server.ask(WEB, "once.test", Conclusion::Found);
+    let (step, failing_from) = (170, T0 + 6 * 86_400 + 90);
+    for time in (T0..T0 + RETENTION as u32).step_by(step) {
+        server.now = time;
+        let has_failed = time >= failing_from;
+        server.ask(WEB, "pay.test", if has_failed { Conclusion::Error } else { Conclusion::Found });
+        server.collect();
+    }
+    server.ledger.age(server.now);
+    let [pay, once] = &server.uses()[..] else { panic!() };
+    assert_eq!((pay.lookups().total, once.lookups().total), (RETENTION.div_ceil(step as u64), 1));
+    assert!(pay.failing_since().unwrap() - u64::from(failing_from) < step as u64);
+    assert!(pay.periods.is_sorted_by(|a, b| a.end() <= b.start) && pay.periods.len() < 60);
+    assert_eq!([pay.periods[0].seconds, pay.periods.last().unwrap().seconds], [86_400, 60]);
+    assert!(server.ledger.bytes() < 1200, "{}", server.ledger.bytes());
+
+    // The log has every count too, and holds on to a pair until it has been taken.
+    let logged = Vec::from_iter(server.ledger.take_unlogged("shop/Deployment/web"));
+    assert_eq!(total(&logged), total(&server.uses()));
+    assert_eq!(server.ledger.take_unlogged("shop/Deployment/web").count(), 0);
+    server.ledger.age(server.now + RETENTION as u32 + 60);
+    assert_eq!(server.ledger.bytes(), 0);
+}
+
+#[test]
+fn a_full_record_gives_up_fine_periods_before_names() {
+    let mut server = Server::new(20_000);
+    for _ in 0..200 {
+        (0..70).for_each(|n| _ = server.ask(WEB, &format!("n{n}.test"), Conclusion::Found));
+        server.collect();
+        server.now += 60;
+    }
+    let uses = server.uses();
+    assert!(uses.iter().all(|used| used.name != OTHER_NAMES && used.lookups().total == 200));
+    assert_eq!(uses[0].periods.last().unwrap().seconds, 600);
+}
