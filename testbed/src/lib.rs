@@ -3,6 +3,7 @@
 
 pub mod authority;
 pub mod cluster;
+mod command;
 pub mod compare;
 pub mod dig;
 pub mod http;

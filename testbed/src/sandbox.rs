@@ -11,7 +11,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::process::output;
+use crate::command::output;
 use crate::{tools, workspace};
 
 /// What the sandbox's `/etc/resolv.conf` names. Nothing listens there until a test does.

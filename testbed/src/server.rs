@@ -20,7 +20,7 @@ static IS_GIVEN: OnceLock<bool> = OnceLock::new();
 
 /// Settles the binary under test: the one that the task was given, or else the debug build.
 pub fn choose_portolan(given: Option<&Path>) -> Result<()> {
-    let binary = given.map_or_else(|| workspace::build_portolan("dev"), tools::find)?;
+    let binary = given.map_or_else(|| build_portolan("dev"), tools::find)?;
     PORTOLAN.get_or_init(|| binary);
     IS_GIVEN.get_or_init(|| given.is_some());
     Ok(())
@@ -204,4 +204,13 @@ pub fn metric(address: SocketAddr, name: &str, labels: &[&str]) -> Result<f64> {
         .filter_map(|series| series.rsplit(' ').next()?.parse::<f64>().ok())
         .reduce(|sum, value| sum + value)
         .with_context(|| format!("no series of {name} has {labels:?}"))
+}
+
+/// Builds Portolan with a Cargo profile (`dev` or `release`), and returns the binary.
+/// In a sandbox, it only names what the same call built before [`sandbox::enter`].
+pub fn build_portolan(profile: &str) -> Result<PathBuf> {
+    if sandbox::is_inside() {
+        return Ok(workspace::target().join(profile.replace("dev", "debug")).join("portolan"));
+    }
+    workspace::build_portolan_with(profile, |_| ())
 }

@@ -9,7 +9,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::process::output;
+use crate::command::output;
 
 pub const ETCD: Tool = Tool::debian("etcd", "etcd-server");
 pub const DIG: Tool = Tool::debian("dig", "bind9-dnsutils");

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use crate::{process, sandbox};
+use crate::command::output;
 
 /// The top of the checkout.
 pub fn root() -> PathBuf {
@@ -28,22 +28,13 @@ pub fn target() -> PathBuf {
     root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
 }
 
-/// Builds Portolan with a Cargo profile (`dev` or `release`), and returns the binary.
-/// In a sandbox, it only names what the same call built before [`sandbox::enter`].
-pub fn build_portolan(profile: &str) -> Result<PathBuf> {
-    if sandbox::is_inside() {
-        return Ok(target().join(profile.replace("dev", "debug")).join("portolan"));
-    }
-    build_portolan_with(profile, |_| ())
-}
-
 /// Builds Portolan after `adjust` has added to Cargo's command.
 pub fn build_portolan_with(profile: &str, adjust: impl FnOnce(&mut Command)) -> Result<PathBuf> {
     let mut cargo = cargo();
     cargo.args(["build", "--package", "portolan", "--profile", profile]);
     cargo.arg("--message-format=json-render-diagnostics");
     adjust(&mut cargo);
-    process::output(cargo.current_dir(root()).stderr(Stdio::inherit()))?
+    output(cargo.current_dir(root()).stderr(Stdio::inherit()))?
         .lines()
         .filter_map(|line| serde_json::from_str::<Value>(line).ok())
         .find_map(|message| message["executable"].as_str().map(|path| Path::new(path).to_owned()))

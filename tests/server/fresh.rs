@@ -1,49 +1,35 @@
 //! Keeping names fresh. The policy is tested on simulated time, in `crates/upstream/src/refresher`.
 
-use std::net::UdpSocket;
-use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use portolan_wire::{Answer, Edns, Name, NameBuf, Options, Query, Rcode, Section, Type};
 
 use crate::support::*;
 
 /// Gives every answer a TTL of 1 s.
-struct ShortLived {
-    address: String,
-    /// Each query, without its id.
-    asked: Arc<Mutex<Vec<Vec<u8>>>>,
-}
+struct ShortLived(Upstream);
 
 impl ShortLived {
     fn start() -> Self {
-        let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
-        let this =
-            Self { address: socket.local_addr().unwrap().to_string(), asked: Arc::default() };
-        let asked = this.asked.clone();
-        std::thread::spawn(move || {
-            let mut buffer = [0; 512];
-            while let Ok((len, peer)) = socket.recv_from(&mut buffer) {
-                asked.lock().unwrap().push(buffer[2..len].to_vec());
-                let query = Query::parse(&buffer[..len]).unwrap();
-                let (name, mut answer, mut reply) =
-                    (query.question.name, Answer::default(), Vec::new());
-                if name.labels().next() == Some(b"missing") {
-                    answer.rcode = Rcode::NXDOMAIN;
-                    let soa: &[&[u8]] = &[b"\0\0", &[0; 19], &[1]];
-                    answer.push_data(Section::Authority, Name::ROOT, Type::SOA, 1, soa);
-                } else {
-                    answer.push_address(Section::Answer, name, 1, [192, 0, 2, 1].into());
-                }
-                query.write_reply(&answer, &mut reply);
-                socket.send_to(&reply, peer).unwrap();
+        Self(Upstream::replying(|query| {
+            let (name, mut answer, mut reply) =
+                (query.question.name, Answer::default(), Vec::new());
+            if name.labels().next() == Some(b"missing") {
+                answer.rcode = Rcode::NXDOMAIN;
+                let soa: &[&[u8]] = &[b"\0\0", &[0; 19], &[1]];
+                answer.push_data(Section::Authority, Name::ROOT, Type::SOA, 1, soa);
+            } else {
+                answer.push_address(Section::Answer, name, 1, [192, 0, 2, 1].into());
             }
-        });
-        this
+            query.write_reply(&answer, &mut reply);
+            Some((Duration::ZERO, reply))
+        }))
     }
 
+    /// Each query for a name that begins with `label`, without its id.
     fn queries(&self, label: &str) -> Vec<Vec<u8>> {
-        let has_label = |query: &&Vec<u8>| query[11..].starts_with(label.as_bytes());
-        self.asked.lock().unwrap().iter().filter(has_label).cloned().collect()
+        let queries = self.0.asked().into_iter().map(|query| query[2..].to_vec());
+        queries.filter(|query| query[11..].starts_with(label.as_bytes())).collect()
     }
 
     /// Waits until a name that nobody asks for has been refreshed three times more.
@@ -67,7 +53,7 @@ fn names_in_use_are_refreshed_as_they_were_asked_until_a_flush_or_reload_removes
     let (upstream, other) = (ShortLived::start(), ShortLived::start());
     let directives = |stub: &ShortLived| {
         let forwards =
-            format!("forward stub.test {}\nforward . {}", stub.address, upstream.address);
+            format!("forward stub.test {}\nforward . {}", stub.0.address, upstream.0.address);
         format!("prometheus 127.0.0.1:0\ncache\n{forwards}")
     };
     let server = Server::with_directives(&directives(&upstream));
@@ -104,7 +90,7 @@ fn a_block_with_the_option_off_sends_only_its_clients_queries() {
     let upstream = ShortLived::start();
     let block = |zone: &str, options: &str| {
         let common =
-            format!("bind 127.0.0.1\nprometheus 127.0.0.1:0\nforward . {}", upstream.address);
+            format!("bind 127.0.0.1\nprometheus 127.0.0.1:0\nforward . {}", upstream.0.address);
         format!("{zone} {{\n{common}\ncache {{\n{options}\n}}\n}}\n")
     };
     let server =

@@ -343,11 +343,16 @@ impl<S: Read + Write> Tcp<S> {
 /// all but its IPv4 address.
 pub struct Upstream {
     pub address: String,
-    asked: Arc<Mutex<Vec<String>>>,
+    asked: Arc<Mutex<Vec<Vec<u8>>>>,
 }
 
 impl Upstream {
     pub fn start() -> Self {
+        Self::replying(Self::reply)
+    }
+
+    /// `reply` gives each query's reply with its delay, or `None` for silence.
+    pub fn replying(reply: fn(&Query<'_>) -> Option<(Duration, Vec<u8>)>) -> Self {
         let socket = Arc::new(UdpSocket::bind("127.0.0.1:0").unwrap());
         let this =
             Self { address: socket.local_addr().unwrap().to_string(), asked: Arc::default() };
@@ -356,8 +361,8 @@ impl Upstream {
             let mut buffer = [0; 512];
             while let Ok((len, peer)) = socket.recv_from(&mut buffer) {
                 let query = Query::parse(&buffer[..len]).unwrap();
-                asked.lock().unwrap().push(query.question.name.to_lowercase().to_string());
-                if let Some((delay, reply)) = Self::reply(&query) {
+                asked.lock().unwrap().push(buffer[..len].to_vec());
+                if let Some((delay, reply)) = reply(&query) {
                     let socket = socket.clone();
                     std::thread::spawn(move || {
                         (std::thread::sleep(delay), socket.send_to(&reply, peer))
@@ -391,7 +396,12 @@ impl Upstream {
     }
 
     pub fn times_asked(&self, suffix: &str) -> usize {
-        self.asked.lock().unwrap().iter().filter(|name| name.ends_with(suffix)).count()
+        let name = |query: &Vec<u8>| Query::parse(query).unwrap().question.name.to_lowercase();
+        self.asked().iter().filter(|query| name(query).to_string().ends_with(suffix)).count()
+    }
+
+    pub fn asked(&self) -> Vec<Vec<u8>> {
+        self.asked.lock().unwrap().clone()
     }
 
     pub fn forward(&self) -> String {

@@ -238,7 +238,7 @@ impl Options {
             match choice {
                 Choice::Portolan | Choice::Image if !self.portolan.is_empty() => {}
                 Choice::Portolan => {
-                    add("Portolan", Kind::Portolan, workspace::build_portolan("release")?)
+                    add("Portolan", Kind::Portolan, testbed::server::build_portolan("release")?)
                 }
                 Choice::Image => add("Portolan, image", Kind::Portolan, static_binary()?),
                 Choice::Coredns => {

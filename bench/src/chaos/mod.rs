@@ -6,6 +6,7 @@ mod observers;
 mod overflow;
 mod report;
 mod scenarios;
+mod stage;
 mod subject;
 
 use std::path::PathBuf;
@@ -22,8 +23,9 @@ use crate::rig::usage::{anonymous_mib, peak_resident_mib};
 use crate::rig::{self, Rig, markdown};
 use cgroup::MemoryLimit;
 use observers::{Observers, Seen};
-use report::{Memory, Report, Trial};
-use scenarios::{Scenario, Stage};
+use report::{ChaosReport, Memory, Trial};
+use scenarios::Scenario;
+use stage::Stage;
 use subject::Subject;
 
 const CALM: &str = "No fault";
@@ -100,7 +102,7 @@ pub fn run(options: &Options) -> Result<()> {
         mix: Mix::cluster(&form.cluster),
         queries_per_second: form.queries_per_second,
     };
-    let mut report = Report::default();
+    let mut report = ChaosReport::default();
     eprintln!("{CALM}");
     let calm = try_out(&mut stage, &observers, None, |stage, seen| {
         observers.watch(seen, || stage.warm_up(&observers.mix))
@@ -139,7 +141,7 @@ impl Options {
         match (&self.portolan, &self.coredns) {
             (Some(path), _) | (_, Some(Some(path))) => tools::find(path),
             (_, Some(None)) => tools::provide(tools::COREDNS),
-            (None, None) => workspace::build_portolan(form.profile),
+            (None, None) => testbed::server::build_portolan(form.profile),
         }
     }
 }

@@ -14,7 +14,7 @@ use testbed::wait::beside;
 use testbed::{sandbox, wait};
 
 use super::observers::{Observers, Seen};
-use super::scenarios::Stage;
+use super::stage::Stage;
 
 /// Whether it is over IPv6, and how many pods flood.
 const FLOODS: [(bool, u8); 4] = [(false, 1), (false, 8), (true, 1), (true, 8)];

@@ -26,14 +26,14 @@ pub struct Memory {
 }
 
 #[derive(Default)]
-pub struct Report {
+pub struct ChaosReport {
     pub problems: Vec<String>,
     rows: Vec<Vec<String>>,
     peak_mib: f64,
     lost_the_server: bool,
 }
 
-impl Report {
+impl ChaosReport {
     pub fn add(&mut self, title: &str, trial: Trial) {
         let Trial { outcome, changes, seen: Seen { tally, failed_probes }, memory } = trial;
         let unsettled = memory.as_ref().and_then(|memory| memory.settled.as_ref().err());
@@ -83,7 +83,7 @@ mod tests {
     fn a_death_is_a_row_and_a_broken_promise() {
         let trial = |outcome, memory| Trial { outcome, changes: 0, seen: Seen::default(), memory };
         let memory = Memory { mib: 15.0, peak_mib: 40.0, settled: Ok(()) };
-        let mut report = Report::default();
+        let mut report = ChaosReport::default();
         report.add("First", trial(Err(anyhow::anyhow!("killed for memory")), None));
         report.add("Second", trial(Ok("current".into()), Some(memory)));
 

@@ -13,7 +13,7 @@ use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
 use super::drain::Busy;
-use super::listener::Shared;
+use super::shared::Shared;
 use super::tcp;
 use crate::connections;
 

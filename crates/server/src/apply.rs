@@ -16,8 +16,8 @@ use tokio::task::spawn_blocking;
 use tracing::warn;
 
 use super::Status;
-use super::listener::Shell;
 use super::plan::{Plan, Planner};
+use super::shared::Shell;
 use crate::endpoints::{Access, Endpoints, Opened, Port};
 use crate::observe::surroundings;
 
@@ -40,6 +40,8 @@ pub struct Pending {
     began: Instant,
     /// Whether it would replace a cluster that has something to serve.
     replaces_good_state: bool,
+    /// Whether the central replicas answer while a cluster loads.
+    relays: bool,
 }
 
 impl Server {
@@ -73,7 +75,8 @@ impl Server {
         let plan = spawn_blocking(move || planner.plan(config, &old.blocks, &running)).await??;
         let opened = superseded.map_or(&[][..], |pending| &pending.ports);
         let ports = self.endpoints.open(plan.admin.clone(), opened)?;
-        Ok(Pending { plan, digest, ports, began: Instant::now(), replaces_good_state })
+        let relays = self.planner.role.relay().is_some();
+        Ok(Pending { plan, digest, ports, began: Instant::now(), replaces_good_state, relays })
     }
 
     /// Call it after [`Pending::synced`]: DNS sockets that opened before the sync would take
@@ -144,9 +147,8 @@ impl Pending {
                     "the new `kubernetes` settings did not sync in {timeout:?}; see the errors above"
                 );
             }
-            warn!(
-                "The cluster is not synced after {timeout:?}. Its names get SERVFAIL until it is"
-            );
+            let fate = if self.relays { "are relayed" } else { "get SERVFAIL" };
+            warn!("The cluster is not synced after {timeout:?}. Its names {fate} until it is");
         }
         // The old configuration serves meanwhile, so no Ingress loses its name for a moment.
         for (_, cluster) in self.plan.clusters.iter().filter(|_| self.replaces_good_state) {

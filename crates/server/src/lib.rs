@@ -23,6 +23,7 @@ mod relayed;
 mod reload;
 mod role;
 mod scrape;
+mod shared;
 mod sockets;
 mod status;
 mod stream;

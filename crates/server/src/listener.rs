@@ -1,125 +1,16 @@
-//! One DNS address: what it serves, and its UDP workers.
+//! One DNS address, and its UDP workers.
 
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, UdpSocket};
 use std::sync::Arc;
 use std::thread;
 
-use arc_swap::ArcSwap;
-use portolan_corefile::config::Timeouts;
-use portolan_engine::Limit;
 use portolan_udp::Socket;
-use tokio::runtime::Handle;
-use tokio::sync::watch;
 
-use super::drain::{Busy, Drain};
-use super::heap::Trimmer;
-use super::pulse::Pulse;
-use super::role::Role;
-use super::udp_errors::ReceiveFault;
-use super::{tcp, udp};
-use crate::certificate::Certificate;
-use crate::connections::Connections;
 use crate::observe::Pipeline;
-
-/// What a reload can change without touching the sockets.
-#[derive(Clone)]
-pub struct Service {
-    pub pipeline: Arc<Pipeline>,
-    pub timeouts: Timeouts,
-    /// Present if the address takes only TLS.
-    pub certificate: Option<Arc<Certificate>>,
-}
-
-/// What all listeners share.
-#[derive(Clone)]
-pub struct Shell {
-    pub runtime: Handle,
-    connections: Connections,
-    /// A TLS connection holds buffers even while it is idle, so there is a lower limit on them.
-    tls_connections: Connections,
-    pub work: Drain,
-    pub role: Arc<Role>,
-    pub(super) heavy_senders: Arc<udp::HeavySenders>,
-    trimmer: Trimmer,
-}
-
-impl Shell {
-    pub fn new(runtime: Handle) -> Self {
-        let connections = Connections::new(tcp::max_connections(), Some(Limit::Connections));
-        let tls_connections =
-            Connections::new(tcp::max_connections().div_ceil(10), Some(Limit::Connections));
-        let shell = Self {
-            runtime,
-            connections,
-            tls_connections,
-            work: Drain::default(),
-            role: Arc::default(),
-            heavy_senders: Arc::default(),
-            trimmer: Trimmer::default(),
-        };
-        shell.runtime.spawn(shell.trimmer.clone().run(shell.work.clone()));
-        shell
-    }
-
-    pub fn with_role(self, role: Arc<Role>) -> Self {
-        Self { role, ..self }
-    }
-
-    pub fn begin_work(&self) -> Busy {
-        self.trimmer.observe(self.work.in_flight());
-        self.work.begin()
-    }
-}
-
-/// What one listener's threads and tasks share.
-pub struct Shared {
-    pub address: SocketAddr,
-    pub service: ArcSwap<Service>,
-    pub shell: Shell,
-    pub(super) receive_fault: ReceiveFault,
-    /// Set when this listener retires, to the listeners that serve from then on.
-    successors: watch::Sender<Option<Vec<Arc<Shared>>>>,
-}
-
-impl Shared {
-    pub(super) fn new(address: SocketAddr, service: Service, shell: &Shell) -> Self {
-        Self {
-            address,
-            service: ArcSwap::from_pointee(service),
-            shell: shell.clone(),
-            receive_fault: ReceiveFault::default(),
-            successors: watch::Sender::new(None),
-        }
-    }
-
-    pub fn is_tls(&self) -> bool {
-        self.service.load().certificate.is_some()
-    }
-
-    pub fn connections(&self) -> &Connections {
-        if self.is_tls() { &self.shell.tls_connections } else { &self.shell.connections }
-    }
-
-    pub fn is_retired(&self) -> bool {
-        self.successors.borrow().is_some()
-    }
-
-    /// Waits until this listener retires, and gives the one that then serves `local`, if any does.
-    pub async fn successor(self: Arc<Self>, local: SocketAddr) -> Option<Arc<Self>> {
-        let mut successors = self.successors.subscribe();
-        let next = serving(successors.wait_for(Option::is_some).await.ok()?.as_ref()?, local);
-        // A plain connection must not outlive a change of its port to TLS.
-        next.filter(|next| next.is_tls() == self.is_tls())
-    }
-}
-
-/// The listener that gets what is sent to `local`: one on that address, or else the wildcard.
-pub fn serving(listeners: &[Arc<Shared>], local: SocketAddr) -> Option<Arc<Shared>> {
-    let on_port = || listeners.iter().filter(|one| one.address.port() == local.port());
-    let exact = on_port().find(|one| one.address.ip().to_canonical() == local.ip().to_canonical());
-    exact.or_else(|| on_port().find(|one| one.address.ip().is_unspecified())).cloned()
-}
+use crate::pulse::Pulse;
+use crate::shared::{Service, Shared, Shell};
+use crate::udp::{self, HeavySenders};
 
 /// One address in service. It retires when it is dropped.
 pub struct Listener {
@@ -143,6 +34,7 @@ impl Listener {
         workers: usize,
         service: Service,
         shell: &Shell,
+        heavy_senders: &Arc<HeavySenders>,
     ) -> io::Result<Self> {
         let shared = Arc::new(Shared::new(address, service, shell));
         let mut listener = Self { wanted, shared, workers: Vec::new() };
@@ -153,7 +45,12 @@ impl Listener {
                 _ = socket.report_hop_limits();
             }
             let pulse = Arc::<Pulse>::default();
-            let thread = udp::spawn(socket.clone(), listener.shared.clone(), pulse.clone())?;
+            let thread = udp::spawn(
+                socket.clone(),
+                listener.shared.clone(),
+                pulse.clone(),
+                heavy_senders.clone(),
+            )?;
             listener.workers.push(Worker { socket, thread, pulse });
         }
         Ok(listener)
@@ -178,7 +75,6 @@ impl Listener {
 
     pub(super) fn is_alive(&self) -> bool {
         self.workers.iter().all(|worker| !worker.thread.is_finished())
-            && self.shared.shell.heavy_senders.are_alive()
     }
 
     /// Whether a worker has been in one batch since the last call.
@@ -194,7 +90,7 @@ impl Listener {
     /// the successor that serves its address, or else closes once its queries are answered.
     pub(super) fn retire(&self, successors: &[Arc<Shared>]) {
         if !self.shared.is_retired() {
-            self.shared.successors.send_replace(Some(successors.to_vec()));
+            self.shared.hand_over(successors);
             self.workers.iter().for_each(|worker| worker.socket.retire());
         }
     }
@@ -230,6 +126,8 @@ pub fn free_port(wanted: SocketAddr) -> io::Result<SocketAddr> {
 mod tests {
     use std::time::{Duration, Instant};
 
+    use portolan_corefile::config::Timeouts;
+
     use super::*;
     use crate::Status;
 
@@ -242,7 +140,8 @@ mod tests {
             .make("test", |_, _| true);
         let service = Service { pipeline, timeouts: Timeouts::default(), certificate: None };
         let address = free_port(([127, 0, 0, 1], 0).into()).unwrap();
-        let listener = Listener::open(address, address, 2, service, &shell).unwrap();
+        let listener =
+            Listener::open(address, address, 2, service, &shell, &Arc::default()).unwrap();
         status.sockets.listeners.push(Arc::new(listener));
         assert_eq!((status.health(), status.readiness()), (Ok(()), Ok(())));
 

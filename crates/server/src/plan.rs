@@ -15,8 +15,8 @@ use portolan_node_cache::Placement;
 use portolan_wire::NameBuf;
 use tokio::runtime::Handle;
 
-use super::listener::Service;
 use super::role::Role;
+use super::shared::Service;
 use crate::certificate::Certificate;
 use crate::endpoints;
 use crate::observe::Pipelines;
@@ -68,15 +68,12 @@ impl Planner {
         }
         let relay = self.role.node.as_ref();
         let relay = relay.and_then(|(relay, port)| Some((relay, relayed_port(&config, *port)?)));
-        let mut bindings;
         if let Some((relay, port)) = relay {
             blocks.relay_through(relay.clone(), port);
-            bindings = self.bindings(&config, &blocks)?;
-            if relay.mode != NodeMode::Standby {
-                bind_exactly(&mut bindings, port);
-            }
-        } else {
-            bindings = self.bindings(&config, &blocks)?;
+        }
+        let mut bindings = self.bindings(&config, &blocks)?;
+        if let Some((_, port)) = relay.filter(|(relay, _)| relay.mode != NodeMode::Standby) {
+            bind_exactly(&mut bindings, port);
         }
         let admin = endpoints::layout(&config, self.placement.more_metrics)?;
         Ok(Plan { config, blocks: Arc::new(blocks), clusters, bindings, admin })

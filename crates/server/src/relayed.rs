@@ -15,7 +15,7 @@ use portolan_wire::split_message;
 use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
 
-use super::listener::Shared;
+use super::shared::Shared;
 use crate::connections::Slot;
 use crate::observe::Observers;
 

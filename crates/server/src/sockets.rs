@@ -9,8 +9,10 @@ use anyhow::Result;
 use tracing::{info, warn};
 
 use super::acceptor::Acceptor;
-use super::listener::{Listener, Shell, free_port, serving};
+use super::listener::{Listener, free_port};
 use super::plan::Binding;
+use super::shared::{Shell, serving};
+use super::udp::HeavySenders;
 use crate::{addresses, connections};
 
 /// The listeners of a configuration, and the TCP sockets that feed them.
@@ -18,6 +20,7 @@ use crate::{addresses, connections};
 pub struct Sockets {
     pub listeners: Vec<Arc<Listener>>,
     pub acceptors: Vec<Arc<Acceptor>>,
+    heavy_senders: Arc<HeavySenders>,
 }
 
 impl Sockets {
@@ -30,7 +33,7 @@ impl Sockets {
         let is_alone = shell.role.relay().is_none();
         contested.retain(|&it| is_alone && !is_ours(it.port()) && connections::is_taken(it));
 
-        let mut new = Self { listeners: Vec::new(), acceptors: self.acceptors.clone() };
+        let mut new = Self { listeners: Vec::new(), ..self.clone() };
         for binding in bindings {
             new.add(binding, self, shell)
                 .map_err(|error| addresses::explain(binding.address, error))?;
@@ -44,7 +47,7 @@ impl Sockets {
             acceptor.hand_to(target.clone());
             target.is_some()
         });
-        shell.heavy_senders.follow(&successors);
+        self.heavy_senders.follow(&successors);
         self.except(&new).for_each(|listener| listener.retire(&successors));
 
         // `SO_REUSEPORT` lets a new process start beside the old one. It also means that a server
@@ -67,13 +70,13 @@ impl Sockets {
     /// Whether every UDP worker and TCP acceptor is still running.
     pub fn are_alive(&self) -> bool {
         self.listeners.iter().all(|listener| listener.is_alive())
+            && self.heavy_senders.are_alive()
             && self.acceptors.iter().all(|acceptor| acceptor.is_alive())
     }
 
     /// The clients that are flooding, and how many queries each has lost.
     pub fn floods(&self) -> BTreeMap<IpAddr, u64> {
-        let any = self.listeners.first();
-        any.map(|listener| listener.shared.shell.heavy_senders.floods()).unwrap_or_default()
+        self.heavy_senders.floods()
     }
 
     /// Logs each listener that `old` did not have.
@@ -98,7 +101,8 @@ impl Sockets {
             None if wanted.port() == 0 => free_port(wanted)?,
             None => wanted,
         };
-        let listener = Listener::open(wanted, address, workers, service.clone(), shell)?;
+        let listener =
+            Listener::open(wanted, address, workers, service.clone(), shell, &self.heavy_senders)?;
         if !self.acceptors.iter().any(|acceptor| acceptor.address() == address) {
             self.acceptors.push(Arc::new(Acceptor::open(&listener.shared)?));
         }

@@ -10,7 +10,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::net::tcp::{ReadHalf, WriteHalf};
 
-use super::listener::Shared;
+use super::shared::Shared;
 use crate::connections::Slot;
 use crate::lock;
 use crate::tls_stream::{SEND_BUFFER, TlsStream};

@@ -17,21 +17,17 @@ use futures_util::future::{BoxFuture, FutureExt};
 use futures_util::stream::FuturesUnordered;
 use portolan_engine::{Batch, Client, Observer, Transfer, Transport};
 use portolan_wire::{frame, split_message};
-use rustix::process::{Resource, getrlimit};
 use tokio::io::ReadBuf;
 use tokio::net::TcpStream;
 
 use super::drain::Busy;
-use super::listener::Shared;
 use super::relayed;
+use super::shared::Shared;
 use super::stream::{Reader, Stream};
 use crate::connections::Slot;
 use crate::held::Held;
 use crate::observe::Observers;
 use crate::observe::record;
-
-/// This allows two connections for each node of the largest cluster that Kubernetes supports.
-const MAX_CONNECTIONS: u64 = 10_000;
 
 /// How much is read at a time. A connection with this much unsent is not read until it drains.
 const CHUNK: usize = 16 * 1024;
@@ -39,12 +35,6 @@ const CHUNK: usize = 16 * 1024;
 /// How long a connection is still read once its address is no longer served, for queries that were
 /// already on their way.
 const READ_GRACE: Duration = Duration::from_millis(100);
-
-/// Half of the descriptors stay free for upstreams, probes and the API server.
-pub fn max_connections() -> usize {
-    let files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
-    MAX_CONNECTIONS.min(files / 2) as usize
-}
 
 /// Serves one connection until it ends. Through a reload, it follows its local address from one
 /// listener to the next.

@@ -18,8 +18,8 @@ use portolan_engine::{Batch, Client, Transport, Waiting, Worker};
 use portolan_udp::{Datagram, Inbox, Outbox, ReturnPath, SendFailures, Socket};
 
 use self::backlog::Backlog;
-use super::listener::Shared;
 use super::pulse::Pulse;
+use super::shared::Shared;
 use super::udp_errors::{RECEIVE, SEND};
 use crate::observe::Observers;
 use crate::observe::origins::OriginCounter;
@@ -37,11 +37,12 @@ pub fn spawn(
     socket: Arc<Socket>,
     shared: Arc<Shared>,
     pulse: Arc<Pulse>,
+    heavy_senders: Arc<HeavySenders>,
 ) -> io::Result<JoinHandle<()>> {
     let busy = shared.shell.begin_work();
     thread::Builder::new().name("udp".into()).spawn(move || {
         portolan_udp::prefer_short_slices();
-        let mut worker = UdpWorker { pulse, ..UdpWorker::new() };
+        let mut worker = UdpWorker { pulse, heavy_senders, ..UdpWorker::new() };
         while worker.serve_batch(&socket, &shared).is_continue() {}
         drop(busy);
     })
@@ -56,6 +57,7 @@ struct UdpWorker {
     backlog: Backlog,
     failed_in_a_row: u64,
     pulse: Arc<Pulse>,
+    heavy_senders: Arc<HeavySenders>,
     origins: OriginCounter,
 }
 
@@ -69,6 +71,7 @@ impl UdpWorker {
             backlog: Backlog::new(Instant::now()),
             failed_in_a_row: 0,
             pulse: Arc::default(),
+            heavy_senders: Arc::default(),
             origins: OriginCounter::default(),
         }
     }
@@ -89,7 +92,7 @@ impl UdpWorker {
         }
         let now = Instant::now();
         if let Some(path) = backlog.heavy_sender(inbox, now) {
-            shared.shell.heavy_senders.separate(path, socket, shared);
+            self.heavy_senders.separate(path, socket, shared);
         }
         self.answer_batch(socket, shared, now);
         ControlFlow::Continue(())
@@ -120,7 +123,7 @@ impl UdpWorker {
         let mut replies = waiting
             .drain(..)
             .map(|(path, query)| answer_later(socket.clone(), path, query, shared));
-        // A task is dear, so the misses of a batch share one.
+        // Spawning a task is expensive, so the misses of a batch share one.
         match replies.len() {
             0 => {}
             1 => _ = replies.next().map(|reply| shared.shell.runtime.spawn(reply)),

@@ -12,12 +12,9 @@ use testbed::tools::{GO, MUSL};
 use testbed::{sandbox, workspace};
 
 use super::grades::Cell;
-use super::names::KINDS;
+use super::names::{KINDS, LIBRARIES};
 use super::one_at_a_time;
 use super::rig::Rig;
-
-/// Each has outside names of its own, so that none is helped by what another left in the cache.
-pub const LIBRARIES: [&str; 4] = ["glibc", "musl", "cares", "go"];
 
 /// A lookup that has taken this long has failed, though c-ares would try on for over a minute.
 const DEADLINE: &str = "25s";

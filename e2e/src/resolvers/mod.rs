@@ -12,6 +12,7 @@ mod load;
 mod names;
 mod rig;
 mod scenarios;
+mod setup;
 
 use std::sync::{Mutex, mpsc};
 use std::thread;
@@ -88,7 +89,7 @@ fn play(
     plane: &ControlPlane,
     clients: &Clients,
 ) -> Result<(Vec<Cell>, Rig)> {
-    let mut rig = one_at_a_time(|| Rig::start(subject, scenario, plane.address))?;
+    let mut rig = one_at_a_time(|| Rig::start(subject, &scenario.setup, plane.address))?;
     let mut cells = Vec::new();
     for (round, prepare) in (1..).zip(scenario.rounds) {
         prepare(&mut rig)?;
@@ -110,7 +111,7 @@ fn check(scenario: &Scenario, plane: &ControlPlane, clients: &Clients) -> Result
     let (searching, _) = searching.map_err(|_| anyhow!("the run with autopath panicked"))??;
     let mut problems = grades::compare(scenario, &ours, &theirs);
     problems.extend(grades::differences(&searching, &ours));
-    if scenario.holds_reserve {
+    if scenario.setup.holds_reserve {
         // The server turns to its reserve when its own wait for the first upstream runs out.
         let used = rig.ensure_reserve_unused().err();
         problems.extend(used.map(|error| (scenario.is_close_call, format!("{error:#}"))));

@@ -7,7 +7,8 @@ use anyhow::Result;
 use testbed::cluster::ControlPlane;
 use testbed::cluster::objects::{endpoint, external_name, headless, namespace, service, slice};
 
-use super::clients::LIBRARIES;
+/// Each has outside names of its own, so that none is helped by what another left in the cache.
+pub const LIBRARIES: [&str; 4] = ["glibc", "musl", "cares", "go"];
 
 /// The kubelet puts the node's own search domain after the cluster's.
 pub const NODE_DOMAIN: &str = "node.example";

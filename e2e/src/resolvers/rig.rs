@@ -13,7 +13,7 @@ use testbed::unbound::{TLS_NAME, Unbound};
 use testbed::upstream::{Script, Upstream};
 
 use super::names::{self, NODE_DOMAIN, PodDns, STUB_DOMAIN, USUAL_POD};
-use super::scenarios::{Route, Scenario};
+use super::setup::{Route, Setup};
 
 /// CoreDNS keeps an answer for 5 s, however short its TTL.
 const PAST_ANY_SHORT_TTL: Duration = Duration::from_secs(6);
@@ -47,16 +47,16 @@ pub struct Rig {
 }
 
 impl Rig {
-    pub fn start(subject: Subject, scenario: &Scenario, apiserver: SocketAddr) -> Result<Self> {
-        let public = Upstream::start(&names::public_zone(0, scenario.ttl))?;
-        let stub = Upstream::start(&names::stub_zone(0, scenario.ttl))?;
+    pub fn start(subject: Subject, setup: &Setup, apiserver: SocketAddr) -> Result<Self> {
+        let public = Upstream::start(&names::public_zone(0, setup.ttl))?;
+        let stub = Upstream::start(&names::stub_zone(0, setup.ttl))?;
         // A resolver held in reserve knows none of the first one's private names.
-        let spare_zone = (!scenario.holds_reserve).then(|| names::public_zone(0, scenario.ttl));
+        let spare_zone = (!setup.holds_reserve).then(|| names::public_zone(0, setup.ttl));
         let reserve = Upstream::start(&spare_zone.unwrap_or_default())?;
 
         let (mut coredns, mut unbound) = (None, None);
-        let mut options = scenario.options.to_owned();
-        let upstreams = match scenario.route {
+        let mut options = setup.options.to_owned();
+        let upstreams = match setup.route {
             Route::Direct => public.address.to_string(),
             Route::Pair => format!("{} {}", public.address, reserve.address),
             Route::CoreDns => {
@@ -80,14 +80,14 @@ impl Rig {
         let forward = format!("forward . {upstreams} {{\nmax_concurrent 1000\n{options}\n}}");
         let (pod, directives) = match subject {
             Subject::OnNode { pod, autopath: true } => (pod, "autopath @kubernetes"),
-            Subject::OnNode { pod, .. } => (pod, scenario.directives),
-            Subject::Portolan | Subject::CoreDns => (USUAL_POD, scenario.directives),
+            Subject::OnNode { pod, .. } => (pod, setup.directives),
+            Subject::Portolan | Subject::CoreDns => (USUAL_POD, setup.directives),
         };
         let corefile = corefile(ip, &forward, directives, stub.address);
         let relay = Relay::start(sandbox::address(), apiserver)?;
         let mut launch = match subject {
             Subject::CoreDns => Launch::coredns(),
-            _ if scenario.keeps_snapshot => {
+            _ if setup.keeps_snapshot => {
                 Launch::portolan().arg("--state-dir").arg(sandbox::scratch("state")?)
             }
             _ => Launch::portolan(),

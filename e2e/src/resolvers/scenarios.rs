@@ -5,6 +5,7 @@ use portolan_wire::{Rcode, Type};
 
 use super::faults::{self, fail_if, fail_type, is_in_node_domain, reject_edns};
 use super::rig::Rig;
+use super::setup::{Route, Setup};
 
 /// What happens before a round of lookups.
 type Round = fn(&mut Rig) -> Result<()>;
@@ -12,16 +13,7 @@ type Round = fn(&mut Rig) -> Result<()>;
 pub struct Scenario {
     pub name: &'static str,
     pub rounds: &'static [Round],
-    pub route: Route,
-    /// More options for the root's `forward`.
-    pub options: &'static str,
-    /// More directives for the root's block.
-    pub directives: &'static str,
-    /// The TTL of the upstreams' first addresses.
-    pub ttl: u32,
-    /// The first upstream always answers in time, so the second must hear of no name.
-    pub holds_reserve: bool,
-    pub keeps_snapshot: bool,
+    pub setup: Setup,
     /// Portolan must match what CoreDNS did in this easier scenario.
     pub as_good_as: Option<&'static str>,
     /// A reply comes within a second of a timeout, so even a short stall of the machine can
@@ -29,43 +21,22 @@ pub struct Scenario {
     pub is_close_call: bool,
 }
 
-/// What the root's `forward` names. Real servers pass questions on to the scripted upstream.
-#[derive(Clone, Copy)]
-pub enum Route {
-    Direct,
-    /// The scripted upstream, and then one that has no fault.
-    Pair,
-    CoreDns,
-    Unbound,
-    UnboundOverTls,
-}
-
 const fn scenario(name: &'static str, rounds: &'static [Round]) -> Scenario {
-    Scenario {
-        name,
-        rounds,
-        route: Route::Direct,
-        options: "",
-        directives: "",
-        ttl: 300,
-        holds_reserve: false,
-        keeps_snapshot: false,
-        as_good_as: None,
-        is_close_call: false,
-    }
+    Scenario { name, rounds, setup: Setup::USUAL, as_good_as: None, is_close_call: false }
 }
 
 impl Scenario {
     const fn via(self, route: Route, options: &'static str) -> Self {
-        Self { route, options, ..self }
+        Self { setup: Setup { route, options, ..self.setup }, ..self }
     }
 
     const fn with_reserve(self) -> Self {
-        Self { holds_reserve: true, ..self.via(Route::Pair, "policy sequential") }
+        Self { setup: Setup { holds_reserve: true, ..self.setup }, ..self }
+            .via(Route::Pair, "policy sequential")
     }
 
     const fn ttl(self, ttl: u32) -> Self {
-        Self { ttl, ..self }
+        Self { setup: Setup { ttl, ..self.setup }, ..self }
     }
 
     const fn close_call(self) -> Self {
@@ -102,7 +73,7 @@ pub const SCENARIOS: &[Scenario] = &[
     scenario("the API server is away", &[SAME, |rig| { rig.relay.close(); rig.expire(); Ok(()) }]),
     scenario("a replica never synced", &[Rig::restart_without_api, SAME]),
     Scenario {
-        keeps_snapshot: true,
+        setup: Setup { keeps_snapshot: true, ..Setup::USUAL },
         as_good_as: Some("all is well"),
         ..scenario("a replica serves its snapshot", &[Rig::restart_without_api, SAME])
     },
@@ -146,7 +117,7 @@ pub const SCENARIOS: &[Scenario] = &[
     // Upstreams that work.
     scenario("all is well", &[SAME, SAME]),
     scenario("replies take 1.5 s", under!(faults::slow::<1500>)).close_call(),
-    Scenario { directives: "autopath pod.conf", ..scenario("autopath", &[SAME, SAME]) },
+    Scenario { setup: Setup { directives: "autopath pod.conf", ..Setup::USUAL }, ..scenario("autopath", &[SAME, SAME]) },
     scenario("through CoreDNS", under!(faults::slow::<50>)).via(Route::CoreDns, ""),
     scenario("through CoreDNS with force_tcp", under!(faults::slow::<350>)).via(Route::CoreDns, "force_tcp"),
     scenario("through Unbound", under!(faults::slow::<50>)).via(Route::Unbound, ""),

@@ -9,6 +9,7 @@ use std::rc::Rc;
 use serde::de::{DeserializeOwned, DeserializeSeed, IgnoredAny};
 
 use super::files::has_extension;
+use super::mistake::Mistake;
 use super::split::{self, Span};
 use super::text::Text;
 use super::yaml::{self, Expansion};
@@ -42,11 +43,6 @@ pub(super) struct Document<'a> {
     pub span: Span,
     earlier_expansion: Expansion,
     own_expansion: Rc<Cell<Expansion>>,
-}
-
-pub(super) struct Mistake {
-    pub line: usize,
-    pub problem: String,
 }
 
 /// Hands each document of a file to `read`. `expansion` is the running total of all files.

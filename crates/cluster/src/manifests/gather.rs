@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer};
 use super::document;
 use super::mirror::{Endpoints, is_mirrored, slice_name};
 use super::text::Text;
-use super::walk::{Reader, Sort, walk};
+use super::walk::{KindReader, Sort, walk};
 use super::yaml::Expansion;
 use crate::Error;
 use crate::objects::{
@@ -34,7 +34,7 @@ pub(super) struct Gathered {
     place: String,
 }
 
-impl Reader for Gathered {
+impl KindReader for Gathered {
     fn read<'de, D: Deserializer<'de>>(&mut self, sort: Sort, input: D) -> Result<(), D::Error> {
         let added = match sort {
             Sort::Own(Kind::Namespace) => self.add(Namespace::deserialize(input)?),

@@ -4,6 +4,7 @@ mod document;
 mod files;
 mod gather;
 mod mirror;
+mod mistake;
 mod outline;
 mod pod;
 mod split;

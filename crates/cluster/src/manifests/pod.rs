@@ -6,9 +6,10 @@ use portolan_records::{Key, Kind};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 
-use super::document::{self, Document, Mistake};
+use super::document::{self, Document};
 use super::files::Files;
-use super::walk::{Reader, Sort, walk};
+use super::mistake::Mistake;
+use super::walk::{KindReader, Sort, walk};
 use super::yaml::Expansion;
 use crate::Error;
 use crate::objects::Pod;
@@ -50,7 +51,7 @@ struct Pods<'a, T> {
     each: &'a mut dyn FnMut(usize, T),
 }
 
-impl<T: DeserializeOwned> Reader for Pods<'_, T> {
+impl<T: DeserializeOwned> KindReader for Pods<'_, T> {
     fn read<'de, D: Deserializer<'de>>(&mut self, sort: Sort, input: D) -> Result<(), D::Error> {
         let is_pod = sort == Sort::Own(Kind::Pod);
         if is_pod && self.only.is_none_or(|at| at == self.met) {

@@ -3,7 +3,7 @@
 use std::io::{BufRead, Read};
 use std::ops::Range;
 
-use super::document::Mistake;
+use super::mistake::Mistake;
 use super::text::Text;
 
 /// A longer line is read in several pieces.

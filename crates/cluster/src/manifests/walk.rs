@@ -6,7 +6,8 @@ use portolan_records::Kind;
 use serde::Deserializer;
 use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
-use super::document::{Document, Mistake};
+use super::document::Document;
+use super::mistake::Mistake;
 use super::outline::{Outline, Shape};
 use crate::resource::group_of;
 
@@ -40,12 +41,12 @@ pub(super) enum Sort {
     Other,
 }
 
-pub(super) trait Reader {
+pub(super) trait KindReader {
     /// It must consume `input`, even for an object that it does not want.
     fn read<'de, D: Deserializer<'de>>(&mut self, sort: Sort, input: D) -> Result<(), D::Error>;
 }
 
-pub(super) fn walk(document: &Document<'_>, reader: &mut impl Reader) -> Result<(), Mistake> {
+pub(super) fn walk(document: &Document<'_>, reader: &mut impl KindReader) -> Result<(), Mistake> {
     if document.span.is_sequence {
         let shapes = &document.parse::<Shape>()?;
         return document.visit(Items { shapes, list: None, reader });
@@ -84,7 +85,7 @@ struct Object<'a, R> {
     reader: &'a mut R,
 }
 
-impl<'de, R: Reader> DeserializeSeed<'de> for Object<'_, R> {
+impl<'de, R: KindReader> DeserializeSeed<'de> for Object<'_, R> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<(), D::Error> {
@@ -126,7 +127,7 @@ impl<'de, R: Reader> DeserializeSeed<'de> for Object<'_, R> {
 }
 
 /// Visits a list object.
-impl<'de, R: Reader> Visitor<'de> for Object<'_, R> {
+impl<'de, R: KindReader> Visitor<'de> for Object<'_, R> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -153,7 +154,7 @@ struct Items<'a, R> {
     reader: &'a mut R,
 }
 
-impl<'de, R: Reader> DeserializeSeed<'de> for Items<'_, R> {
+impl<'de, R: KindReader> DeserializeSeed<'de> for Items<'_, R> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<(), D::Error> {
@@ -161,7 +162,7 @@ impl<'de, R: Reader> DeserializeSeed<'de> for Items<'_, R> {
     }
 }
 
-impl<'de, R: Reader> Visitor<'de> for Items<'_, R> {
+impl<'de, R: KindReader> Visitor<'de> for Items<'_, R> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::document;
 use super::files::Files;
 use super::text::Text;
-use super::walk::{Reader, Sort, walk};
+use super::walk::{KindReader, Sort, walk};
 use super::yaml::Expansion;
 use crate::Error;
 
@@ -38,7 +38,7 @@ fn read(
 
 struct Whole<'a>(&'a mut dyn FnMut(Value));
 
-impl Reader for Whole<'_> {
+impl KindReader for Whole<'_> {
     fn read<'de, D: Deserializer<'de>>(&mut self, sort: Sort, input: D) -> Result<(), D::Error> {
         let mut object = Value::deserialize(input)?;
         // The items of a `ServiceList` need not say what they are.

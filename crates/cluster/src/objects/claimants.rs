@@ -5,7 +5,7 @@ use portolan_records::{
     ServiceKind,
 };
 
-use super::convert::{find, ip, labels, present};
+use super::values::{find, ip, labels, present};
 use super::{Metadata, Tree, gateway_api, imports};
 
 const IGNORE_LABEL: &str = "k8s-gateway.dns/ignore";

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use portolan_records::{Address, Allowed, Claimant, Key, Kind, Listener, Parent, Requirement};
 
 use super::Tree;
-use super::convert::{ip, present};
+use super::values::{ip, present};
 
 const GROUP: &str = "gateway.networking.k8s.io";
 

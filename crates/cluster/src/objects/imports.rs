@@ -3,7 +3,7 @@
 use portolan_records::{Key, Kind, Object, Service, ServiceKind};
 use prost::Message;
 
-use super::convert::{find, ip, ports, present};
+use super::values::{find, ip, ports, present};
 use super::{EndpointSlice, KubernetesObject, Metadata, Port, Tree};
 
 pub(crate) const IMPORT_LABEL: &str = "multicluster.kubernetes.io/service-name";

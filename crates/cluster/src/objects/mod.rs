@@ -5,21 +5,25 @@
 //! skipped without being copied.
 
 mod claimants;
+mod container;
 mod convert;
 mod fields;
 mod gateway_api;
 mod imports;
+mod object;
 mod plugin_annotations;
 mod pod_lifecycle;
 mod pod_spec;
 mod policy;
 mod tree;
+mod values;
 
 use prost::Message;
 
-pub(crate) use convert::{KubernetesObject, SERVICE_LABEL};
+pub(crate) use convert::SERVICE_LABEL;
 pub(crate) use fields::{List, fields};
 pub(crate) use imports::{IMPORT_LABEL, ImportSlice};
+pub(crate) use object::KubernetesObject;
 use pod_lifecycle::{ContainerStatus, PodCondition};
 pub(crate) use pod_spec::PodSpec;
 pub(crate) use tree::Tree;

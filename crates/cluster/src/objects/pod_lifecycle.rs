@@ -2,26 +2,13 @@
 
 use portolan_records::{Lifecycle, NodeId, ReportDelay, Stage};
 use prost::Message;
-use serde::de::IgnoredAny;
-use serde::{Deserialize, Deserializer};
 
+use super::container::{Container, Present};
 use super::fields::{Timestamp, fields};
 use super::{Metadata, PodSpec, PodStatus, Time};
 
 /// The condition that holds while a pod has its sandbox, and so its network.
 const HAS_NETWORK: &str = "PodReadyToStartContainers";
-
-#[derive(Clone, PartialEq, Message)]
-pub struct Container {
-    #[prost(message, optional, tag = "12")]
-    lifecycle: Option<Hooks>,
-}
-
-#[derive(Clone, PartialEq, Message)]
-struct Hooks {
-    #[prost(message, optional, tag = "1")]
-    post_start: Option<Present>,
-}
 
 #[derive(Clone, PartialEq, Message)]
 pub(crate) struct ContainerStatus {
@@ -45,18 +32,6 @@ pub(crate) struct PodCondition {
     changed: Option<Time>,
 }
 
-/// A field whose content does not matter.
-#[derive(Clone, PartialEq, Message)]
-struct Present {}
-
-impl<'de> Deserialize<'de> for Present {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        IgnoredAny::deserialize(input).map(|_| Self {})
-    }
-}
-
-fields!(Container, "a container", { "lifecycle" => lifecycle });
-fields!(Hooks, "a container's lifecycle", { "postStart" => post_start });
 fields!(ContainerStatus, "a container's status", { "state" => state });
 fields!(ContainerState, "a container's state", { "terminated" => terminated });
 fields!(PodCondition, "a Pod's condition", {

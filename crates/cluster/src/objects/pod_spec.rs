@@ -3,7 +3,7 @@
 use portolan_records::Search;
 use prost::Message;
 
-use super::pod_lifecycle::Container;
+use super::container::Container;
 use super::{List, fields};
 
 /// The default and the maximum of `ndots`, from resolv.conf(5).

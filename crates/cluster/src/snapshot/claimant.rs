@@ -3,8 +3,9 @@
 use portolan_records::{AddressSet, Allowed, Claimant, DeclaredRecords, Key, Kind};
 use prost::Message;
 
+use super::address::AddressRecord;
 use super::listener::{AllowedRecord, ListenerRecord, ParentRecord};
-use super::record::{AddressRecord, all, records};
+use super::lists::{all, records};
 
 /// A kind's code is its place here.
 const KINDS: [Kind; 9] = [

@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 use portolan_records::Object;
 use tracing::warn;
 
-use super::file::Reader;
+use super::file::SnapshotReader;
 use super::{Header, Identity, Unreadable};
 
 /// Past this, too many addresses have gone to other pods for the snapshot to be of use.
@@ -28,7 +28,7 @@ pub(crate) struct Directory {
 /// A snapshot that has passed every check.
 pub(super) struct Accepted {
     pub age: Duration,
-    pub objects: Reader<BufReader<File>>,
+    pub objects: SnapshotReader<BufReader<File>>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -89,7 +89,7 @@ impl Directory {
     /// Reads the file twice, so that nothing of a damaged one is served and none is held in memory.
     fn check(&self, path: &Path, identity: &Identity) -> Result<Accepted, Rejection> {
         let mut file = BufReader::new(File::open(path).map_err(Unreadable::from)?);
-        let (header, mut objects) = Reader::new(&mut file)?;
+        let (header, mut objects) = SnapshotReader::new(&mut file)?;
         objects.try_for_each(|object| object.map(drop))?;
         // A date in the future means that the clock is not set yet, as just after a node's boot.
         let age = header.current_at.elapsed().unwrap_or_default();
@@ -103,7 +103,7 @@ impl Directory {
             return Err(Rejection::Old(age));
         }
         file.rewind().map_err(Unreadable::from)?;
-        Ok(Accepted { age, objects: Reader::new(file)?.1 })
+        Ok(Accepted { age, objects: SnapshotReader::new(file)?.1 })
     }
 
     /// Other snapshots keep their names, as another `kubernetes` directive may be using them.
@@ -195,5 +195,5 @@ impl Directory {
 }
 
 fn header_of(file: &File) -> Option<Header> {
-    Reader::new(BufReader::new(file)).ok().map(|(header, _)| header)
+    SnapshotReader::new(BufReader::new(file)).ok().map(|(header, _)| header)
 }

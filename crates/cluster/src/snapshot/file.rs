@@ -62,19 +62,19 @@ pub fn write(
 
 /// Reads a whole snapshot from memory.
 pub fn read(bytes: &[u8]) -> Result<(Header, Vec<Object>), Unreadable> {
-    let (header, objects) = Reader::new(bytes)?;
+    let (header, objects) = SnapshotReader::new(bytes)?;
     Ok((header, objects.collect::<Result<_, _>>()?))
 }
 
 /// Gives one object at a time. Only an end without an error shows that they were sound.
-pub(super) struct Reader<R> {
+pub(super) struct SnapshotReader<R> {
     input: R,
     checksum: crc32fast::Hasher,
     record: Vec<u8>,
     ended: bool,
 }
 
-impl<R: Read> Reader<R> {
+impl<R: Read> SnapshotReader<R> {
     pub fn new(input: R) -> Result<(Header, Self), Unreadable> {
         let mut reader =
             Self { input, checksum: crc32fast::Hasher::new(), record: Vec::new(), ended: false };
@@ -124,7 +124,7 @@ impl<R: Read> Reader<R> {
     }
 }
 
-impl<R: Read> Iterator for Reader<R> {
+impl<R: Read> Iterator for SnapshotReader<R> {
     type Item = Result<Object, Unreadable>;
 
     fn next(&mut self) -> Option<Self::Item> {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use portolan_records::{Allowed, Key, Kind, Listener, Parent, Requirement};
 use prost::Message;
 
-use super::record::{all, records};
+use super::lists::{all, records};
 
 #[derive(Message)]
 pub(super) struct ListenerRecord {

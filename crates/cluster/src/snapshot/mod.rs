@@ -1,10 +1,12 @@
 //! The cluster on disk, for a start without the API server. See docs/development/formats.md.
 
+mod address;
 mod claimant;
 mod directory;
 mod file;
 mod listener;
 mod policy;
+mod lists;
 mod record;
 mod writer;
 

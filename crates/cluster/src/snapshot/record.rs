@@ -4,12 +4,14 @@ use std::net::IpAddr;
 use std::time::{Duration, UNIX_EPOCH};
 
 use portolan_records::{
-    Address, Endpoint, Key, Namespace, Object, Pod, Port, Protocol, Service, ServiceKind, Slice,
+    Address, Key, Namespace, Object, Pod, Port, Protocol, Service, ServiceKind, Slice,
 };
 use prost::Message;
 
+use super::address::AddressRecord;
 use super::claimant::{ClaimantRecord, LabelRecord};
 use super::policy::PolicyRecord;
+use super::lists::{all, records};
 use super::{Header, Identity};
 
 const NAMESPACE: u32 = 1;
@@ -83,24 +85,6 @@ struct PortRecord {
     protocol: u32,
     #[prost(uint32, tag = "3")]
     number: u32,
-}
-
-#[derive(Message)]
-pub(super) struct AddressRecord {
-    #[prost(fixed32, optional, tag = "1")]
-    ipv4: Option<u32>,
-    #[prost(bytes = "vec", optional, tag = "2")]
-    ipv6: Option<Vec<u8>>,
-    #[prost(string, optional, tag = "3")]
-    fqdn: Option<String>,
-    #[prost(string, optional, tag = "4")]
-    hostname: Option<String>,
-    #[prost(string, optional, tag = "5")]
-    pod: Option<String>,
-    #[prost(bool, tag = "6")]
-    unready: bool,
-    #[prost(string, optional, tag = "7")]
-    zone: Option<String>,
 }
 
 impl From<&Header> for HeaderRecord {
@@ -231,54 +215,4 @@ impl PortRecord {
         let (protocol, _) = PROTOCOLS.into_iter().find(|(_, code)| *code == self.protocol)?;
         Some(Port { name: self.name, protocol, number: self.number.try_into().ok()? })
     }
-}
-
-impl From<Address> for AddressRecord {
-    fn from(address: Address) -> Self {
-        match address {
-            Address::Ip(IpAddr::V4(ip)) => Self { ipv4: Some(ip.to_bits()), ..Self::default() },
-            Address::Ip(IpAddr::V6(ip)) => {
-                Self { ipv6: Some(ip.octets().into()), ..Self::default() }
-            }
-            Address::Fqdn(name) => Self { fqdn: Some(name), ..Self::default() },
-        }
-    }
-}
-
-impl From<Endpoint> for AddressRecord {
-    fn from(Endpoint { address, hostname, pod, zone, ready }: Endpoint) -> Self {
-        Self { hostname, pod, zone, unready: !ready, ..address.into() }
-    }
-}
-
-impl AddressRecord {
-    pub fn into_address(self) -> Option<Address> {
-        Some(self.into_endpoint()?.address)
-    }
-
-    pub fn ip(&self) -> Option<IpAddr> {
-        match self.ipv4 {
-            Some(bits) => Some(IpAddr::V4(bits.into())),
-            None => <[u8; 16]>::try_from(self.ipv6.as_deref()?).ok().map(IpAddr::from),
-        }
-    }
-
-    fn into_endpoint(self) -> Option<Endpoint> {
-        let address = self.ip().map(Address::Ip).or(self.fqdn.map(Address::Fqdn))?;
-        Some(Endpoint {
-            address,
-            hostname: self.hostname,
-            pod: self.pod,
-            zone: self.zone,
-            ready: !self.unready,
-        })
-    }
-}
-
-pub(super) fn records<T, R: From<T>>(values: impl IntoIterator<Item = T>) -> Vec<R> {
-    values.into_iter().map(R::from).collect()
-}
-
-pub(super) fn all<R, T>(records: Vec<R>, convert: impl FnMut(R) -> Option<T>) -> Option<Vec<T>> {
-    records.into_iter().map(convert).collect()
 }

@@ -8,8 +8,8 @@ use portolan_engine::Blocks;
 use portolan_wire::{Answer, NameBuf, Query, Rcode, Reply, Section, Type};
 
 use super::*;
-use crate::listener::{Service, Shell};
 use crate::observe::{Pipelines, record, top};
+use crate::shared::{Service, Shell};
 
 const COREFILE: &str = ". {
     errors

@@ -20,8 +20,8 @@ use tracing::warn;
 
 use super::queue::Queue;
 use super::{UdpWorker, backlog};
-use crate::listener::Shared;
 use crate::lock;
+use crate::shared::Shared;
 
 /// Further heavy senders stay in the workers' sockets.
 const MAX_QUEUES: usize = 64;

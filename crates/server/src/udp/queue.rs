@@ -10,8 +10,8 @@ use portolan_udp::Socket;
 use tracing::{info, warn};
 
 use crate::drain::Busy;
-use crate::listener::{Shared, serving};
 use crate::lock;
+use crate::shared::{Shared, serving};
 
 /// A pause of the server can make any client look heavy, so a backlog alone is soon forgotten.
 const KEPT_AFTER_BACKLOG: Duration = Duration::from_secs(5);

@@ -2,10 +2,10 @@
 
 use portolan_records::{Address, Dashed, Endpoint, Key, Service};
 
+use super::case::Case;
 use super::catalog::who;
 use super::finding::{Cause, Finding, key_text, listed};
 use super::nearest::{self, service_name};
-use super::zone::Case;
 
 pub fn explain(case: &Case<'_>, service: &Service, label: &str) -> Finding {
     let (catalog, key) = (case.catalog, &service.key);

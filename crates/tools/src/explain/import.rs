@@ -3,8 +3,8 @@
 use portolan_records::{Key, ServiceKind};
 use portolan_wire::{Answer, Section, Type};
 
+use super::case::Case;
 use super::finding::{Cause, Finding, key_text, label_texts, listed, port_text};
-use super::zone::Case;
 
 /// `None` unless the name, or the target of its PTR record, is a Service's in a `multicluster` zone.
 pub fn explain(case: &Case<'_>, answer: &Answer) -> Option<Finding> {

@@ -5,6 +5,7 @@
 mod acl;
 mod authority;
 mod backing;
+mod case;
 mod catalog;
 mod finding;
 mod gateway;

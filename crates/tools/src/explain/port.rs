@@ -2,9 +2,9 @@
 
 use portolan_records::{Port, Protocol, Service, ServiceKind};
 
+use super::case::Case;
 use super::finding::{Cause, Finding, key_text, listed, port_text};
 use super::nearest::{self, service_name};
-use super::zone::Case;
 
 fn plain(label: &str) -> &str {
     label.strip_prefix('_').unwrap_or(label)

@@ -4,10 +4,10 @@ use std::net::IpAddr;
 
 use portolan_records::{Address, ServiceKind};
 
+use super::case::Case;
 use super::catalog::who;
 use super::finding::{Cause, Finding, key_text, listed};
 use super::host::readiness_cure;
-use super::zone::Case;
 
 pub fn explain(case: &Case<'_>, address: IpAddr) -> Finding {
     let catalog = case.catalog;

@@ -5,10 +5,10 @@ use std::net::IpAddr;
 use portolan_records::{Key, Service, ServiceKind};
 use portolan_wire::{NameBuf, Section, Type};
 
+use super::case::Case;
 use super::catalog::{Catalog, who};
 use super::finding::{Cause, Finding, key_text, listed};
 use super::nearest::service_name;
-use super::zone::Case;
 use super::{host, port};
 use crate::present::bare;
 

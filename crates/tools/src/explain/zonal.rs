@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use portolan_records::{Service, ServiceKind};
 
+use super::case::Case;
 use super::catalog::who;
 use super::finding::{Cause, Finding, key_text, listed};
 use super::service;
-use super::zone::Case;
 
 pub fn explain(case: &Case<'_>, service: &Service, zone: &str, prefers: bool) -> Finding {
     let (catalog, key, subject) = (case.catalog, &service.key, key_text(&service.key));
