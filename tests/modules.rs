@@ -1,4 +1,4 @@
-//! No top-level modules of `src`, or of a crate, import each other, directly or round a circle.
+//! No sibling modules, at any depth of any crate, import each other, directly or round a circle.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-/// Each top-level module, with those that it imports.
+/// Each child of a module, with the siblings that it imports.
 type Graph = BTreeMap<String, BTreeSet<String>>;
 
 #[test]
@@ -14,10 +14,9 @@ fn no_modules_import_each_other() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let crates = fs::read_dir(root.join("crates")).unwrap().map(|entry| entry.unwrap().path());
     let mut circles = Vec::new();
-    for package in crates.chain([root.to_owned()]) {
-        let source = package.join("src");
-        let graph = graph(&source);
-        circles.extend(circle(&graph).map(|circle| format!("{}: {circle}", source.display())));
+    let others = ["", "bench", "e2e", "testbed", "xtask"].map(|name| root.join(name));
+    for package in crates.chain(others) {
+        find_circles(&package.join("src"), "crate::", &mut circles);
     }
     assert!(circles.is_empty(), "these modules import each other:\n{}", circles.join("\n"));
 }
@@ -39,21 +38,38 @@ fn a_circle_is_found_through_every_form_of_import() {
         "d.rs",
         "// See crate::a.\npub struct D;\n#[cfg(test)]\nmod tests {\n    use crate::a;\n}",
     );
-    assert_eq!(circle(&graph(source.path())), None);
+    assert_eq!(circle(&graph(source.path(), "crate::")), None);
     write("d.rs", "use crate::a::A;\npub struct D;");
-    assert_eq!(circle(&graph(source.path())).unwrap(), "a -> b -> c -> d -> a");
+    assert_eq!(circle(&graph(source.path(), "crate::")).unwrap(), "a -> b -> c -> d -> a");
+
+    write("c/mod.rs", "mod inner;\nmod other;");
+    write("c/inner.rs", "use super::other::Other;");
+    let nested = || circle(&graph(&source.path().join("c"), "crate::c::"));
+    write("c/other.rs", "use super::super::inner;");
+    assert_eq!(nested(), None);
+    write("c/other.rs", "use crate::c::inner;");
+    assert_eq!(nested().unwrap(), "inner -> other -> inner");
 }
 
-fn graph(source: &Path) -> Graph {
-    let root = Some(source.join("lib.rs")).filter(|lib| lib.exists());
-    let lib = code(&root.unwrap_or(source.join("main.rs")));
+/// `path` is how the crate names the module whose children are in `source`.
+fn find_circles(source: &Path, path: &str, circles: &mut Vec<String>) {
+    let graph = graph(source, path);
+    circles.extend(circle(&graph).map(|circle| format!("{}: {circle}", source.display())));
+    for child in graph.keys().filter(|child| source.join(child).is_dir()) {
+        find_circles(&source.join(child), &format!("{path}{child}::"), circles);
+    }
+}
+
+fn graph(source: &Path, path: &str) -> Graph {
+    let own = ["lib.rs", "main.rs", "mod.rs"].into_iter().map(|name| source.join(name));
+    let lib = code(&own.chain([source.with_extension("rs")]).find(|file| file.exists()).unwrap());
     let declared = Regex::new(r"(?m)^(#\[cfg\(test\)\]\n)?(?:pub\S* )?mod (\w+);").unwrap();
     let modules: BTreeMap<_, _> = (declared.captures_iter(&lib))
         .filter(|module| module.get(1).is_none())
         .map(|module| (module[2].to_owned(), files(&source.join(&module[2]))))
         .collect();
 
-    // A name that lib.rs exports again stands for the module that it comes from.
+    // A name that the parent imports stands for the module that it comes from.
     let mut homes: BTreeMap<_, _> = modules.keys().map(|name| (name.clone(), name)).collect();
     let export = Regex::new(r"use (?:self::|crate::)?(\w+)::([^;]*);").unwrap();
     let exported = Regex::new(r"(\w+)\s*(?:[,}]|$)").unwrap();
@@ -70,7 +86,7 @@ fn graph(source: &Path) -> Graph {
     }
 
     let imports = |(module, files): (&String, &Vec<PathBuf>)| {
-        let names = files.iter().flat_map(|file| names_from_the_root(source, file));
+        let names = files.iter().flat_map(|file| names_from_the_parent(source, path, file));
         let others = names.filter_map(|name| homes.get(&name)).filter(|home| **home != module);
         (module.clone(), others.map(|home| (*home).clone()).collect())
     };
@@ -93,13 +109,14 @@ fn code(file: &Path) -> String {
     lines.flat_map(|line| [line, "\n"]).collect()
 }
 
-/// The first name of each path in `file` that starts at the crate's root.
-fn names_from_the_root(source: &Path, file: &Path) -> Vec<String> {
+/// The first name of each path in `file` that starts at the module of `source`.
+fn names_from_the_parent(source: &Path, path: &str, file: &Path) -> Vec<String> {
     let depth = file.strip_prefix(source).unwrap().iter().count();
     let supers = "super::".repeat(depth - usize::from(file.ends_with("mod.rs")));
     let text = code(file);
-    let paths = ["crate::", &supers].into_iter().flat_map(|root| text.split(root).skip(1));
-    paths.flat_map(first_names).collect()
+    let starts = [path, &supers].into_iter().flat_map(|start| text.match_indices(start));
+    let whole = starts.filter(|&(at, _)| !text[..at].ends_with("::"));
+    whole.flat_map(|(at, start)| first_names(&text[at + start.len()..])).collect()
 }
 
 /// Gives `a` for `a::b`, and `a` and `c` for `{a::{b}, c}`. Any text may follow the path.

@@ -5,8 +5,8 @@ mod claimant;
 mod directory;
 mod file;
 mod listener;
-mod policy;
 mod lists;
+mod policy;
 mod record;
 mod writer;
 

@@ -10,8 +10,8 @@ use prost::Message;
 
 use super::address::AddressRecord;
 use super::claimant::{ClaimantRecord, LabelRecord};
-use super::policy::PolicyRecord;
 use super::lists::{all, records};
+use super::policy::PolicyRecord;
 use super::{Header, Identity};
 
 const NAMESPACE: u32 = 1;

@@ -1,6 +1,7 @@
 //! For commands that talk to running servers: one on this machine, or a cluster's replicas.
 
 mod clients;
+mod deadline;
 mod peer;
 pub mod pods;
 mod replicas;
@@ -13,7 +14,8 @@ use clap::Args;
 use portolan_cluster::Connection;
 
 pub use self::clients::{Namer, PodFilter, PodsByAddress, pod_name};
-pub use self::peer::{Peer, Reply, in_time};
+pub use self::deadline::in_time;
+pub use self::peer::{Peer, Reply};
 use self::replicas::Replicas;
 use super::inspect::object_name;
 

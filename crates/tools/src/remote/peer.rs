@@ -1,7 +1,6 @@
 //! One server's private port, reached directly or through port-forwarding.
 
 use std::net::SocketAddr;
-use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use bytes::Bytes;
@@ -20,11 +19,10 @@ use serde::de::DeserializeOwned;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
+use super::deadline::in_time;
 use super::pods::Pod;
 use crate::objects::plainly;
 use crate::present::escape;
-
-const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The largest reply that is read whole: several times a report full of the longest names.
 const MAX_REPLY: usize = 4 << 20;
@@ -55,12 +53,6 @@ fn configured(setting: Option<&str>) -> Result<SocketAddr> {
         "off" => bail!("the server has `top` turned off; remove --top off or {}", top::VARIABLE),
         text => top::parse_address(text).map_err(|cure| anyhow!("{}: {cure}", top::VARIABLE)),
     }
-}
-
-/// Fails `work` if it takes longer than any server should.
-pub async fn in_time<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    let result = tokio::time::timeout(TIMEOUT, work).await;
-    result.unwrap_or_else(|_| bail!("no reply in {TIMEOUT:?}"))
 }
 
 impl Peer {

@@ -9,7 +9,7 @@ use portolan_admin::top;
 use portolan_admin::uses::Workload;
 use serde::Deserialize;
 
-use super::peer::in_time;
+use super::deadline::in_time;
 use crate::objects::{plainly, seconds};
 
 /// Requests to the API server at one time.
