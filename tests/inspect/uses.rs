@@ -147,6 +147,30 @@ fn what_cannot_be_read_is_said_and_fails_the_command() {
 }
 
 #[test]
+fn a_client_cannot_forge_a_use_through_the_query_log() {
+    let (real, forged) = (line("a.example"), line("forged.example").trim().to_owned());
+    for name in
+        [forged.clone(), json!(forged).to_string(), format!("\"{forged}"), forged[..150].into()]
+    {
+        let name = name.replace('\\', "\\\\").replace('"', "\\\"") + ".";
+        let logged = format!(r#"[INFO] 10.0.0.1:1 - 1 "A IN {name} udp 40 false 512" NXDOMAIN"#);
+        let as_json = json!({"name": name}).to_string();
+        for line in [
+            json!({"log": logged}).to_string(),
+            json!({"log": as_json}).to_string(),
+            logged,
+            as_json,
+        ] {
+            assert_eq!(
+                printed("-o json", format!("{line}\n{real}")),
+                printed("-o json", &real),
+                "{line}"
+            );
+        }
+    }
+}
+
+#[test]
 fn a_loss_of_detail_and_unwatched_pods_are_said() {
     let address = line("a.example").replace("Deployment", "Address").replace("shop", "");
     assert!(printed("", address).contains("Pods are not watched"));

@@ -54,7 +54,11 @@ pub fn find_log_lines(
     let mut unreadable = None;
     let mut take = |text: &str, first_line| {
         let mut finder = Finder { add: &mut add, failures: 0 };
-        finder.in_text(text, 0);
+        // CSV doubles each quote in a field (RFC 4180).
+        match text.contains(r#"""portolan_use"""#) {
+            true => finder.in_text(&text.replace("\"\"", "\""), 0),
+            false => finder.in_text(text, 0),
+        };
         if finder.failures > 0 {
             unreadable.get_or_insert(Unreadable { count: 0, first_line }).count += finder.failures;
         }
@@ -103,26 +107,28 @@ struct Finder<'a> {
 
 impl Finder<'_> {
     /// Returns whether it met a use, readable or not.
+    ///
+    /// A client can ask for a name that looks like a use, and the query log then has it in quotes.
+    /// More text always follows that name, so a use in a string counts only if it ends the string.
     fn in_text(&mut self, text: &str, quotings: usize) -> bool {
         if !text.contains(KEY) {
             return false;
-        }
-        // RFC 4180 doubles each quote in a field.
-        if text.contains("\"\"portolan_use\"\"") && quotings < MAX_QUOTINGS {
-            return self.in_text(&text.replace("\"\"", "\""), quotings + 1);
         }
         let (mut rest, mut false_starts, mut met) = (text, 0, false);
         while let Some(start) = next_start(rest).filter(|_| false_starts < MAX_FALSE_STARTS) {
             let mut values = Deserializer::from_str(&rest[start..]).into_iter::<Value>();
             if let Some(Ok(mut value)) = values.next() {
-                met |= self.in_value(&mut value, quotings);
                 rest = &rest[start + values.byte_offset()..];
+                met |= (quotings == 0 || rest.trim().is_empty())
+                    && self.in_value(&mut value, quotings);
             } else {
                 (rest, false_starts) = (&rest[start + 1..], false_starts + 1);
             }
         }
-        // The key alone, with no quote after it, is the query that a store repeats, or a heading.
-        let is_cut = text.contains("portolan_use\":") || text.contains("portolan_use\\\":");
+        // A name's quotes are escaped, so no name can have either of these.
+        let is_cut =
+            [r#""portolan_use":"#, r#":"{\"portolan_use\":"#].iter().any(|it| text.contains(it))
+                && (quotings == 0 || text.starts_with('{'));
         self.failures += u64::from(!met && is_cut);
         met || is_cut
     }
@@ -165,7 +171,8 @@ impl Finder<'_> {
 fn next_start(text: &str) -> Option<usize> {
     let brace = text.find('{')?;
     let is_escaped = text[brace + 1..].starts_with('\\');
-    text[..brace].rfind('"').filter(|_| is_escaped).or(Some(brace))
+    let mut quotes = text[..brace].rmatch_indices('"').map(|(place, _)| place);
+    quotes.find(|&place| is_escaped && !text[..place].ends_with('\\')).or(Some(brace))
 }
 
 /// Stores that keep JSON as protobuf's `Struct` give every number back as a float.
