@@ -42,7 +42,13 @@ fn a_name_a_zone_or_everything_is_asked_again() {
 
 #[test]
 fn it_must_be_told_what_and_where() {
-    for wrong in [&[][..], &["a.test", "--all"], &["a..test"], &["--all", "--context", "staging"]] {
+    for wrong in [
+        &[][..],
+        &["a.test", "--all"],
+        &["a..test"],
+        &["--all", "-n", "kube-system"],
+        &["--all", "--context", "staging"],
+    ] {
         assert_eq!(portolan(&[&["flush", "--top", ":0"], wrong].concat()).0, 2, "{wrong:?}");
     }
 }

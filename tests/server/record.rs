@@ -5,13 +5,14 @@ use std::net::{TcpStream, UdpSocket};
 use std::process::Command;
 use std::time::Duration;
 
-use portolan_admin::uses::{LogLine, Question, UsesReport};
+use portolan_admin::uses::UsesReport;
 use portolan_wire::Type;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{Server, Udp, Upstream, block, framed, query, until};
+use crate::support::{Server, Udp, Upstream, block, framed, portolan, query, until};
+use crate::tail::Tail;
 
 const OBJECTS: &str = "
 kind: Pod
@@ -224,11 +225,12 @@ fn the_lines_of_the_log_add_up_to_the_record() {
     ask(&server, "web", Type::A);
     server.await_log("portolan_use", 1);
     (0..2).for_each(|_| ask(&server, "web", Type::A));
-    let (server, question) = (stop(server), Question::default());
+    let server = stop(server);
     until("every line", || {
-        let mut read = UsesReport::default();
-        server.log().lines().filter_map(LogLine::parse).for_each(|it| read.add_line(&question, it));
-        read.finish(&question);
+        let log = server.path("log");
+        std::fs::write(&log, server.log()).unwrap();
+        let printed = portolan(&["uses", "-o", "json", "--from", log.to_str().unwrap()]).1;
+        let read = serde_json::from_str(&printed).unwrap();
         (lines(&read) == [format!("{WEB} 0/3")]).then_some(())
     });
 }
@@ -264,8 +266,16 @@ fn an_expired_answer_is_trouble_and_cannot_be_flushed_without_loss() {
     assert_eq!(top["failures"][0]["detail"], "STALE");
     assert!(report(&server, json!({})).uses[0].lookups().stale > 0);
     let expected = json!({"entries": 1, "irreplaceable": 1, "examples": ["www.example.org."]});
-    for path in ["/flush/preview", "/flush"] {
-        let flushed = post(&server, path, &json!({"zone": "example.org"})).1;
-        assert_eq!(serde_json::from_str::<Value>(&flushed).unwrap(), expected);
-    }
+    let preview = post(&server, "/flush/preview", &json!({"zone": "example.org"})).1;
+    assert_eq!(serde_json::from_str::<Value>(&preview).unwrap(), expected);
+
+    let port = server.top_address();
+    assert!(portolan(&["top", &port]).1.contains("of all these stale"));
+    let tail = Tail::start(&server, &["--failed"]);
+    let (code, _, refusal) = portolan(&["flush", "--all", "--top", &port]);
+    assert!(code == 1 && refusal.contains("for www.example.org."), "{refusal}");
+    assert_eq!(server.ask("www.example.org", Type::A).summary(), "NOERROR 192.0.2.1");
+    assert!(tail.line().contains("STALE  192.0.2.1"));
+    let forced = portolan(&["flush", "--all", "--force", "--top", &port]).1;
+    assert!(forced.ends_with("1 entry, of which 1 cannot be fetched again now\n"), "{forced}");
 }

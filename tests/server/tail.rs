@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 /// The command, with the lines of both of its outputs.
-struct Tail(Child, Receiver<String>);
+pub struct Tail(Child, Receiver<String>);
 
 impl Tail {
     /// Gives what it said instead, if it does not get to listen.
@@ -30,11 +30,11 @@ impl Tail {
         if first.starts_with("portolan: following") { Ok(tail) } else { Err(first) }
     }
 
-    fn start(server: &Server, flags: &[&str]) -> Self {
+    pub fn start(server: &Server, flags: &[&str]) -> Self {
         Self::try_start(server, flags).unwrap()
     }
 
-    fn line(&self) -> String {
+    pub fn line(&self) -> String {
         self.1.recv_timeout(Duration::from_secs(30)).unwrap()
     }
 

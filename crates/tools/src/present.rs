@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 use clap::builder::styling::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use portolan_admin::uses::Verdict;
 use portolan_wire::{Name, Record};
 use serde::Serialize;
 
@@ -72,6 +73,15 @@ pub fn some_of(items: impl ExactSizeIterator<Item = String>) -> String {
     let more = items.len().saturating_sub(MAX_NAMED);
     let named = Vec::from_iter(items.take(MAX_NAMED)).join(", ");
     if more > 0 { format!("{named} and {more} more") } else { named }
+}
+
+/// What a policy's rule did to a name, unless it allowed it.
+pub fn denial(verdict: Verdict, policy: &str, rule: impl Display) -> Option<String> {
+    match verdict {
+        Verdict::Allowed => None,
+        Verdict::Denied => Some(format!("denied by {policy} rule {rule}")),
+        Verdict::WouldDeny => Some(format!("would be denied by {policy} rule {rule}")),
+    }
 }
 
 /// A duration in the unit that suits it, or a dash for none.

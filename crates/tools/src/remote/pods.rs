@@ -1,5 +1,6 @@
 //! The little that commands need to know of pods.
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use anyhow::Result;
@@ -7,6 +8,7 @@ use kube::api::ListParams;
 use kube::core::Request;
 use portolan_admin::top;
 use portolan_admin::uses::Workload;
+use portolan_records::Controller;
 use serde::Deserialize;
 
 use super::deadline::in_time;
@@ -46,6 +48,16 @@ pub struct Metadata {
     pub name: String,
     pub uid: String,
     creation_timestamp: String,
+    labels: BTreeMap<String, String>,
+    owner_references: Vec<OwnerReference>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct OwnerReference {
+    kind: String,
+    name: String,
+    controller: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -107,8 +119,16 @@ impl Pod {
         seconds(self.status.start_time.as_ref().unwrap_or(&self.metadata.creation_timestamp))
     }
 
+    /// Its workload, by the rule that the servers use.
     pub fn workload(&self) -> Workload {
-        Workload::new(&self.metadata.namespace, "Pod", &self.metadata.name)
+        let Metadata { namespace, name, labels, owner_references, .. } = &self.metadata;
+        let hash = labels.get("pod-template-hash").map(String::as_str);
+        let created = seconds(&self.metadata.creation_timestamp).and_then(|it| it.try_into().ok());
+        let controller = owner_references.iter().find(|owner| owner.controller);
+        match controller.and_then(|it| Controller::of(&it.kind, &it.name, hash, created)) {
+            Some(owner) => Workload::new(namespace, &owner.kind, &owner.name),
+            None => Workload::new(namespace, "Pod", name),
+        }
     }
 
     pub fn title(&self) -> String {

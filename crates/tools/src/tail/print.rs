@@ -7,7 +7,7 @@ use portolan_admin::tail::Seen;
 use tokio::sync::mpsc::Receiver;
 
 use super::events::{BACKLOG, TailEvent};
-use crate::present::{BAD, DOUBTFUL, FAINT, Format, PLAIN, Painter, escape, time};
+use crate::present::{BAD, DOUBTFUL, FAINT, Format, PLAIN, Painter, denial, escape, time};
 
 pub struct Printer {
     format: Format,
@@ -65,6 +65,7 @@ impl Printer {
         let more = (more > 0).then(|| format!("and {more} more"));
         let answer: Vec<_> = seen.answer.iter().chain(&more).chain(&seen.error).cloned().collect();
         let meant = seen.meant.as_ref().map(|meant| format!("(a search for {meant})"));
+        let denied = seen.policy.as_ref().and_then(|it| denial(it.verdict, &it.policy, it.rule));
         let cells = [
             (FAINT, clock.to_owned()),
             (PLAIN, format!("{client:20}  {qtype:5} {name:36}")),
@@ -72,6 +73,7 @@ impl Printer {
             (FAINT, format!("{:>6}  {source}", time(Some(seen.seconds)))),
             (BAD, if seen.stale { "STALE".into() } else { String::new() }),
             (PLAIN, answer.join(" ")),
+            (DOUBTFUL, denied.unwrap_or_default()),
             (FAINT, meant.unwrap_or_default()),
         ];
         let filled = cells.into_iter().filter(|(_, text)| !text.is_empty());

@@ -2,10 +2,10 @@
 
 use std::io::{self, Write};
 
-use portolan_admin::uses::{Question, Target, Use, UsesReport, Verdict};
+use portolan_admin::uses::{Question, Target, Use, UsesReport};
 
 use super::times::{age, moment};
-use crate::present::{BAD, DOUBTFUL, FAINT, PLAIN, Painter, counted, escape, time};
+use crate::present::{BAD, DOUBTFUL, FAINT, PLAIN, Painter, counted, denial, escape, time};
 
 /// A longer cell pushes the rest of its own row aside, and widens no other.
 const WIDEST_COLUMN: usize = 60;
@@ -124,14 +124,7 @@ fn trouble(used: &Use) -> Vec<String> {
 
 /// Each rule that denied the name, or would have.
 pub fn decisions(used: &Use) -> impl Iterator<Item = String> {
-    used.decisions.iter().filter_map(|decision| {
-        let verb = match decision.verdict {
-            Verdict::Allowed => return None,
-            Verdict::Denied => "denied",
-            Verdict::WouldDeny => "would be denied",
-        };
-        Some(format!("{verb} by {} rule {}", decision.policy, decision.rule))
-    })
+    used.decisions.iter().filter_map(|it| denial(it.verdict, &it.policy, &it.rule))
 }
 
 fn details(used: &Use) -> Vec<String> {

@@ -83,14 +83,24 @@ fn rank_samples(
     let counts = [noerror - stale, nxdomain, servfail, other, stale];
     for (code, exact) in Code::ALL.into_iter().zip(counts) {
         let mut samples = Vec::new();
-        recorder.samples.each(code, window, |sample, name, weight| {
+        recorder.samples.each(code, window, |sample, name, policy, weight| {
             let stem = (code == Code::Nxdomain).then(|| paths.stem(name)).flatten();
-            samples.push((sample, name.to_string(), stem.map(|stem| stem.to_string()), weight));
+            let failure = match policy {
+                [] => sample.rcode.to_string(),
+                _ => format!("denied by {} rule {}", String::from_utf8_lossy(policy), sample.rule),
+            };
+            samples.push((
+                sample,
+                name.to_string(),
+                stem.map(|stem| stem.to_string()),
+                failure,
+                weight,
+            ));
             report.sampled |= weight > 1.0;
         });
         // The exact count corrects the weights, so that shares add up to the whole.
         let scale = exact as f64 / samples.iter().map(|(.., weight)| weight).sum::<f64>();
-        for (sample, name, stem, weight) in samples {
+        for (sample, name, stem, failure, weight) in samples {
             let queries = weight * scale;
             let wasted = if stem.is_some() { queries } else { 0.0 };
             let failed =
@@ -108,9 +118,7 @@ fn rank_samples(
                     searches.add(stem, String::new(), counts);
                 }
                 None if code == Code::Stale => failures.add(name.clone(), "STALE".into(), counts),
-                None if failed > 0.0 => {
-                    failures.add(name.clone(), sample.rcode.to_string(), counts)
-                }
+                None if failed > 0.0 => failures.add(name.clone(), failure, counts),
                 None => {}
             }
             names.add(name, sample.qtype.to_string(), counts);

@@ -9,7 +9,7 @@ use std::ops::RangeInclusive;
 use std::sync::Mutex;
 
 use portolan_admin::top::WINDOW;
-use portolan_engine::Answered;
+use portolan_engine::{Answered, PolicyEffect};
 use portolan_wire::{Name, Rcode, Type};
 
 use super::{ByCode, Code};
@@ -38,6 +38,9 @@ pub struct Sample {
     second: u32,
     draw: u32,
     name_len: u8,
+    /// The rule that denied it, if `policy_len` is not 0.
+    pub rule: u16,
+    policy_len: u8,
 }
 
 #[derive(Clone)]
@@ -45,8 +48,14 @@ struct Reservoir {
     period: u32,
     threshold: u32,
     samples: Vec<Sample>,
-    /// The samples' names, end to end.
+    /// The samples' names, end to end. After each comes that of the policy that denied it, if any.
     names: Vec<u8>,
+}
+
+impl Sample {
+    fn text_len(&self) -> usize {
+        usize::from(self.name_len) + usize::from(self.policy_len)
+    }
 }
 
 impl Samples {
@@ -63,23 +72,28 @@ impl Samples {
         let (name, qtype) = (answered.name(), answered.query.question.qtype);
         let (rcode, is_stale) = (answered.written.rcode, answered.is_stale());
         let name_len = name.as_bytes().len() as u8;
-        self.add(Sample { client, qtype, rcode, is_stale, second, draw, name_len }, name)
+        let denial = answered.policy.filter(|decision| decision.effect == PolicyEffect::Denied);
+        let (policy, rule) = denial.map_or(("", 0), |decision| (decision.policy, decision.rule));
+        let policy_len = policy.len().min(u8::MAX.into()) as u8;
+        let sample =
+            Sample { client, qtype, rcode, is_stale, second, draw, name_len, rule, policy_len };
+        self.add(sample, name, &policy.as_bytes()[..policy_len.into()])
     }
 
-    fn add(&self, sample: Sample, name: Name<'_>) -> Option<u32> {
+    fn add(&self, sample: Sample, name: Name<'_>, policy: &[u8]) -> Option<u32> {
         let reservoirs = &self.0[(sample.second / PERIOD) as usize % PERIODS];
         let mut reservoir =
             reservoirs[Code::of(sample.rcode, sample.is_stale) as usize].try_lock().ok()?;
-        reservoir.add(sample, name);
+        reservoir.add(sample, name, policy);
         Some(reservoir.threshold)
     }
 
-    /// Visits each sample with its name, and the number of queries that it stands for.
+    /// Visits each sample with its name, its policy's, and the number of queries that it stands for.
     pub fn each(
         &self,
         code: Code,
         seconds: &RangeInclusive<u32>,
-        mut visit: impl FnMut(Sample, Name<'_>, f64),
+        mut visit: impl FnMut(Sample, Name<'_>, &[u8], f64),
     ) {
         for reservoirs in &self.0 {
             let copy = lock(&reservoirs[code as usize]).clone();
@@ -87,9 +101,12 @@ impl Samples {
             let mut names = &copy.names[..];
             for &sample in &copy.samples {
                 let Some((name, rest)) = Name::split_from(names) else { break };
+                let Some((policy, rest)) = rest.split_at_checked(sample.policy_len.into()) else {
+                    break;
+                };
                 names = rest;
                 if seconds.contains(&sample.second) {
-                    visit(sample, name, weight);
+                    visit(sample, name, policy, weight);
                 }
             }
         }
@@ -108,17 +125,17 @@ impl Default for Reservoir {
 }
 
 impl Reservoir {
-    fn add(&mut self, sample: Sample, name: Name<'_>) {
+    fn add(&mut self, sample: Sample, name: Name<'_>, policy: &[u8]) {
         if self.period != sample.second / PERIOD {
             (self.period, self.threshold) = (sample.second / PERIOD, u32::MAX);
             self.samples.clear();
             self.names.clear();
         }
         while sample.draw <= self.threshold && self.threshold > 0 {
-            let name = name.as_bytes();
-            if self.samples.len() < MAX_SAMPLES && self.names.len() + name.len() <= MAX_NAME_BYTES {
+            let (name, len) = (name.as_bytes(), sample.text_len());
+            if self.samples.len() < MAX_SAMPLES && self.names.len() + len <= MAX_NAME_BYTES {
                 self.samples.push(sample);
-                return self.names.extend(name.iter().map(u8::to_ascii_lowercase));
+                return self.names.extend(name.iter().chain(policy).map(u8::to_ascii_lowercase));
             }
             self.halve();
         }
@@ -128,7 +145,7 @@ impl Reservoir {
         self.threshold /= 2;
         let (mut read, mut kept) = (0, 0);
         self.samples.retain(|sample| {
-            let (len, keep) = (usize::from(sample.name_len), sample.draw <= self.threshold);
+            let (len, keep) = (sample.text_len(), sample.draw <= self.threshold);
             if keep {
                 self.names.copy_within(read..read + len, kept);
                 kept += len;
@@ -158,15 +175,26 @@ mod tests {
             let (client, name_len) = ([10, 0, 0, 1].into(), name.as_bytes().len() as u8);
             let draw = random.next_u32();
             samples.add(
-                Sample { client, qtype: Type::A, rcode, is_stale: false, second, draw, name_len },
+                Sample {
+                    client,
+                    qtype: Type::A,
+                    rcode,
+                    is_stale: false,
+                    second,
+                    draw,
+                    name_len,
+                    rule: 0,
+                    policy_len: 0,
+                },
                 name,
+                &[],
             );
         }
     }
 
     fn estimates(samples: &Samples, code: Code, last: u32) -> BTreeMap<String, f64> {
         let (mut totals, seconds) = (BTreeMap::new(), last.saturating_sub(WINDOW - 1)..=last);
-        samples.each(code, &seconds, |_, name, weight| {
+        samples.each(code, &seconds, |_, name, _, weight| {
             *totals.entry(name.to_string()).or_default() += weight;
         });
         totals
