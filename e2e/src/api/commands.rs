@@ -1,19 +1,17 @@
 //! `top`, `tail` and `flush` with `--cluster`, on two replicas that real pod objects stand for.
 
 use std::net::SocketAddr;
-use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use rustix::process::Uid;
 use serde_json::{Value, json};
 use testbed::cluster::ControlPlane;
-use testbed::cluster::objects::{self, with};
 use testbed::process::{self, Process};
-use testbed::server::{self, Launch, Server};
-use testbed::upstream::Upstream;
+use testbed::server::Launch;
 use testbed::{http, sandbox, wait};
 
 use super::Tests;
+use super::fleet::Fleet;
 
 const ANSWER: &str = "A 192.0.2.1";
 
@@ -24,66 +22,8 @@ pub fn run(tests: &mut Tests, plane: &ControlPlane) {
     tests.test("the private port admits no other user, unless it is told to", other_user);
 }
 
-/// Replicas that share a label and an upstream.
-struct Fleet<'a> {
-    plane: &'a ControlPlane,
-    label: &'static str,
-    upstream: Upstream,
-    replicas: Vec<Server>,
-}
-
-impl<'a> Fleet<'a> {
-    fn start(plane: &'a ControlPlane, label: &'static str) -> Result<Self> {
-        let upstream = Upstream::start("www.example. 300 IN A 192.0.2.1")?;
-        let mut fleet = Self { plane, label, upstream, replicas: Vec::new() };
-        fleet.add_replica().and_then(|()| fleet.add_replica())?;
-        Ok(fleet)
-    }
-
-    fn add_replica(&mut self) -> Result<()> {
-        let flag = format!("--top={}", sandbox::address());
-        let corefile = format!(". {{\ncache\nforward . {}\n}}", self.upstream.address);
-        self.replicas.push(Launch::portolan().corefile(&corefile).arg(&flag).start()?);
-        self.replicas.last().context("no replica")?.process.wait_for_log("`portolan top` at")?;
-        let name = format!("kube-system/{}-{}", self.label, self.replicas.len());
-        let containers = json!([{"name": "main", "image": "none", "args": [flag]}]);
-        let spec = json!({"nodeName": "node", "containers": containers});
-        let extra = json!({"metadata": {"labels": {"fleet": self.label}}, "spec": spec});
-        self.plane.api.create_with_status(&with(objects::pod(&name, &["10.244.9.2"]), extra))?;
-        wait::until("the replica to be listed", || {
-            let servers = self.top("")?["servers"].as_array().map(Vec::len);
-            ensure!(servers == Some(self.replicas.len()), "there are {servers:?}");
-            Ok(())
-        })
-    }
-
-    fn add_client(&self, name: &str, address: &str) -> Result<()> {
-        sandbox::own_address(address.parse()?)?;
-        self.plane.api.create_with_status(&objects::pod(name, &[address])).map(drop)
-    }
-
-    fn ask(&self, replica: usize, from: &str, qtype: &str) -> Result<()> {
-        self.replicas[replica].dig(&format!("-b {from} www.example {qtype}")).map(drop)
-    }
-
-    fn command(&self, words: &str) -> Command {
-        let mut command = Command::new(server::portolan_binary());
-        command.args(words.split_whitespace()).args(["--cluster", "-l"]);
-        command.arg(format!("fleet={}", self.label));
-        command.arg("--kubeconfig").arg(self.plane.admin_kubeconfig());
-        command
-    }
-
-    fn top(&self, flags: &str) -> Result<Value> {
-        let text = process::output(
-            &mut self.command(&format!("top -o json --server-namespace kube-system {flags}")),
-        )?;
-        Ok(serde_json::from_str(&text)?)
-    }
-}
-
 fn tail(plane: &ControlPlane) -> Result<()> {
-    let mut fleet = Fleet::start(plane, "tailed")?;
+    let mut fleet = Fleet::start(plane, "tailed", "")?;
     fleet.add_client("kube-public/first", "10.244.8.1")?;
     fleet.add_client("default/stranger", "10.244.8.2")?;
     let start = |flags: &str| Process::spawn("tail", fleet.command(&format!("tail {flags}")));
@@ -118,7 +58,7 @@ fn tail(plane: &ControlPlane) -> Result<()> {
 }
 
 fn top(plane: &ControlPlane) -> Result<()> {
-    let fleet = Fleet::start(plane, "ranked")?;
+    let fleet = Fleet::start(plane, "ranked", "")?;
     fleet.add_client("kube-node-lease/one", "10.244.7.1")?;
     fleet.add_client("kube-node-lease/two", "10.244.7.2")?;
     fleet.add_client("default/three", "10.244.7.3")?;
@@ -153,7 +93,7 @@ fn top(plane: &ControlPlane) -> Result<()> {
 }
 
 fn flush(plane: &ControlPlane) -> Result<()> {
-    let mut fleet = Fleet::start(plane, "flushed")?;
+    let mut fleet = Fleet::start(plane, "flushed", "")?;
     let expect = |fleet: &Fleet<'_>, answer| {
         fleet.replicas.iter().try_for_each(|one| one.expect("www.example A", answer).map(drop))
     };

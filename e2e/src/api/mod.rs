@@ -5,6 +5,7 @@
 mod access;
 mod commands;
 mod cost;
+mod fleet;
 mod handover;
 mod kubeconfigs;
 mod options;
@@ -13,6 +14,7 @@ mod own_node;
 mod port_forward;
 mod snapshots;
 mod stage;
+mod uses;
 
 use anyhow::Result;
 use testbed::cluster::{Certificates, ControlPlane, Options};
@@ -42,6 +44,7 @@ fn run(tests: &mut Tests) -> Result<()> {
     kubeconfigs::run(tests, &plane, &client, &dir);
     kubeconfigs::with_p521(tests, &plane, &p521);
     commands::run(tests, &plane);
+    uses::run(tests, &plane);
     snapshots::run(tests, &plane);
     own_node::run(tests, &plane);
     handover::run(tests, &plane);

@@ -105,7 +105,7 @@ fn forward(
         while let Some(message) = take_frame(&mut frames) {
             server.write_all(message.strip_prefix(&[0]).context("the client has closed")?)?;
         }
-        std::mem::take(&mut data).chunks(124).try_for_each(|part| send(&mut client, 0, part))?;
+        std::mem::take(&mut data).chunks(16_000).try_for_each(|part| send(&mut client, 0, part))?;
     }
     client.write_all(&[0x88, 0])?;
     // Closing with the client's own close unread would reset the connection.
@@ -125,9 +125,13 @@ fn read_some(stream: &mut impl Read, bytes: &mut Vec<u8>) -> Result<bool> {
     Ok(true)
 }
 
-/// RFC 6455, section 5.2: one binary frame, which is short enough for a length of one byte.
+/// RFC 6455, section 5.2: one binary frame, of less than 64 KiB.
 fn send(client: &mut impl Write, channel: u8, data: &[u8]) -> Result<()> {
-    Ok(client.write_all(&[&[0x82, 1 + data.len() as u8, channel], data].concat())?)
+    let length = match u16::try_from(1 + data.len())? {
+        short @ ..126 => vec![short as u8],
+        long => [&[126][..], &long.to_be_bytes()].concat(),
+    };
+    Ok(client.write_all(&[&[0x82][..], &length, &[channel], data].concat())?)
 }
 
 /// Unmasks the first frame, if it is whole. No request here needs a length of eight bytes.
