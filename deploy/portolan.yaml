@@ -65,6 +65,28 @@ subjects:
     namespace: "kube-system"
 
 ---
+# Source: portolan/templates/peers-service.yaml
+# The replicas, stopping ones too. A replica takes over a record of uses only from these and the nodes' pods.
+apiVersion: v1
+kind: Service
+metadata:
+  name: portolan-peers
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/name: portolan
+    app.kubernetes.io/instance: "portolan"
+    app.kubernetes.io/version: "0.2.0"
+spec:
+  clusterIP: None
+  ipFamilyPolicy: PreferDualStack
+  publishNotReadyAddresses: true
+  selector:
+    app.kubernetes.io/name: portolan
+    app.kubernetes.io/instance: "portolan"
+  ports:
+    - {name: dns-tcp, port: 53, protocol: TCP, targetPort: dns-tcp}
+
+---
 # Source: portolan/templates/service.yaml
 apiVersion: v1
 kind: Service
@@ -191,6 +213,10 @@ spec:
           args: ["-conf","/etc/coredns/Corefile","--node-servers=kube-system/portolan-node"]
           env:
             - {name: PORTOLAN_STATE_DIR, value: /var/lib/portolan}
+            - {name: PORTOLAN_RECORD_SIZE, value: "16"}
+            - {name: PORTOLAN_RECORD_PODS, value: "true"}
+            - {name: PORTOLAN_RECORD_HEIR, value: "kube-system/portolan"}
+            - {name: PORTOLAN_RECORD_PEERS, value: "kube-system/portolan-peers"}
           ports:
             - {name: dns, containerPort: 53, protocol: UDP}
             - {name: dns-tcp, containerPort: 53, protocol: TCP}

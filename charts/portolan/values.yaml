@@ -85,6 +85,14 @@ logFormat: text
 cacheSeconds:
 # Refresh outside names in use before they expire, so that no pod waits for them. It about triples the queries sent upstream.
 keepFresh: true
+# A week of which workload uses which name, for `portolan uses`. See docs/reference/record.md.
+record:
+  # The most that each server keeps. 0 turns it off.
+  megabytes: 16
+  # Watch pods, to name each client's workload. Without it clients are addresses, unless the Corefile needs pods.
+  pods: true
+  # Also write it to the log this often, such as 5m.
+  logEvery: ""
 # How long a pod goes on answering after it is told to stop, while the nodes stop sending to it.
 # The readiness probe takes up to 1 s of it, and the rest is for each node's proxy. A corefile's longer `lameduck` stays.
 lameduckSeconds: 10

@@ -152,6 +152,7 @@ impl Bench {
             Row::Tcp => self.tcp(),
             Row::Latency => self.latency(),
             Row::Pods => self.pods(),
+            Row::Record => self.record_of_uses(),
             Row::Churn => self.churn(),
             Row::Workers => self.workers(),
             Row::Idle => self.idle(),

@@ -97,7 +97,7 @@ impl Group {
         use Row::*;
         match self {
             Self::Lookups => &[IdleNode, BusyNode, NewService, NodeMemory],
-            Self::Rates => &[Answers, Zone, Cached, Misses, Tcp, Latency, Pods, Churn, Workers],
+            Self::Rates => &[Answers, Zone, Cached, Misses, Tcp, Latency, Pods, Churn, Workers, Record],
             Self::Costs => &[Idle, Sync, Writes, Memory, Scale],
             Self::Features => &[],
         }
@@ -130,6 +130,8 @@ pub enum Row {
     Latency,
     /// Pods' names in the largest Service and in one of three pods
     Pods,
+    /// Cluster answers with and without the record of uses
+    Record,
     /// Cluster answers with and without 100 changes a second
     Churn,
     /// Two workers, against two processes of one worker each

@@ -126,6 +126,17 @@ impl Bench {
         self.race(&mut lanes)
     }
 
+    pub fn record_of_uses(&self) -> Result<()> {
+        for who in self.chosen(&[Portolan]) {
+            let mut without = self.plan_alone(&who)?.args(&["--record-size=0"]).spawn()?;
+            without.wait_ready(&self.rig.cluster)?;
+            let with = self.start(&who)?;
+            let lane = |measure, running| Lane::new(measure, running, self.mix.clone());
+            self.race(&mut [lane(UNRECORDED, &without), lane(RECORDED, &with)])?;
+        }
+        Ok(())
+    }
+
     /// One server at a time, since the others would take their share of the core for each change.
     pub fn churn(&self) -> Result<()> {
         let (churn, api) = (Churn::new(&self.rig.cluster), &self.rig.plane.api);

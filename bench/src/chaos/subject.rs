@@ -47,7 +47,8 @@ impl Subject {
             .through(&relay)
             .under(&limit.wrapper());
         if let Some(dir) = &state_dir {
-            launch = launch.env("PORTOLAN_STATE_DIR", dir);
+            // A flood of names fills the record for a week, which would hide any leak.
+            launch = launch.env("PORTOLAN_STATE_DIR", dir).env("PORTOLAN_RECORD_SIZE", "1");
         }
         let mut server = launch.spawn()?;
         wait_synced(&mut server, Some(corefile.ready), &rig.cluster)?;

@@ -29,6 +29,25 @@ groups:
         annotations:
           summary: Many lookups fail.
           description: "{{ $value | humanizePercentage }} of answers are SERVFAIL. `portolan top` shows the names."
+      - alert: PortolanNamespaceFailing
+        # A search may reach several servers, so its steps are taken out only after the sum.
+        # The floor is one failed lookup a minute, of two queries.
+        expr: |
+          (
+            sum by (job, client_namespace) (rate(portolan_namespace_failures_total{job="portolan",client_namespace!=""}[5m]))
+              - sum by (job, client_namespace) (rate(portolan_namespace_retractions_total{job="portolan"}[5m])) > 0.03
+          ) / (
+            sum by (job, client_namespace) (rate(portolan_namespace_queries_total{job="portolan"}[5m]))
+              - sum by (job, client_namespace) (rate(portolan_namespace_search_steps_total{job="portolan"}[5m]))
+              - sum by (job, client_namespace) (rate(portolan_namespace_retractions_total{job="portolan"}[5m]))
+          ) > 0.05
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: One namespace's lookups fail.
+          description: >-
+            {{ $value | humanizePercentage }} of the lookups from {{ $labels.client_namespace }} fail.
+            `portolan uses -n {{ $labels.client_namespace }} --failed --cluster` shows which, and since when.
       - alert: PortolanSlow
         expr: |
           histogram_quantile(0.99,

@@ -41,6 +41,19 @@ terminationMessagePolicy: FallbackToLogsOnError
 {{- end }}
 {{- end }}
 
+{{/* The servers' items for the record of uses. An older image ignores variables, and would refuse flags. */}}
+{{- define "portolan.recordEnv" }}
+{{- with .Values.record -}}
+- {name: PORTOLAN_RECORD_SIZE, value: {{ int .megabytes | quote }}}
+{{- if and .megabytes .pods }}
+- {name: PORTOLAN_RECORD_PODS, value: "true"}
+{{- end }}
+{{- with .logEvery }}
+- {name: PORTOLAN_RECORD_LOG, value: {{ quote . }}}
+{{- end }}
+{{- end }}
+{{- end }}
+
 {{- define "portolan.portsAndProbes" -}}
 ports:
   - {name: dns, containerPort: 53, protocol: UDP}

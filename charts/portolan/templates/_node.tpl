@@ -1,6 +1,7 @@
 {{/* A Service's name has at most 63 characters. */}}
 {{- define "portolan.shortName" }}{{ include "portolan.name" . | trunc 55 | trimSuffix "-" }}{{ end }}
 {{- define "portolan.nodeName" }}{{ include "portolan.shortName" . }}-node{{ end }}
+{{- define "portolan.peersName" }}{{ include "portolan.shortName" . }}-peers{{ end }}
 {{- define "portolan.centralName" }}{{ include "portolan.shortName" . }}-central{{ end }}
 
 {{/* Not empty if the cluster's DNS Service is this chart's. */}}

@@ -83,6 +83,11 @@ spec:
           args: {{ concat (list "-conf" "/etc/coredns/Corefile" $nodeServers) .Values.extraArgs | toJson }}
           env:
             - {name: PORTOLAN_STATE_DIR, value: /var/lib/portolan}
+            {{- include "portolan.recordEnv" . | nindent 12 }}
+            {{- /* A Service named kube-dns selects the nodes' pods too. */}}
+            {{- $heirs := include (ternary "portolan.serviceName" "portolan.centralName" (empty (include "portolan.ownsDnsService" .))) . }}
+            - {name: PORTOLAN_RECORD_HEIR, value: {{ printf "%s/%s" .Release.Namespace $heirs | quote }}}
+            - {name: PORTOLAN_RECORD_PEERS, value: {{ printf "%s/%s" .Release.Namespace (include "portolan.peersName" .) | quote }}}
             {{- with include "portolan.env" . }}{{ trim . | nindent 12 }}{{ end }}
           {{- include "portolan.portsAndProbes" . | nindent 10 }}
           resources:

@@ -62,17 +62,25 @@ spec:
           args: {{ concat (list "-conf" "/etc/coredns/Corefile" $mode) $central ($node.extraArgs | default list) | toJson }}
           env:
             - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+            {{- include "portolan.recordEnv" . | nindent 12 }}
+            - {name: PORTOLAN_RECORD_DIR, value: /var/lib/portolan}
+            {{- if $isCache }}
+            - {name: PORTOLAN_RECORD_ZONE, value: {{ quote .Values.clusterDomain }}}
+            {{- end }}
             {{- with include "portolan.env" . }}{{ trim . | nindent 12 }}{{ end }}
           {{- include "portolan.portsAndProbes" . | nindent 10 }}
           resources:
             {{- toYaml $node.resources | nindent 12 }}
           volumeMounts:
             - {name: config, mountPath: /etc/coredns, readOnly: true}
+            - {name: state, mountPath: /var/lib/portolan}
             {{- with .Values.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
       volumes:
         {{- include "portolan.fileVolume" $files | nindent 8 }}
+        - name: state
+          emptyDir: {}
         {{- with .Values.extraVolumes }}
         {{- toYaml . | nindent 8 }}
         {{- end }}

@@ -3,12 +3,16 @@
 {{- $hasText := or .Values.corefile .Values.extraDirectives .Values.extraBlocks }}
 {{- $logsPods := and .Values.queryLog (eq .Values.logFormat "json") }}
 {{- $pods := or $hasText (has .Values.pods (list "" "verified")) .Values.isolate.enabled .Values.autopath $logsPods }}
+{{- $pods = or $pods (and .Values.record.megabytes .Values.record.pods) }}
 {{- /* If this upgrade fails, the ReplicaSets that run now must still be able to start pods. */}}
 {{- if not $pods }}
 {{- range (lookup "apps/v1" "ReplicaSet" .Release.Namespace "").items }}
 {{- $files := pick (dig "spec" "template" "metadata" "annotations" dict .) "portolan/corefile" "portolan/values" | toJson }}
 {{- $isOurs := eq (dig "metadata" "labels" "app.kubernetes.io/instance" "" .) $.Release.Name }}
 {{- if and $isOurs .spec.replicas (regexMatch "verified|isolate|autopath|metadata|import|json" $files) }}
+{{- $pods = true }}
+{{- end }}
+{{- if and $isOurs .spec.replicas (contains "PORTOLAN_RECORD_PODS" (toJson .spec.template.spec.containers)) }}
 {{- $pods = true }}
 {{- end }}
 {{- end }}

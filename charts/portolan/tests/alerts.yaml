@@ -116,3 +116,23 @@ tests:
             exp_annotations:
               summary: Portolan is answering from old cluster state.
               description: a has not been current on pods for 8m 0s. Its log says why it cannot watch the API server.
+
+  - name: a small namespace whose lookups fail is named, and one whose searches span two servers is not
+    interval: 1m
+    input_series:
+      - {series: 'portolan_namespace_queries_total{job="portolan",instance="a",client_namespace="shop"}', values: 0+100x20}
+      - {series: 'portolan_namespace_search_steps_total{job="portolan",instance="a",client_namespace="shop"}', values: 0+60x20}
+      - {series: 'portolan_namespace_failures_total{job="portolan",instance="a",client_namespace="shop"}', values: 0+10x20}
+      - {series: 'portolan_namespace_retractions_total{job="portolan",instance="a",client_namespace="shop"}', values: 0+0x20}
+      - {series: 'portolan_namespace_queries_total{job="portolan",instance="a",client_namespace="big"}', values: 0+90000x20}
+      - {series: 'portolan_namespace_search_steps_total{job="portolan",instance="a",client_namespace="big"}', values: 0+0x20}
+      - {series: 'portolan_namespace_failures_total{job="portolan",instance="a",client_namespace="big"}', values: 0+9000x20}
+      - {series: 'portolan_namespace_retractions_total{job="portolan",instance="b",client_namespace="big"}', values: 0+9000x20}
+    alert_rule_test:
+      - alertname: PortolanNamespaceFailing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: portolan, client_namespace: shop}
+            exp_annotations:
+              summary: One namespace's lookups fail.
+              description: 25% of the lookups from shop fail. `portolan uses -n shop --failed --cluster` shows which, and since when.

@@ -31,7 +31,7 @@ pub fn prepare() {
 }
 
 /// glibc by itself returns only the top of a heap, which one live allocation can hold in place.
-fn trim() {
+pub fn trim() {
     #[cfg(target_env = "gnu")]
     malloc_trim(0);
 }

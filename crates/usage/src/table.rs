@@ -111,6 +111,8 @@ pub struct Table {
     addresses: Vec<(IpAddr, u32)>,
     /// The entries of the clients that share a hash: unknown ones, and then pods.
     taken: [[u16; 256]; 2],
+    /// Whether it has been half full, and so has touched much of its memory.
+    has_swelled: bool,
 }
 
 impl Table {
@@ -126,11 +128,13 @@ impl Table {
             text: Vec::with_capacity(capacity * TEXT_PER_ENTRY),
             addresses: Vec::with_capacity(capacity * ADDRESSES_PER_ENTRY),
             taken: [[0; _]; _],
+            has_swelled: false,
         }
     }
 
-    pub fn len(&self) -> usize {
-        self.entries.len()
+    /// Whether it holds the memory of a burst that is over.
+    pub fn is_oversized(&self) -> bool {
+        self.has_swelled && !self.is_filled(4)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -317,6 +321,7 @@ impl Table {
             let len = entry.kind.lengths.map(usize::from).iter().sum();
             visit(entry, &self.text[entry.text as usize..][..len], &addresses);
         }
+        self.has_swelled |= self.is_filled(16);
         self.slots.fill(0);
         self.entries.clear();
         self.text.clear();

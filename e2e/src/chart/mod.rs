@@ -72,14 +72,22 @@ fn run(tests: &mut Tests) -> Result<()> {
         Ok(())
     });
     tests.test("a stub domain does not hide the cluster's names", stub_domains);
-    tests.test("pods are readable only when their names are verified", || {
-        ensure!(render("")?.contains("resources: [namespaces, services, pods]"));
-        ensure!(render("pods=insecure")?.contains("resources: [namespaces, services]"));
+    tests.test("pods are readable only for their names or for the record", || {
+        for (values, may_read) in [
+            ("record.pods=false", true),
+            ("pods=insecure", true),
+            ("pods=insecure,record.pods=false", false),
+            ("pods=insecure,record.megabytes=0", false),
+        ] {
+            let rendered = render(values)?;
+            ensure!(rendered.contains("[namespaces, services, pods]") == may_read, "{values}");
+            ensure!(may_read || !rendered.contains("PORTOLAN_RECORD_PODS"), "{values}");
+        }
         Ok(())
     });
     tests.test("isolation is written into the Corefile, and may read pods", || {
         let rendered = render(
-            "pods=disabled,isolate.enabled=true,isolate.by=example.com/tenant,\
+            "pods=disabled,record.pods=false,isolate.enabled=true,isolate.by=example.com/tenant,\
              isolate.except={ingress,logs},isolate.trust={192.0.2.0/24}",
         )?;
         ensure!(rendered.contains("resources: [namespaces, services, pods]"));
@@ -89,7 +97,7 @@ fn run(tests: &mut Tests) -> Result<()> {
         Ok(())
     });
     tests.test("autopath is written into the Corefile, and may read pods", || {
-        let rendered = render("pods=insecure,autopath=true")?;
+        let rendered = render("pods=insecure,record.pods=false,autopath=true")?;
         ensure!(rendered.contains("resources: [namespaces, services, pods]"));
         ensure!(
             merged(&rendered)?.contains("autopath @kubernetes")

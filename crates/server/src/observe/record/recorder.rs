@@ -149,9 +149,16 @@ impl Recorder {
         *has_changed |= collector.is_holding();
         for tables in self.tables.all() {
             let [main, reserve] = &tables.0;
-            if !lock(main).is_empty() {
+            let is_wanted = |table: &Table| !table.is_empty() || table.is_oversized();
+            if is_wanted(&lock(main)) {
                 std::mem::swap(&mut *lock(main), spare);
+                let is_oversized = spare.is_oversized();
                 collector.collect(spare, &around, ledger, now);
+                if is_oversized {
+                    *spare = table(0);
+                    crate::heap::trim();
+                    *spare = table(self.options.budget);
+                }
                 *has_changed = true;
             }
             if !lock(reserve).is_empty() {
