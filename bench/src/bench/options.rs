@@ -97,7 +97,9 @@ impl Group {
         use Row::*;
         match self {
             Self::Lookups => &[IdleNode, BusyNode, NewService, NodeMemory],
-            Self::Rates => &[Answers, Zone, Cached, Misses, Tcp, Latency, Pods, Churn, Workers, Record],
+            Self::Rates => {
+                &[Answers, Zone, Cached, Misses, Tcp, Latency, Pods, Churn, Workers, Record]
+            }
             Self::Costs => &[Idle, Sync, Writes, Memory, Scale],
             Self::Features => &[],
         }

@@ -3,47 +3,32 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::net::IpAddr;
-use std::sync::Arc;
 
 use foldhash::HashMap;
 use portolan_admin::uses::{OTHER_NAMES, Verdict, Workload};
-use portolan_records::{AddressOwner, ClientPod, Stage, State};
+use portolan_records::ClientPod;
 use portolan_wire::Name;
 
+use crate::entry::{Conclusion, Entry};
 use crate::history::{Cell, INTERRUPTED, PASSED};
 use crate::ledger::{Ledger, OTHERS};
 use crate::namespaces::{NamespaceCounts, Namespaces};
 use crate::pair::{Decided, Pair, Seen};
 use crate::search::SearchPaths;
 use crate::steps::Effect;
-use crate::table::{Conclusion, Entry, Table};
+use crate::surroundings::Surroundings;
+use crate::table::Table;
 
 /// The entries that may wait for their pod to be reported: in all, and of one address.
 const MAX_HELD: usize = 4096;
 const MAX_HELD_OF_ONE: usize = 256;
 
-/// The kubelet dates a pod's network up to this many seconds after its first query.
-const DATING_SLACK: u32 = 2;
-
-/// A pod that came and went unseen by a query was at most this many seconds old then.
-const MAX_UNSEEN_AGE: u32 = 120;
-
-/// The cluster, as the collector sees it at one moment.
-#[derive(Default)]
-pub struct Surroundings {
-    pub paths: SearchPaths,
-    /// The states whose pods are current.
-    pub pod_states: Vec<Arc<State>>,
-    /// Whether pods are watched, but have not been read yet.
-    pub is_loading: bool,
-}
-
 #[derive(Default)]
 pub struct Collector {
     /// Whether each pair also counts what is not in the log yet.
     is_logged: bool,
-    /// Entries whose client may be a pod that is yet to be reported, with text and addresses.
-    held: Vec<(Entry, Box<[u8]>, Box<[IpAddr]>)>,
+    /// Entries whose client may be a pod that is yet to be reported.
+    held: Vec<Held>,
     held_of: HashMap<IpAddr, usize>,
     namespaces: Namespaces,
     /// Working space.
@@ -227,6 +212,9 @@ impl Collector {
     }
 }
 
+/// An entry with its text and addresses.
+type Held = (Entry, Box<[u8]>, Box<[IpAddr]>);
+
 /// An entry, with all that is needed to add it.
 #[derive(Clone, Copy)]
 struct Row<'a> {
@@ -250,40 +238,5 @@ fn write_name(name: Name<'_>, out: &mut String) {
     }
     if !name.is_root() {
         out.pop();
-    }
-}
-
-impl Surroundings {
-    fn may_have_new_pods(&self) -> bool {
-        self.is_loading || self.pod_states.iter().any(|state| state.has_starting_pods())
-    }
-
-    /// The pod that sent an entry's queries, and whether later news could not change that.
-    fn sender<'a>(&'a self, entry: &'a Entry) -> (Option<&'a ClientPod>, bool) {
-        let (client, seen) = (entry.kind.client, entry.pod.as_deref());
-        // A terminating pod may have passed its address on before that was reported.
-        if client.is_unspecified() || seen.is_some_and(|it| it.lifecycle().stage == Stage::Running)
-        {
-            return (seen, true);
-        }
-        let could_send = |pod: &&ClientPod| pod.lifecycle().since <= entry.first + DATING_SLACK;
-        let is_young =
-            |pod: &&ClientPod| pod.lifecycle().since.saturating_add(MAX_UNSEEN_AGE) >= entry.first;
-        let is_other = |pod: &&ClientPod| {
-            seen.is_none_or(|it| (it.namespace(), it.name()) != (pod.namespace(), pod.name()))
-        };
-        for state in &self.pod_states {
-            let owner = state.owner_of(client);
-            let current = owner.pod().filter(is_other);
-            let former = state.former_pod(client).map(|pod| &**pod).filter(is_other);
-            let likely = current.filter(could_send).or(former.filter(could_send).filter(is_young));
-            let is_newer = |pod: &&ClientPod| {
-                seen.is_none_or(|it| it.lifecycle().since <= pod.lifecycle().since)
-            };
-            if owner == AddressOwner::Node || current.or(likely).is_some() {
-                return (likely.filter(is_newer).or(seen).or(current), true);
-            }
-        }
-        (seen, false)
     }
 }

@@ -5,7 +5,7 @@
 
 use portolan_admin::uses::{Counts, Outcomes, Period, RETENTION, Wait};
 
-use crate::table::Conclusion;
+use crate::entry::Conclusion;
 
 /// The lengths of periods, each with the age at which its periods are formed.
 const TIERS: [(u32, u32); 5] =

@@ -7,7 +7,7 @@ use portolan_admin::uses::{OTHER_NAMES, Question, Use, Workload};
 
 use crate::budget::{Cut, cuts, split_key};
 use crate::pair::{Pair, name_of};
-use crate::shelf::Shelf;
+use crate::shelf::{CLOSED_FOR, Shelf};
 
 /// The key of the clients for which there was no room.
 pub(crate) const OTHERS: &str = "/Address/(others)";
@@ -16,6 +16,8 @@ pub struct Ledger {
     shelves: HashMap<Arc<str>, Shelf>,
     bytes: usize,
     budget: usize,
+    /// No new address is taken until then, since some have just been given up.
+    closed_until: u32,
     scratch: Vec<u8>,
 }
 
@@ -25,7 +27,7 @@ pub struct LedgerCopy(pub(crate) Vec<(Arc<str>, Vec<Arc<[u8]>>)>);
 
 impl Ledger {
     pub fn new(budget: usize) -> Self {
-        Self { shelves: HashMap::default(), bytes: 0, budget, scratch: Vec::new() }
+        Self { shelves: HashMap::default(), bytes: 0, budget, closed_until: 0, scratch: Vec::new() }
     }
 
     pub fn bytes(&self) -> usize {
@@ -45,6 +47,9 @@ impl Ledger {
             Some(shelf) => {
                 self.bytes -= shelf.bytes();
                 shelf
+            }
+            None if now < self.closed_until && key.starts_with('/') && key != OTHERS => {
+                return self.put(OTHERS, &pair.nameless(), now);
             }
             None => self.shelves.entry(key.into()).or_default(),
         };
@@ -81,6 +86,9 @@ impl Ledger {
             }
             _ => OTHERS.to_owned(),
         };
+        if key.starts_with('/') {
+            self.closed_until = now.saturating_add(CLOSED_FOR);
+        }
         let lost = self.shelves.remove(key).unwrap_or_default();
         let heir = self.shelves.entry(heir.into()).or_default();
         for pair in lost.pairs.iter().filter_map(|packed| Pair::read(packed)) {

@@ -6,6 +6,7 @@
 
 mod budget;
 mod collector;
+mod entry;
 mod file;
 mod history;
 mod ledger;
@@ -14,14 +15,17 @@ mod pair;
 mod search;
 mod shelf;
 mod steps;
+mod surroundings;
 mod table;
 
-pub use collector::{Collector, Surroundings};
+pub use collector::Collector;
+pub use entry::{Asked, Conclusion, Ruling};
 pub use file::{FileError, Lineage, SavedRecord};
 pub use ledger::{Ledger, LedgerCopy};
 pub use namespaces::NamespaceCounts;
 pub use search::SearchPaths;
-pub use table::{Asked, Conclusion, Ruling, Table};
+pub use surroundings::Surroundings;
+pub use table::Table;
 
 #[cfg(test)]
 mod tests;

@@ -15,7 +15,7 @@ const PAIR_OVERHEAD: usize = 64;
 const SHELF_OVERHEAD: usize = 320;
 
 /// For how many seconds a workload that has lost names gets no new ones. It bounds a flood's work.
-const CLOSED_FOR: u32 = 60;
+pub const CLOSED_FOR: u32 = 60;
 
 /// A name that is asked again after this many seconds is in regular use.
 const REGULAR_AFTER: u32 = 60;

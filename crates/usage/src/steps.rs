@@ -8,8 +8,8 @@
 use portolan_records::{ClientPod, Search};
 use portolan_wire::{Name, NameBuf};
 
+use crate::entry::Conclusion;
 use crate::search::{SearchPaths, bare, is_common_ending, split};
-use crate::table::Conclusion;
 
 /// What a query adds to one name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -178,7 +178,9 @@ impl SearchPaths {
         match labels[..] {
             [service] => Some([pod?.namespace().as_bytes(), service]),
             [.., service, namespace, b"svc"] => Some([namespace, service]),
-            [service, namespace] | [_, service, namespace] if self.has_namespace(namespace) => {
+            [service, namespace] | [_, service, namespace]
+                if self.states.iter().any(|state| state.has_namespace(namespace)) =>
+            {
                 Some([namespace, service])
             }
             _ => None,

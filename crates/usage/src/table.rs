@@ -6,12 +6,13 @@
 use std::hash::{BuildHasher, Hasher};
 use std::net::{IpAddr, Ipv4Addr};
 use std::sync::Arc;
-use std::time::Duration;
 
 use foldhash::fast::RandomState;
-use portolan_admin::uses::{Verdict, Wait};
+use portolan_admin::uses::Wait;
 use portolan_records::ClientPod;
 use portolan_wire::{Name, Type};
+
+use crate::entry::{Asked, Conclusion, Entry, Kind};
 
 /// The room for each entry's names and addresses, on average.
 const TEXT_PER_ENTRY: usize = 64;
@@ -29,77 +30,6 @@ const FULL: usize = 31;
 
 /// The entries that one client may have in a rationed table.
 const QUOTA: u16 = 64;
-
-/// How a query ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Conclusion {
-    Found,
-    Empty,
-    Stale,
-    Missing,
-    Error,
-    Denied,
-}
-
-/// A policy's decision.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Ruling<'a> {
-    pub policy: &'a str,
-    pub rule: u16,
-    pub verdict: Verdict,
-}
-
-/// One query.
-#[derive(Clone, Copy)]
-pub struct Asked<'a> {
-    pub client: IpAddr,
-    pub name: Name<'a>,
-    pub qtype: Type,
-    pub conclusion: Conclusion,
-    /// Whether the cluster's own records answered.
-    pub is_internal: bool,
-    pub forwarded: Option<Name<'a>>,
-    pub ruling: Option<Ruling<'a>>,
-    pub waited: Option<Duration>,
-}
-
-/// What the queries of one entry have in common, besides their texts.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Kind {
-    /// It is unspecified for clients that found no room at all.
-    pub client: IpAddr,
-    /// `Found` stands for `Empty` too, so that A and AAAA share an entry.
-    pub conclusion: Conclusion,
-    pub is_internal: bool,
-    pub rule: Option<(u16, Verdict)>,
-    /// Those of the name, the forwarded name and the policy. Each may be absent.
-    lengths: [u8; 3],
-}
-
-#[derive(Clone)]
-pub(crate) struct Entry {
-    pub kind: Kind,
-    /// The pod that had the address at the time, if that was known.
-    pub pod: Option<Arc<ClientPod>>,
-    pub first: u32,
-    pub last: u32,
-    /// For A, AAAA and other types: those that were not `Empty`, and then those that were.
-    pub counts: [[u32; 3]; 2],
-    pub wait: Wait,
-    text: u32,
-    /// The place of its latest address, plus one.
-    latest_address: u32,
-    addresses: u8,
-    /// Of the last answer's addresses, for A and for AAAA.
-    digests: [u32; 2],
-}
-
-impl Entry {
-    /// Splits the entry's text into the name, the forwarded name and the policy.
-    pub fn texts<'a>(&self, mut text: &'a [u8]) -> [&'a [u8]; 3] {
-        self.kind.lengths.map(|len| text.split_off(..len.into()).unwrap_or_default())
-    }
-}
 
 pub struct Table {
     hasher: RandomState,

@@ -78,7 +78,9 @@ impl Keeper {
     pub fn finish(&self, more_heirs: Vec<SocketAddr>) {
         let mut progress = lock(&self.progress);
         // It must have read the saved record before it can pass that on.
-        self.save(&mut progress, false);
+        if progress.lock.is_none() {
+            self.save(&mut progress, false);
+        }
         progress.is_finished = true;
         self.recorder.close();
         self.recorder.collect(0).has_changed = true;
