@@ -9,6 +9,7 @@ use testbed::{server, tools, workspace};
 
 use super::client::{Lookups, Ports};
 use super::cluster::TIMEOUT;
+use super::migration::Migration;
 use super::{Cluster, isolation, kubeadm, takeover, top, upgrades};
 use crate::Tests;
 
@@ -92,9 +93,9 @@ pub fn run(tests: &mut Tests) -> Result<()> {
 
     upgrades::run(tests, &cluster);
 
-    takeover::run(tests, &cluster, &lookups);
-
     let tied = Lookups::start(&cluster, Ports::Same)?;
+    takeover::run(tests, &cluster, [&lookups, &tied]);
+
     cluster.test(tests, "a rollout fails no lookup, even from a port that is reused", || {
         cluster.expect_server("portolan")?;
         cluster.kubectl("-n kube-system rollout restart deployment/portolan")?;
@@ -103,15 +104,9 @@ pub fn run(tests: &mut Tests) -> Result<()> {
     });
 
     cluster.test(tests, "it hands kube-dns back, and no lookup fails", || {
-        cluster.kubectl("-n kube-system scale deployment/coredns --replicas 2")?;
-        cluster.settle("coredns")?;
-        cluster.helm("uninstall portolan")?;
-        cluster.kubectl(&format!(
-            "-n kube-system wait --for delete pods -l app.kubernetes.io/name=portolan --timeout {TIMEOUT:?}"
-        ))?;
-        let kinds = "configmaps,replicasets,deployments,services,clusterroles";
-        let left = cluster.kubectl(&format!("get -A {kinds} -l app.kubernetes.io/name=portolan -o name"))?;
-        ensure!(left.is_empty(), "the release left {left}");
+        let migration = Migration::new(&cluster)?;
+        migration.follow(&["Roll the takeover back"])?;
+        migration.ensure_release_gone()?;
         cluster.expect_server("coredns")?;
         lookups.ensure_none_failed().and(tied.ensure_none_failed())
     });
@@ -136,8 +131,9 @@ pub fn ensure_metrics_served(served: &str, of_nodes: bool) -> Result<()> {
     for file in ["alerts.yaml", "dashboard.json"] {
         let text = fs::read_to_string(workspace::root().join("charts/portolan/files").join(file))?;
         let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-        // Only the node-cache image has this one, and the `packets` suite reads it there.
-        for metric in words.filter(|word| *word != "portolan_node_serving").filter(|word| {
+        // Only some servers have these. The suites `packets` and `lists` read them there.
+        let optional = ["portolan_node_serving", "portolan_list_failing"];
+        for metric in words.filter(|word| !optional.contains(word)).filter(|word| {
             let is_of_nodes =
                 word.starts_with("portolan_node") || word.starts_with("portolan_relay");
             is_of_nodes == of_nodes

@@ -23,7 +23,10 @@ pub fn install_coredns(cluster: &Cluster) -> Result<(String, String)> {
     ensure!(manifests.contains(policy), "kubeadm's Deployment has changed");
     let own_upstream =
         format!("dnsPolicy: None\n      dnsConfig: {{nameservers: [{}]}}", cluster.upstream);
-    cluster.apply(&for_old_coredns(&manifests.replace(policy, &own_upstream)))?;
+    let manifests = manifests.replace(policy, &own_upstream);
+    // A trial with a copy of the Corefile has the node's resolv.conf, so the Corefile must not name it.
+    let manifests = manifests.replace("/etc/resolv.conf", &cluster.upstream);
+    cluster.apply(&for_old_coredns(&manifests))?;
     cluster.settle("coredns")?;
     cluster.expect_server("coredns")?;
 

@@ -10,6 +10,7 @@ mod daemon;
 mod images;
 mod isolation;
 mod kubeadm;
+mod migration;
 mod node_cache;
 mod nodes;
 mod policies;
@@ -61,6 +62,8 @@ pub const UPGRADE: Suite = suite("node-upgrade", released::run).launched_by(|| {
 const OWN_KUBECONFIG: &str = "E2E_THROWAWAY_KUBECONFIG";
 /// The shell command that loads an image archive, added as its last word, into that cluster.
 const OWN_LOADER: &str = "E2E_LOAD_IMAGE";
+/// Set if that cluster enforces NetworkPolicies. The suites then run under `default-deny.yaml`.
+const DEFAULT_DENY: &str = "E2E_DEFAULT_DENY";
 
 const KUBEADM: Tool = Tool::kubernetes("kubeadm");
 

@@ -1,31 +1,50 @@
-//! The image swap of docs/guide/migrating.md, under lookups that must all succeed.
+//! The change of image in docs/guide/migrating.md, under lookups that must all succeed.
 
 use anyhow::{Result, ensure};
 use testbed::image;
 
 use super::client::{Lookups, Ports};
+use super::migration::Migration;
 use super::{Cluster, kubeadm, top};
 use crate::Tests;
-
-/// The patch of docs/guide/operating.md.
-const QUICKER_PROBE: &str = r#"{"spec":{"template":{"spec":{"containers":[{"name":"coredns","readinessProbe":{"periodSeconds":1,"timeoutSeconds":4}}]}}}}"#;
 
 pub fn run(tests: &mut Tests) -> Result<()> {
     let cluster = Cluster::prepare()?;
     let (kubeadms_config, old_config) = kubeadm::install_coredns(&cluster)?;
     let lookups = Lookups::start(&cluster, Ports::Fresh)?;
+    let tied = Lookups::start(&cluster, Ports::Same)?;
+    let migration = Migration::new(&cluster)?;
+    let none_failed = || lookups.ensure_none_failed().and(tied.ensure_none_failed());
 
-    let swap_image = || {
+    cluster.test(tests, "the guide's commands change the image, and no lookup fails", || {
+        migration.follow(&[
+            "2. Check your Corefile",
+            "3. Run a trial",
+            "4. Compare",
+            "5. Swap",
+            "Change the image",
+        ])?;
+        migration.ensure_release_gone()?;
+        cluster.expect_server("portolan")?;
+        none_failed()
+    });
+
+    cluster.test(tests, "the guide's commands roll it back, and no lookup fails", || {
+        migration.follow(&["Roll the image back"])?;
+        cluster.settle("coredns")?;
+        cluster.expect_server("coredns")?;
+        none_failed()
+    });
+
+    // With kubeadm's probe, any rollout may fail a client that reuses its port.
+    cluster.test(tests, "only the image changes, and no lookup from a new port fails", || {
+        cluster.apply(&old_config)?;
         cluster.kubectl(&format!(
             "-n kube-system set image deployment/coredns coredns={}",
             image::NAME
         ))?;
         cluster.settle("coredns")?;
-        cluster.expect_server("portolan")
-    };
-
-    cluster.test(tests, "only the image changes, and no lookup fails", || {
-        swap_image()?;
+        cluster.expect_server("portolan")?;
         lookups.ensure_none_failed()
     });
 
@@ -51,25 +70,6 @@ pub fn run(tests: &mut Tests) -> Result<()> {
         }
         ensure!(containers()? == before, "a container was restarted");
         lookups.ensure_none_failed()
-    });
-
-    cluster.test(tests, "it rolls back, and no lookup fails", || {
-        cluster.apply(&old_config)?;
-        cluster.kubectl("-n kube-system rollout undo deployment/coredns")?;
-        cluster.settle("coredns")?;
-        cluster.expect_server("coredns")?;
-        lookups.ensure_none_failed()
-    });
-
-    cluster.test(tests, "with a quicker probe, no lookup from a reused port fails", || {
-        let lameduck = "lameduck 5s";
-        ensure!(old_config.contains(lameduck), "kubeadm's Corefile has changed");
-        cluster.apply(&old_config.replace(lameduck, "lameduck 10s"))?;
-        cluster.kubectl(&format!("-n kube-system patch deployment coredns -p {QUICKER_PROBE}"))?;
-        cluster.settle("coredns")?;
-        let tied = Lookups::start(&cluster, Ports::Same)?;
-        swap_image()?;
-        tied.ensure_none_failed()
     });
     Ok(())
 }

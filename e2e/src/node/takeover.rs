@@ -1,4 +1,4 @@
-//! The gate and takeover of docs/guide/migrating.md, from a CoreDNS with a stub domain and rewrite.
+//! The gate and the takeover of docs/guide/migrating.md, from a CoreDNS with a stub domain and a rewrite.
 
 use std::fs::{self, File};
 use std::process::Output;
@@ -8,12 +8,13 @@ use testbed::{sandbox, tools};
 
 use super::Cluster;
 use super::client::Lookups;
+use super::migration::Migration;
 use crate::Tests;
 
 const REWRITE: &str = "rewrite name intranet.example www.outside.example";
 
 /// Starts from a trial that has neither, and ends with CoreDNS at no replicas.
-pub fn run(tests: &mut Tests, cluster: &Cluster, lookups: &Lookups<'_>) {
+pub fn run(tests: &mut Tests, cluster: &Cluster, lookups: [&Lookups<'_>; 2]) {
     let corporate_names = || {
         cluster.expect(
             "wiki.corp.example A => A 192.0.2.99
@@ -39,8 +40,9 @@ pub fn run(tests: &mut Tests, cluster: &Cluster, lookups: &Lookups<'_>) {
                 shown.contains("intranet.example. A") && shown.contains("corp.example. SOA");
             ensure!(outcome.status.code() == Some(1) && names_both, "{outcome:?}");
 
-            let outcome =
-                cluster.helm("upgrade portolan charts/portolan --reuse-values --set takeOver=true");
+            let outcome = cluster.helm(
+                "upgrade portolan charts/portolan --reset-then-reuse-values --set takeOver=true",
+            );
             ensure!(
                 outcome.is_err_and(|error| error.to_string().contains("a takeover would drop"))
             );
@@ -51,9 +53,7 @@ pub fn run(tests: &mut Tests, cluster: &Cluster, lookups: &Lookups<'_>) {
     cluster.test(tests, "it takes over kube-dns with that Corefile, and no lookup fails", || {
         let corefile = cluster.get("kube-system", "configmap/coredns", ".data.Corefile")?;
         let file = sandbox::logs()?.join("Corefile");
-        // These pods have the node's resolv.conf, and CoreDNS's were given the test's upstream.
-        let corefile = corefile.replace("/etc/resolv.conf", &cluster.upstream);
-        fs::write(&file, corefile.replace("lameduck 5s", "lameduck 10s"))?;
+        fs::write(&file, corefile)?;
         cluster.helm(&format!(
             "upgrade portolan charts/portolan --reset-values --wait \
              --set autoscaling.enabled=true --set-file corefile={}",
@@ -63,13 +63,10 @@ pub fn run(tests: &mut Tests, cluster: &Cluster, lookups: &Lookups<'_>) {
         let outcome = diff(cluster)?;
         ensure!(outcome.status.success(), "{outcome:?}");
 
-        cluster
-            .helm("upgrade portolan charts/portolan --reuse-values --set takeOver=true --wait")?;
-        cluster.kubectl("-n kube-system scale deployment/coredns --replicas 0")?;
-        cluster.settle("coredns")?;
+        Migration::new(cluster)?.follow(&["5. Swap", "Take over with the chart"])?;
         cluster.expect_server("portolan")?;
         corporate_names()?;
-        lookups.ensure_none_failed()
+        lookups.into_iter().try_for_each(Lookups::ensure_none_failed)
     });
 
     cluster.test(tests, "explain finds that Corefile in a pod behind kube-dns", || {
