@@ -20,15 +20,15 @@ jobs:
       # Each binary is tested in namespaces of its own.
       options: --privileged
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with: {persist-credentials: false}
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: mamba-org/setup-micromamba@v3
         with: {init-shell: none}
       - run: rustup target add aarch64-unknown-linux-gnu
       - run: cargo xtask release --tag "$GITHUB_REF_NAME" --registry "${REGISTRY:?set the variable REGISTRY}"
         env:
           REGISTRY: ${{ vars.REGISTRY }}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with: {name: dist, path: target/dist}
 
   # Apart from the build, so that no dependency's build script runs with the right to sign.
@@ -43,9 +43,10 @@ jobs:
     env:
       REGISTRY: ${{ vars.REGISTRY }}
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with: {name: dist}
-      - uses: sigstore/cosign-installer@v3
+      # It has no tag for its major version. This one installs cosign 3.
+      - uses: sigstore/cosign-installer@v4.1.2
       - run: sha256sum --check SHA256SUMS
       - name: Log in to the registry
         env:

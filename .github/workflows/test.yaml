@@ -18,11 +18,11 @@ jobs:
       # Each suite makes namespaces of its own, and the chaos run a cgroup.
       options: --privileged --cgroupns=host
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with: {persist-credentials: false, fetch-depth: 0}
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: mamba-org/setup-micromamba@v3
         with: {init-shell: none}
       - run: rustup component add clippy rustfmt
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
-      # The node suites need cgroup v1, which hosted runners lack.
+      # Our own nodes need cgroup v1, which hosted runners lack. kind.yaml runs the suites of one node.
       - run: .ci/run --skip 'node-*'

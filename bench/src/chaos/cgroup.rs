@@ -1,15 +1,12 @@
-//! A real memory limit: a child of our own control group, under either version of cgroups.
+//! A real memory limit: a control group beside our own, under either version of cgroups.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-const CURE: &str = "cannot set a memory limit: run as root under cgroup v1, or under v2 in a \
-                    delegated group, with `systemd-run --user --scope -p Delegate=yes`";
-
-/// Where this task goes under v2, in which only a group with no processes can limit its children.
-const RUNNER: &str = "portolan-chaos-runner";
+const CURE: &str = "cannot set a memory limit: run as root, in a container with `--privileged \
+                    --cgroupns=host`, or under `systemd-run --user --scope`";
 
 /// Removed when dropped, if no process is left in it.
 pub struct MemoryLimit {
@@ -24,26 +21,11 @@ enum Version {
 }
 
 impl MemoryLimit {
-    /// Call this before starting any process that outlasts the call.
-    pub fn prepare() -> Result<()> {
-        let (dir, version) = own_group()?;
-        if version == Version::Two && !dir.ends_with(RUNNER) {
-            fs::create_dir_all(dir.join(RUNNER)).context(CURE)?;
-            fs::write(dir.join(RUNNER).join("cgroup.procs"), "0").context(CURE)?;
-            if let Err(error) = fs::write(dir.join("cgroup.subtree_control"), "+memory") {
-                fs::write(dir.join("cgroup.procs"), "0")?;
-                fs::remove_dir(dir.join(RUNNER))?;
-                return Err(error).context(CURE);
-            }
-        }
-        Ok(())
-    }
-
     /// With no swap, as in a pod.
     pub fn new(mib: u64) -> Result<Self> {
         let (mut dir, version) = own_group()?;
-        if dir.ends_with(RUNNER) {
-            dir.pop();
+        if version == Version::Two {
+            dir = limiting_ancestor(&dir).context(CURE)?.to_owned();
         }
         dir.push(format!("portolan-chaos-{:08x}", rand::random::<u32>()));
         fs::create_dir(&dir).context(CURE)?;
@@ -86,6 +68,14 @@ fn own_group() -> Result<(PathBuf, Version)> {
     memory_group(&fs::read_to_string("/proc/self/cgroup")?).context(CURE)
 }
 
+/// Under v2, only a group with no processes can limit its children, and ours has at least Cargo.
+fn limiting_ancestor(group: &Path) -> Option<&Path> {
+    group.ancestors().find(|group| {
+        let controllers = fs::read_to_string(group.join("cgroup.subtree_control"));
+        controllers.is_ok_and(|names| names.split_whitespace().any(|name| name == "memory"))
+    })
+}
+
 /// Where both versions are mounted, the first has the memory controller if it names it.
 fn memory_group(memberships: &str) -> Option<(PathBuf, Version)> {
     let find = |controller, version| {
@@ -108,5 +98,18 @@ mod tests {
         assert_eq!(hybrid, Some(("/sys/fs/cgroup/memory/jobs/7".into(), Version::One)));
         let unified = memory_group("0::/user.slice/run.scope\n");
         assert_eq!(unified, Some(("/sys/fs/cgroup/user.slice/run.scope".into(), Version::Two)));
+    }
+
+    #[test]
+    fn the_closest_group_that_limits_its_children_is_chosen() {
+        let root = tempfile::tempdir().unwrap();
+        let own = root.path().join("system.slice/docker/job.scope");
+        fs::create_dir_all(&own).unwrap();
+        assert_eq!(limiting_ancestor(&own), None);
+        for (group, controllers) in own.ancestors().zip(["", "cpu", "cpu memory pids\n", "memory"])
+        {
+            fs::write(group.join("cgroup.subtree_control"), controllers).unwrap();
+        }
+        assert_eq!(limiting_ancestor(&own), Some(&*root.path().join("system.slice")));
     }
 }

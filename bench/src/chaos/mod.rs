@@ -21,7 +21,6 @@ use testbed::{sandbox, tools, wait, workspace};
 use crate::rig::changes::Churn;
 use crate::rig::usage::{anonymous_mib, peak_resident_mib};
 use crate::rig::{self, Rig, markdown};
-use cgroup::MemoryLimit;
 use observers::{Observers, Seen};
 use report::{ChaosReport, Memory, Trial};
 use scenarios::Scenario;
@@ -87,7 +86,6 @@ pub fn run(options: &Options) -> Result<()> {
     let (form, is_coredns) = (if options.short { SHORT } else { FULL }, options.coredns.is_some());
     tools::require(&Rig::TOOLS)?;
     let program = options.program(form)?;
-    MemoryLimit::prepare()?;
     sandbox::enter("chaos")?;
 
     let (rig, limit) =

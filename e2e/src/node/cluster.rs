@@ -11,7 +11,7 @@ use testbed::tools::{self, Tool};
 use testbed::{sandbox, wait, workspace};
 
 use super::nodes::{self, Node};
-use super::{OWN_KUBECONFIG, OWN_LOADER, fixture, images};
+use super::{DEFAULT_DENY, OWN_KUBECONFIG, OWN_LOADER, fixture, images};
 use crate::Tests;
 
 /// Starting pods on a busy machine sets this bound.
@@ -51,7 +51,25 @@ impl Cluster {
         let resolv_conf = cluster.in_client("cat /etc/resolv.conf")?;
         let nameserver = resolv_conf.lines().find_map(|line| line.strip_prefix("nameserver "));
         cluster.dns_address = nameserver.context("the pod has no nameserver")?.to_owned();
+        if env::var_os(DEFAULT_DENY).is_some() {
+            cluster.deny_by_default()?;
+        }
         Ok(cluster)
+    }
+
+    /// Applies the policies, and waits until they keep the client from the API server.
+    fn deny_by_default(&self) -> Result<()> {
+        let api = self.cluster_ip("default", "kubernetes")?;
+        let connect = format!("busybox nc -w 3 {api} 443 -e busybox true && echo open; true");
+        let await_path = |what, expected: &str| {
+            wait::until(what, || {
+                ensure!(self.in_client(&connect)?.trim() == expected, "it is not so yet");
+                Ok(())
+            })
+        };
+        await_path("the API server to be in reach", "open")?;
+        self.apply_fixture("default-deny.yaml")?;
+        await_path("the network plugin to enforce default-deny.yaml", "")
     }
 
     /// Removes the cluster's own DNS server, and whatever an earlier suite made.
