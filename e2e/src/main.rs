@@ -12,6 +12,7 @@ mod harness;
 mod hostnames;
 mod inspect;
 mod keys;
+mod lists;
 mod node;
 mod packets;
 mod prometheus;
@@ -52,6 +53,7 @@ const SUITES: &[Suite] = &[
     chart::SUITE,
     recipes::SUITE,
     takeover::SUITE,
+    lists::SUITE,
     node::CONTEXTS,
     node::WALK_THROUGH,
     node::CONFORMANCE,

@@ -99,6 +99,13 @@ groups:
         annotations:
           summary: A client asks for more than its share.
           description: "{{ $labels.instance }} turns a client away at its {{ $labels.limit }} limit. `portolan top` names it."
+      - alert: PortolanListFailing
+        expr: portolan_list_failing{job="portolan"} == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A policy's list is out of date, or has never loaded.
+          description: "{{ $labels.instance }} cannot load the list `{{ $labels.list }}`. Its log says why."
       - alert: PortolanReloadFailed
         expr: increase(coredns_reload_failed_total{job="portolan"}[15m]) > 0
         labels: {severity: warning}

@@ -15,6 +15,7 @@ tests:
       - {series: 'coredns_dns_request_duration_seconds_bucket{job="portolan",le="+Inf"}', values: 0+100x20}
       - {series: 'portolan_upstream_up{job="portolan"}', values: 1x20}
       - {series: 'portolan_node_serving{job="portolan"}', values: 1x20}
+      - {series: 'portolan_list_failing{job="portolan",list="bad"}', values: 0x20}
       - {series: 'portolan_upstream_looping{job="portolan"}', values: 0x20}
       - {series: 'portolan_udp_receive_drops_total{job="portolan"}', values: 7x20}
       - {series: 'coredns_forward_max_concurrent_rejects_total{job="portolan"}', values: 7x20}
@@ -48,6 +49,7 @@ tests:
       - {series: 'coredns_dns_request_duration_seconds_bucket{job="portolan",le="+Inf"}', values: 0+100x20}
       - {series: 'portolan_upstream_up{job="portolan"}', values: 0x20}
       - {series: 'portolan_node_serving{job="portolan"}', values: 0x20}
+      - {series: 'portolan_list_failing{job="portolan",list="bad"}', values: 1x20}
       - {series: 'portolan_upstream_looping{job="portolan"}', values: 1x20}
       - {series: 'portolan_udp_receive_drops_total{job="portolan"}', values: 0+600x20}
       - {series: 'portolan_udp_flood_drops_total{job="portolan",client="10.244.1.9"}', values: 0+600x20}
@@ -75,6 +77,7 @@ tests:
           - {labels: '{alertname="PortolanNodeRelaying"}', value: 1}
           - {labels: '{alertname="PortolanNodeCannotRelay"}', value: 1}
           - {labels: '{alertname="PortolanNodeNotServing"}', value: 1}
+          - {labels: '{alertname="PortolanListFailing"}', value: 1}
 
   - name: nodes that get no query are named once the cluster has some
     interval: 1m

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use portolan_corefile::config::{self, Config, Key, MetaLabel, RewriteRule};
 use portolan_corefile::{BlockNeeds, ClusterNeeds};
 use portolan_host::host_name;
+use portolan_lists::{Followed, Lists};
 use portolan_upstream::{
     Cache, CacheBudget, LocalNames, Refresher, Resolver, Resources, Sockets, Stats,
 };
@@ -98,6 +99,7 @@ pub struct Blocks {
     refresher: Arc<Refresher>,
     arrivals: Arc<Arrivals>,
     open_zones: Arc<OpenZones>,
+    open_lists: Option<Arc<Lists>>,
 }
 
 /// What each block must know of the others.
@@ -108,6 +110,17 @@ struct Shared {
 }
 
 impl Blocks {
+    /// No blocks. Those that follow them load the lists of `dns_policy`, which after the default
+    /// never load.
+    pub fn with_lists(lists: Arc<Lists>) -> Self {
+        Self { open_lists: Some(lists), ..Self::default() }
+    }
+
+    /// The lists of `dns_policy`.
+    pub fn lists(&self) -> impl Iterator<Item = &Arc<Followed>> {
+        self.policy_gate.iter().flat_map(|gate| gate.lists.iter())
+    }
+
     /// Takes over the caches and `forward` directives of `previous` whose settings are unchanged.
     /// `open` gives the cluster that meets some needs. Background work runs on `runtime`, and
     /// ends when its block is dropped.
@@ -134,6 +147,7 @@ impl Blocks {
             refresher: previous.refresher.clone(),
             arrivals: previous.arrivals.clone(),
             open_zones: previous.open_zones.clone(),
+            open_lists: previous.open_lists.clone(),
             ..Self::default()
         };
         let sources =
@@ -148,8 +162,9 @@ impl Blocks {
             let source = home.and_then(|(_, source)| source.clone());
             let source = source.context("`dns_policy` has no cluster")?;
             let identifier = new.identify(source.clone());
+            let lists = new.open_lists.as_deref();
             new.policy_gate =
-                Some(PolicyGate::new(&directive, config, identifier, source, runtime));
+                Some(PolicyGate::new(&directive, config, identifier, source, lists, runtime));
         }
         let shared = Shared { local_names, has_policy, policy_gate: new.policy_gate.clone() };
         for ((block, needs), source) in config.blocks.iter().zip(needs).zip(sources) {

@@ -4,19 +4,18 @@
 
 mod zones;
 
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::IpAddr;
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
 
 use anyhow::Result;
 use portolan_corefile::config::Directive;
 use portolan_upstream::Responder;
-use portolan_wire::{Answer, Edns, Name, NameBuf, Query, Question, Rcode, Reply, Section, Type};
+use portolan_wire::{Answer, Name, NameBuf, Question, Rcode, Reply, Section, Type};
 
 pub use self::zones::ServedZone;
 use crate::decision::{self, Decision, Hidden};
 use crate::lookup::{Flow, Lookup, Next, Step};
-use crate::{Batch, Blocks, Client, Observer, Pipeline, Transport, Waiting, lock};
+use crate::{Blocks, Pipeline, lock, own_query};
 
 /// A question as it reached the directive that answered it: after any rewrite, or from an alias.
 #[derive(Clone)]
@@ -86,7 +85,7 @@ impl Explainer {
 
     /// Asks as a pod does, over UDP, but with room for the largest answer.
     pub async fn ask(&self, name: &NameBuf, qtype: Type, from: IpAddr) -> Result<Explanation> {
-        let (mut reply, waiting) = self.begin(name, qtype, from);
+        let (mut reply, waiting) = own_query::begin(&self.pipeline, name, qtype, from);
         if let Some(waiting) = waiting {
             reply = waiting.reply().await;
         }
@@ -98,20 +97,8 @@ impl Explainer {
 
     /// Whether `name` exists, but `isolate` hides it from this client. It asks no upstream.
     pub fn hides(&self, name: &NameBuf, from: IpAddr) -> bool {
-        self.begin(name, Type::A, from);
+        own_query::begin(&self.pipeline, name, Type::A, from);
         hidden(&std::mem::take(&mut *lock(&self.log)).decisions, name.as_name()).is_some()
-    }
-
-    /// The first run, which gives a reply or else waits.
-    fn begin(&self, name: &NameBuf, qtype: Type, from: IpAddr) -> (Vec<u8>, Option<Waiting<()>>) {
-        let (mut query, mut reply) = (Vec::new(), Vec::new());
-        let edns = Some(Edns { udp_size: u16::MAX, version: 0, dnssec_ok: false });
-        Query { edns, ..Query::new(0, name.as_name(), qtype) }.write(&mut query);
-        let client = Client::new((from, 0).into(), Ipv4Addr::LOCALHOST.into(), Transport::Udp);
-        let waiting = <()>::with_local_worker(|worker| {
-            Batch::new(&self.pipeline, worker, Instant::now()).handle(&query, &client, &mut reply)
-        });
-        (reply, waiting)
     }
 }
 

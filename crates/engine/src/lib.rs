@@ -22,6 +22,7 @@ mod lookup;
 mod metadata;
 mod options;
 mod outcome;
+mod own_query;
 mod pipeline;
 mod policy_gate;
 mod relay;
@@ -45,6 +46,7 @@ pub use identity::Pods;
 pub use outcome::{
     Answered, CacheUse, Ending, Malformed, Outcome, PolicyDecision, PolicyEffect, Reason,
 };
+pub use own_query::own_addresses;
 pub use pipeline::{Batch, Observer, Pipeline, Waiting, Worker};
 pub use portolan_upstream::lock;
 pub use relay::{NodeMode, Relay, is_newer};

@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use portolan_corefile::config::{Config, DnsPolicy};
+use portolan_lists::Lists;
 use portolan_policy::{Mode, Policies, Selection, Verdict};
 use portolan_records::{AddressOwner, ClientPod, Search, State};
 use portolan_upstream::{RefreshGate, lock, search_list};
@@ -29,7 +30,7 @@ const CHECK_PERIOD: Duration = Duration::from_secs(2);
 pub(crate) struct PolicyGate {
     pub identifier: Identifier,
     source: Arc<dyn Source>,
-    lists: OpenLists,
+    pub lists: OpenLists,
     /// The search domains that any pod may have.
     search: Vec<NameBuf>,
     /// `svc.ZONE` for each cluster zone. Each name one label below it is a search domain too.
@@ -64,6 +65,7 @@ impl PolicyGate {
         config: &Config,
         identifier: Identifier,
         source: Arc<dyn Source>,
+        lists: Option<&Lists>,
         runtime: &Handle,
     ) -> Arc<Self> {
         let clusters = config.blocks.iter().filter_map(|block| block.kubernetes.as_ref());
@@ -77,7 +79,7 @@ impl PolicyGate {
         let gate = Arc::new(Self {
             identifier,
             source,
-            lists: open_lists(&directive.lists),
+            lists: open_lists(&directive.lists, lists, runtime),
             search: search.into_iter().collect(),
             service_domains: service_domains.into_iter().collect(),
             warned: Mutex::default(),

@@ -3,8 +3,6 @@
 //! [`parse`] turns a text into a [`NameSet`]. A [`List`] holds the last good one, and [`Lists`]
 //! keeps each list up to date with its file or address.
 
-#![warn(missing_docs)]
-
 mod download;
 mod follower;
 mod list;
@@ -23,7 +21,7 @@ pub use list::{List, ListStatus};
 pub use lists::Lists;
 pub use set::NameSet;
 pub use source::{Source, Spec};
-pub use text::{MAX_NAMES, Parsed, parse};
+pub use text::{Parsed, parse};
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

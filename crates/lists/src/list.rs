@@ -22,8 +22,6 @@ pub struct List {
 pub struct ListStatus {
     /// How many names it has, or `None` if it has never loaded.
     pub names: Option<usize>,
-    /// The memory that they take.
-    pub bytes: usize,
     /// The lines of this version that were not understood.
     pub skipped: usize,
     /// When this version was last known to be the source's.
@@ -40,16 +38,15 @@ impl List {
         self.names.load().as_ref().map(|names| names.contains(name))
     }
 
-    /// Returns a copy of the status.
     pub fn status(&self) -> ListStatus {
         lock(&self.status).clone()
     }
 
     pub(crate) fn replace(&self, Parsed { names, skipped, .. }: Parsed, at: Option<SystemTime>) {
-        let (count, bytes) = (Some(names.len()), names.bytes());
+        let count = Some(names.len());
         self.names.store(Some(Arc::new(names)));
         self.update(|status| {
-            *status = ListStatus { names: count, bytes, skipped, current_at: at, failure: None }
+            *status = ListStatus { names: count, skipped, current_at: at, failure: None }
         });
     }
 

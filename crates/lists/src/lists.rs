@@ -22,7 +22,6 @@ pub struct Lists {
 }
 
 impl Lists {
-    /// Opens no list yet.
     pub fn new(settings: ListSettings) -> Self {
         Self { settings, open: Mutex::default() }
     }
@@ -41,8 +40,12 @@ impl Lists {
 }
 
 impl Followed {
+    pub fn is_loaded(&self) -> bool {
+        self.list.status().names.is_some()
+    }
+
     /// Tells whether it has never loaded, and is still worth waiting for.
     pub fn is_awaited(&self) -> bool {
-        self.list.status().names.is_none() && self.opened_at.elapsed() < PATIENCE
+        !self.is_loaded() && self.opened_at.elapsed() < PATIENCE
     }
 }

@@ -53,14 +53,8 @@ impl NameSet {
         self.len
     }
 
-    /// Tells whether no name has a rule.
     pub fn is_empty(&self) -> bool {
         self.len == 0
-    }
-
-    /// Returns the memory that it holds.
-    pub fn bytes(&self) -> usize {
-        self.entries.len() + size_of_val(&*self.blocks) + self.filter.bytes()
     }
 
     #[inline(never)]

@@ -31,7 +31,6 @@ impl fmt::Display for Source {
 pub struct Spec {
     /// The name that policies use.
     pub name: String,
-    /// Where it comes from.
     pub source: Source,
     /// The time between checks. By default it is half a second for a file, and an hour for an address.
     pub refresh: Option<Duration>,

@@ -14,8 +14,7 @@ use self::names::Names;
 use crate::rule::{Effect, Scope};
 use crate::set::NameSet;
 
-/// The most names that a list may have.
-pub const MAX_NAMES: usize = 4_000_000;
+const MAX_NAMES: usize = 4_000_000;
 /// The packed names of one list, while it loads. Published names average under 20 bytes.
 const MAX_NAME_BYTES: usize = 96 << 20;
 
@@ -25,7 +24,6 @@ const GZIP: [u8; 2] = [0x1f, 0x8b];
 
 /// One version of a list.
 pub struct Parsed {
-    /// Its names.
     pub names: NameSet,
     /// How many lines were not understood.
     pub skipped: usize,

@@ -11,11 +11,14 @@ use anyhow::{Result, bail};
 use arc_swap::ArcSwap;
 use futures_util::future::join_all;
 use portolan_corefile::config::Config;
+use portolan_engine::Blocks;
+use portolan_lists::Followed;
 use portolan_node_cache::lease;
 use tokio::task::spawn_blocking;
 use tracing::warn;
 
 use super::Status;
+use super::lists::{self, OwnResolver};
 use super::plan::{Plan, Planner};
 use super::shared::Shell;
 use crate::endpoints::{Access, Endpoints, Opened, Port};
@@ -29,6 +32,7 @@ pub struct Server {
     shell: Shell,
     status: Arc<ArcSwap<Status>>,
     endpoints: Endpoints,
+    resolver: OwnResolver,
 }
 
 /// A configuration that is prepared, and waits for its clusters.
@@ -42,16 +46,21 @@ pub struct Pending {
     replaces_good_state: bool,
     /// Whether the central replicas answer while a cluster loads.
     relays: bool,
+    /// The lists that it adds to a running server.
+    new_lists: Vec<Arc<Followed>>,
 }
 
 impl Server {
     pub fn new(planner: Planner) -> Self {
-        let status = Arc::new(ArcSwap::<Status>::default());
+        let resolver = OwnResolver::default();
+        let blocks = Blocks::with_lists(resolver.lists(planner.overrides.state_dir.clone())).into();
+        let status = Arc::new(ArcSwap::from_pointee(Status { blocks, ..Status::default() }));
         Self {
             shell: Shell::new(planner.runtime.clone()).with_role(planner.role.clone()),
             planner,
             endpoints: Endpoints::new(status.clone()),
             status,
+            resolver,
         }
     }
 
@@ -73,10 +82,25 @@ impl Server {
         running.extend(superseded.iter().flat_map(|pending| pending.plan.clusters.clone()));
         let planner = self.planner.clone();
         let plan = spawn_blocking(move || planner.plan(config, &old.blocks, &running)).await??;
+        self.resolver.follow(&plan.blocks);
+        // At the start, readiness waits in its place, since this server may have to resolve them.
+        let old = self.status();
+        let is_new = |list: &&Arc<_>| {
+            !old.listeners().is_empty() && !old.blocks.lists().any(|kept| Arc::ptr_eq(kept, list))
+        };
+        let new_lists = plan.blocks.lists().filter(is_new).cloned().collect();
         let opened = superseded.map_or(&[][..], |pending| &pending.ports);
         let ports = self.endpoints.open(plan.admin.clone(), opened)?;
         let relays = self.planner.role.relay().is_some();
-        Ok(Pending { plan, digest, ports, began: Instant::now(), replaces_good_state, relays })
+        Ok(Pending {
+            plan,
+            digest,
+            ports,
+            began: Instant::now(),
+            replaces_good_state,
+            relays,
+            new_lists,
+        })
     }
 
     /// Call it after [`Pending::synced`]: DNS sockets that opened before the sync would take
@@ -154,7 +178,7 @@ impl Pending {
         for (_, cluster) in self.plan.clusters.iter().filter(|_| self.replaces_good_state) {
             cluster.settled().await;
         }
-        Ok(())
+        lists::loaded(&self.new_lists).await
     }
 }
 

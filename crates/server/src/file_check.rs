@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use portolan_corefile::config::{
-    Block, Config, Connection, Forward, ServerTls, Transport, Upstream,
+    Block, Config, Connection, Forward, ListSource, ServerTls, Transport, Upstream,
 };
 use portolan_upstream::Sockets;
 
@@ -52,6 +52,14 @@ impl FileFaults {
         let gateway = block.k8s_gateway.iter().map(|gateway| &gateway.connection);
         for connection in block.kubernetes.iter().map(|own| &own.connection).chain(gateway) {
             self.connection(connection);
+        }
+        for list in block.dns_policy.iter().flat_map(|directive| &directive.lists) {
+            let ListSource::File(path) = &list.source else { continue };
+            let read = || {
+                let parsed = portolan_lists::parse(&mut File::open(path)?);
+                parsed.with_context(|| format!("cannot read the list {}", path.display()))
+            };
+            self.load("dns_policy", [path], read);
         }
         self.faults.extend(portolan_engine::file_faults(block));
     }

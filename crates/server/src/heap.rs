@@ -30,6 +30,16 @@ pub fn prepare() {
     }
 }
 
+/// Has each large block mapped by itself, and so returned when it is freed. glibc would raise that
+/// threshold to the largest block freed so far, and then keep the memory of each old list.
+pub fn map_large_blocks() {
+    #[cfg(target_env = "gnu")]
+    {
+        const M_MMAP_THRESHOLD: std::ffi::c_int = -3;
+        mallopt(M_MMAP_THRESHOLD, 1 << 20);
+    }
+}
+
 /// glibc by itself returns only the top of a heap, which one live allocation can hold in place.
 pub fn trim() {
     #[cfg(target_env = "gnu")]

@@ -15,6 +15,7 @@ mod file_check;
 mod heap;
 mod held;
 mod listener;
+mod lists;
 mod observe;
 pub mod output;
 mod plan;

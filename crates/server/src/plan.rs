@@ -18,8 +18,8 @@ use tokio::runtime::Handle;
 use super::role::Role;
 use super::shared::Service;
 use crate::certificate::Certificate;
-use crate::endpoints;
 use crate::observe::Pipelines;
+use crate::{endpoints, heap};
 
 /// One running cluster for each distinct set of settings.
 pub type Clusters = Vec<(Settings, Arc<Cluster>)>;
@@ -56,6 +56,9 @@ impl Planner {
     /// Keeps the unchanged parts of `old`, and those `running` clusters that are still wanted.
     pub fn plan(&self, mut config: Config, old: &Blocks, running: &Clusters) -> Result<Plan> {
         self.overrides.adapt(&mut config);
+        if config.blocks.iter().any(|block| block.dns_policy.is_some() || !block.hosts.is_empty()) {
+            heap::map_large_blocks();
+        }
         let mut clusters = Clusters::new();
         let mut blocks = Blocks::new(&config, old, &self.runtime, |needs| {
             Ok(self.open(self.overrides.settings(needs), &mut clusters, running)?)

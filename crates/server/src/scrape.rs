@@ -12,7 +12,7 @@ use portolan_node_cache::lease;
 use portolan_relay::{Central, Reason};
 use portolan_wire::Name;
 
-use super::{Status, reload, udp_errors};
+use super::{Status, lists, reload, udp_errors};
 use crate::endpoints::Subject;
 use crate::observe;
 use crate::observe::metrics::{self, Exposition};
@@ -37,6 +37,7 @@ impl Subject for ArcSwap<Status> {
         let mut out = metrics::export(&status.blocks, &pipelines, &clusters(&status));
         listeners(&mut out, &status);
         reloads(&mut out, &status);
+        lists::export(&mut out, &status.blocks);
         node(&mut out);
         status.role.relay().inspect(|relay| relaying(&mut out, &relay.central));
         out.to_string()
@@ -53,6 +54,7 @@ impl Subject for ArcSwap<Status> {
         }
         if let Some(server) = report.servers.first_mut() {
             server.trouble.extend(observe::top::floods(status.sockets.floods()));
+            server.trouble.extend(lists::trouble(&status.blocks));
         }
         report
     }

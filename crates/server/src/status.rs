@@ -10,6 +10,7 @@ use portolan_engine::Blocks;
 use portolan_node_cache::lease::Obstacle;
 
 use super::Listener;
+use super::lists;
 use super::plan::Clusters;
 use super::role::Role;
 use super::sockets::Sockets;
@@ -59,6 +60,9 @@ impl Status {
         if self.blocks.awaits_first_transfer() {
             return Err("secondary".into());
         }
+        if lists::hold_readiness(&self.blocks, self.clusters.iter().map(|(_, one)| &**one)) {
+            return Err("dns_policy".into());
+        }
         self.role.readiness()?;
         self.health()
     }
@@ -67,9 +71,10 @@ impl Status {
     pub(super) fn fitness(&self) -> Result<Vec<SocketAddr>, Obstacle> {
         // A snapshot is not enough: the central replicas may well know better.
         let is_synced = self.clusters.iter().all(|(_, one)| one.progress() == Progress::Synced);
+        let has_lists = self.blocks.lists().all(|list| list.is_loaded());
         if self.stopping {
             return Err(Obstacle::Stopping);
-        } else if self.listeners().is_empty() || !is_synced {
+        } else if self.listeners().is_empty() || !is_synced || !has_lists {
             return Err(Obstacle::Starting);
         }
         self.health().map_err(Obstacle::Unwell)?;

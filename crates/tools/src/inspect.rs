@@ -11,6 +11,7 @@ use portolan_cluster::{Connection, Origin};
 use portolan_corefile::config::{Config, K8sGateway, Kubernetes};
 use portolan_corefile::{BlockNeeds, ClusterNeeds};
 use portolan_engine::{Blocks, Explainer, cluster_zones};
+use portolan_lists::{ListSettings, Lists};
 use portolan_records::{Claim, Key, Object, Pod, State, Verdict, Zones};
 use portolan_wire::DNS_PORT;
 use portolan_wire::{Answer, Class, Name, NameBuf, Question, Type};
@@ -42,6 +43,8 @@ pub struct Inspection {
     needs: Vec<BlockNeeds>,
     overrides: Overrides,
     clusters: Vec<ClusterCopy>,
+    /// Holds the lists of `dns_policy`, once they have been loaded.
+    previous: Blocks,
 }
 
 /// A `kubernetes` directive, with what it sees and how it answers.
@@ -138,7 +141,7 @@ impl Inspection {
                 block.binds = bound_to(own);
             }
         }
-        Ok(Self { config, corefile: None, needs, overrides, clusters })
+        Ok(Self { config, corefile: None, needs, overrides, clusters, previous: Blocks::default() })
     }
 
     /// Makes the loopback address, which commands ask from, that of a pod in `namespace`.
@@ -198,12 +201,30 @@ impl Inspection {
 
     /// The server's own pipeline, over the clusters as they were read.
     pub fn explainer(&self) -> Result<Explainer> {
-        let (previous, runtime) = (Blocks::default(), Handle::current());
-        let blocks = Blocks::with_needs(&self.config, &self.needs, &previous, &runtime, |needs| {
+        Ok(Explainer::new(self.blocks_after(&self.previous)?, self.port()))
+    }
+
+    /// Gives each list of `dns_policy` one attempt. In a server's pod, its saved copies count too.
+    pub async fn load_lists(&mut self) -> Result<()> {
+        if self.config.dns_policy().is_none_or(|directive| directive.lists.is_empty()) {
+            return Ok(());
+        }
+        let state_dir = std::env::var_os("PORTOLAN_STATE_DIR").filter(|dir| !dir.is_empty());
+        let settings = ListSettings { state_dir: state_dir.map(Into::into), ..Default::default() };
+        self.previous = self.blocks_after(&Blocks::with_lists(Lists::new(settings).into()))?;
+        for list in self.previous.lists() {
+            while list.is_awaited() && list.list.status().failure.is_none() {
+                tokio::time::sleep(Duration::from_millis(50)).await;
+            }
+        }
+        Ok(())
+    }
+
+    fn blocks_after(&self, previous: &Blocks) -> Result<Blocks> {
+        Blocks::with_needs(&self.config, &self.needs, previous, &Handle::current(), |needs| {
             let cluster = self.cluster(needs).context("its cluster was not read")?;
             Ok(Arc::new(cluster.reader.clone()))
-        })?;
-        Ok(Explainer::new(blocks, self.port()))
+        })
     }
 
     fn cluster(&self, needs: &ClusterNeeds) -> Option<&ClusterCopy> {

@@ -1,6 +1,7 @@
 //! `dns_policy` holds the cluster's ClusterDNSPolicies against every name that is forwarded.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use portolan_wire::NameBuf;
 
@@ -26,6 +27,8 @@ pub struct PolicyList {
     pub name: String,
     /// Where its names come from.
     pub source: ListSource,
+    /// The time between checks for a new version, if it is written.
+    pub refresh: Option<Duration>,
 }
 
 /// Where a list is read.
@@ -54,16 +57,20 @@ fn list(own: &mut DnsPolicy, line: &mut Line<'_, '_>) {
     let source = match line.peek().and_then(|text| text.split_once("://")) {
         None => ListSource::File(line.path()),
         Some((scheme, rest)) if scheme.eq_ignore_ascii_case("https") && !rest.is_empty() => {
+            if rest.split(['/', '?']).next().is_some_and(|authority| authority.contains('@')) {
+                return line.abandon("a list's address takes no user or password");
+            }
             line.word("an address");
             ListSource::Https(format!("https://{rest}"))
         }
         Some(_) => return line.abandon("a list is a file's path, or an https:// address"),
     };
+    let refresh = line.has_more().then(|| line.duration(Duration::from_secs(1)..));
     if own.lists.iter().any(|known| known.name == name) {
         line.conflict(format!("there is already a list named {name:?}"));
     } else if own.lists.len() == MAX_LISTS {
         line.conflict(format!("`dns_policy` takes at most {MAX_LISTS} lists"));
     } else {
-        own.lists.push(PolicyList { name, source });
+        own.lists.push(PolicyList { name, source, refresh });
     }
 }

@@ -27,10 +27,6 @@ impl Filter {
         self.words[word] & bits == bits
     }
 
-    pub fn bytes(&self) -> usize {
-        size_of_val(&*self.words)
-    }
-
     #[inline]
     fn place(&self, key: &[u8]) -> (usize, u64) {
         let hash = self.hasher.hash_one(key);

@@ -83,7 +83,7 @@ fn nothing_is_allocated_under_a_thousand_policies() {
         format!(
             "---\nkind: ClusterDNSPolicy\nmetadata: {{name: {name}}}\nspec: {{priority: 1, mode: {mode}, \
              subject: {{pods: {{namespaceSelector: {{}}, podSelector: {{matchLabels: {{app: {app}}}}}}}}}, \
-             rules: [{{action: Deny, domainNames: ['{denied}'], lists: [none]}}]}}\n"
+             rules: [{{action: Deny, domainNames: ['{denied}'], lists: [bad]}}]}}\n"
         )
     };
     let mut text =
@@ -93,8 +93,12 @@ fn nothing_is_allocated_under_a_thousand_policies() {
     text += &policy("trial", "Audit", "a7", "*");
     let file = tempfile::Builder::new().suffix(".yaml").tempfile().unwrap();
     std::fs::write(&file, text).unwrap();
-    let denied = [("a.Denied.test", Type::A, Rcode::NXDOMAIN, 0)];
-    ensure_no_allocation("dns_policy", Some(file.path()), &denied);
+    let list = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&list, "||listed.example^").unwrap();
+    let denied =
+        ["a.Denied.test", "a.Listed.example"].map(|name| (name, Type::A, Rcode::NXDOMAIN, 0));
+    let directive = format!("dns_policy {{\nlist bad {}\n}}", list.path().display());
+    ensure_no_allocation(&directive, Some(file.path()), &denied);
 }
 
 fn ensure_no_allocation(
@@ -119,8 +123,8 @@ fn ensure_no_allocation(
     let settings = overrides.settings(config.needs()[0].kubernetes.as_ref().unwrap());
     let objects = runtime.block_on(portolan_cluster::load(&settings)).unwrap();
     let reader = Arc::new(settings.store().filled(objects).reader());
-    let blocks =
-        Blocks::new(&config, &Blocks::default(), runtime.handle(), |_| Ok(reader.clone())).unwrap();
+    let none = Blocks::with_lists(Arc::default());
+    let blocks = Blocks::new(&config, &none, runtime.handle(), |_| Ok(reader.clone())).unwrap();
     let pipeline = Pipelines::new(&blocks, runtime.handle()).make("dns://:53", |_, _| true);
 
     let (server, asker) = (Arc::new(Socket::from(socket())), socket());

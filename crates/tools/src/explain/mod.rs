@@ -131,6 +131,7 @@ impl Explain {
     async fn report(&self) -> Result<Report> {
         let (name, qtype) = self.question()?;
         let mut inspection = Inspection::load(&self.settings).await?;
+        inspection.load_lists().await?;
         let mut was_isolated = false;
         match (&self.pod, &self.namespace) {
             (Some(_), _) => {}
