@@ -12,6 +12,7 @@ mod node_servers;
 mod node_state;
 mod nodes;
 mod options;
+mod policy;
 mod profile;
 mod rates;
 mod results;
@@ -148,6 +149,7 @@ impl Bench {
             Row::Answers => self.answers(),
             Row::Zone => self.zone(),
             Row::Cached => self.cached(),
+            Row::Policy => self.policy(),
             Row::Misses => self.misses(),
             Row::Tcp => self.tcp(),
             Row::Latency => self.latency(),

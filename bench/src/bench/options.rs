@@ -98,7 +98,7 @@ impl Group {
         match self {
             Self::Lookups => &[IdleNode, BusyNode, NewService, NodeMemory],
             Self::Rates => {
-                &[Answers, Zone, Cached, Misses, Tcp, Latency, Pods, Churn, Workers, Record]
+                &[Answers, Zone, Cached, Policy, Misses, Tcp, Latency, Pods, Churn, Workers, Record]
             }
             Self::Costs => &[Idle, Sync, Writes, Memory, Scale],
             Self::Features => &[],
@@ -124,6 +124,8 @@ pub enum Row {
     Zone,
     /// Outside names from the cache
     Cached,
+    /// The same under 1,000 policies and a list of two million names, and that list's load
+    Policy,
     /// Outside names that were never asked before
     Misses,
     /// Cluster answers over pipelined TCP

@@ -59,7 +59,11 @@ impl Bench {
 
     pub fn cached(&self) -> Result<()> {
         let fleet = self.start_all(&[Portolan, CoreDns, Unbound])?;
-        self.each_round(&mut Lane::for_each(CACHED, &fleet, &Mix::popular_outside()), |lanes| {
+        self.race_cached(&mut Lane::for_each(CACHED, &fleet, &Mix::popular_outside()))
+    }
+
+    pub fn race_cached(&self, lanes: &mut [Lane]) -> Result<()> {
+        self.each_round(lanes, |lanes| {
             // A round in which a cache filled, or its entries expired, measured something else.
             let has_misses = |round: &Round| round.forwarded > round.tally.right / 1000;
             let mut rounds = self.quiet_round(lanes)?;

@@ -185,7 +185,7 @@ impl Bench {
         Ok(Plan { who: who.clone(), launch, corefile: None })
     }
 
-    fn launch(&self, who: &Contender, address: SocketAddr, cores: &str) -> Launch {
+    pub fn launch(&self, who: &Contender, address: SocketAddr, cores: &str) -> Launch {
         let name = format!("{:?}", who.kind).to_lowercase();
         let launch = Launch::binary(&name, &who.program).args(&who.flag).at(address);
         launch.under(&["taskset", "--cpu-list", cores])

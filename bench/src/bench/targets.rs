@@ -21,6 +21,11 @@ const RATE: &str = "per CPU-second";
 pub const ANSWERS: Measure = measure("Cluster answers", RATE);
 pub const ZONE: Measure = measure("Answers from a zone of 100,000 names", RATE);
 pub const CACHED: Measure = measure("Cached outside names", RATE);
+pub const WITHOUT_POLICIES: Measure = measure("Cached names, without `dns_policy`", RATE);
+pub const WITH_POLICIES: Measure = measure("Cached names, 1,000 policies and the list", RATE);
+pub const LIST_LOAD: Measure = measure("List of 2,000,000 names: CPU to load", "ms");
+pub const LIST_MEMORY: Measure = measure("List of 2,000,000 names: memory", "MB");
+pub const LIST_PEAK: Measure = measure("List of 2,000,000 names: the server's peak", "MB");
 pub const MISSES: Measure = measure("Cache misses", RATE);
 pub const TCP: Measure = measure("Pipelined TCP", RATE);
 pub const P50: Measure = measure("p50 latency", "µs");
@@ -103,6 +108,7 @@ pub enum Against {
 
 pub const TARGETS: &[(Measure, Against, Bound)] = &[
     (ANSWERS, Peers(&[Echo]), AtLeast(0.85)),
+    (WITH_POLICIES, Itself(WITHOUT_POLICIES), AtLeast(0.85)),
     (MISSES, Peers(&[CoreDns]), AtLeast(4.0)),
     (TCP, Peers(&[CoreDns]), AtLeast(8.0)),
     (P99, Peers(&[CoreDns]), OneIn(3.0)),
