@@ -12,7 +12,7 @@ use portolan_corefile::config::Isolate;
 use portolan_records::{AddressOwner, ClientPod, Isolation, Newcomer, Reader, State, Viewer};
 
 pub(crate) use self::arrivals::{Arrivals, PendingPod};
-use self::arrivals::{Evidence, RENEWABLE, WAIT};
+use self::arrivals::{Evidence, LINGER, RENEWABLE, WAIT};
 use crate::source::{PinnedCluster, SourceId};
 
 /// Even a busy kubelet has by now reported a pod that nothing holds back.
@@ -98,11 +98,13 @@ impl Identifier {
         let PinnedCluster { state, progress, currency, .. } = &pods.0[self.source.0];
         let mut possible = Vec::from_iter(state.holders_of(address));
         let client = state.newcomer(address);
+        let age = self.arrivals.age(address, client, now);
+        // Otherwise a tenant could shed its policies by deleting a pod with no grace period.
+        let departed = state.former_pod(address).filter(|_| age < RENEWABLE).map(|pod| &**pod);
         if !state.may_be_a_pods(address) {
-            possible.extend(client.claimants());
+            possible.extend(client.claimants().chain(departed));
             return Some(possible);
         }
-        let age = self.arrivals.age(address, client, now);
         let has_heard = match *currency {
             _ if *progress != Progress::Synced || self.node.is_some() => false,
             Currency::Current => true,
@@ -114,6 +116,9 @@ impl Identifier {
         }
         let client = if age >= OVERDUE { client.overdue() } else { client };
         possible.extend(client.possible_pods(first_asked(age).unwrap_or(u64::MAX))?);
+        // A slow pod that has taken the address over is not held back for long.
+        let departed = departed.filter(|_| age < LINGER || possible.is_empty());
+        possible.extend(departed);
         Some(possible)
     }
 

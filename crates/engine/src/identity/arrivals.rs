@@ -26,7 +26,7 @@ const MEMORY: Duration = Duration::from_secs(300);
 pub(super) const RENEWABLE: Duration = Duration::from_secs(600);
 
 /// A deleted pod may go on asking for this long.
-const LINGER: Duration = Duration::from_secs(60);
+pub(super) const LINGER: Duration = Duration::from_secs(60);
 
 /// After this long a silence, the next query may be another pod's.
 const HANDOVER: Duration = Duration::from_secs(5);

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use portolan_cluster::{Currency, Origin, Overrides, Progress};
 use portolan_engine::{Batch, Blocks, Ending, Observer, Outcome, Pipeline, Source, Worker};
-use portolan_records::Reader;
+use portolan_records::{Change, Key, Kind, Reader, Store};
 use portolan_wire::{Answer, NameBuf, Query, Rcode, Section, Type};
 use tokio::runtime::{Builder, Runtime};
 
@@ -68,6 +68,7 @@ impl Observer for Decisions {
 struct Rig {
     pipeline: Arc<Pipeline<Decisions>>,
     runtime: Runtime,
+    store: Store,
     decision: Arc<Mutex<String>>,
     asked: Arc<Mutex<Vec<String>>>,
     start: Instant,
@@ -89,13 +90,13 @@ impl Rig {
         let settings = Overrides { origin, ..Overrides::default() }.settings(&needs);
         let runtime = Builder::new_current_thread().enable_all().build().unwrap();
         let objects = runtime.block_on(portolan_cluster::load(&settings)).unwrap();
-        let source =
-            Arc::new(Cluster(settings.store().filled(objects).reader(), progress, currency));
+        let store = settings.store().filled(objects);
+        let source = Arc::new(Cluster(store.reader(), progress, currency));
         let blocks =
             Blocks::new(&config, &Blocks::default(), runtime.handle(), |_| Ok(source.clone()));
         let decision = Arc::<Mutex<String>>::default();
         let pipeline = Pipeline::new(&blocks.unwrap(), |_, _| true, |_| decision.clone());
-        Self { pipeline, runtime, decision, asked, start: Instant::now() }
+        Self { pipeline, runtime, store, decision, asked, start: Instant::now() }
     }
 
     /// `None` if the query must wait, and `finish` is false.
@@ -331,6 +332,17 @@ fn an_unreported_client_is_denied_what_any_pod_that_it_could_be_is() {
     assert!(
         rig.reply("secret.test A", "10.50.1.77", rig.start, false).unwrap().contains(" 0 IN SOA")
     );
+}
+
+#[test]
+fn a_pod_that_outlives_its_object_keeps_its_policies() {
+    let mut rig = Rig::new("");
+    for name in ["cards", "starting"] {
+        rig.store
+            .apply(Change::Delete(Kind::Pod, Key { namespace: "pay".into(), name: name.into() }));
+    }
+    rig.store.publish();
+    rig.after_waits(&[PAY]).expect(PAY, "secret.test A => NXDOMAIN [denied payments rule 2]");
 }
 
 #[test]
