@@ -35,6 +35,13 @@ isolate:
   except: []
   # Networks whose clients see everything unless they are pods, such as the nodes'.
   trust: []
+# Say which outside names each pod may resolve. It installs the definition of ClusterDNSPolicy. See docs/guide/policy.md.
+policy:
+  enabled: false
+  # The lists that rules can name. Each is an https:// address, or a file from extraVolumes.
+  lists: {}
+  # Search domains that some nodes have, and the DNS pods' own nodes may lack.
+  searchDomains: []
 # Answer a pod's first query with the name that its search would end at. See docs/reference/directives.md#autopath.
 # Firewalls that read DNS replies then see another name than the one that they allow.
 autopath: false

@@ -51,6 +51,9 @@
 {{- if not (kindIs "invalid" .Values.ttl) }}{{ $_ := set $values "ttl" .Values.ttl }}{{ end }}
 {{- if .Values.corefile }}{{ $_ := set $values "lameduckSeconds" .Values.lameduckSeconds }}{{ end }}
 {{- if .Values.isolate.enabled }}{{ $_ := set $values "isolate" (omit .Values.isolate "enabled") }}{{ end }}
+{{- with .Values.policy }}
+{{- if .enabled }}{{ $_ := set $values "policy" (omit . "enabled") }}{{ else if .lists }}{{ fail "policy.lists needs policy.enabled" }}{{ end }}
+{{- end }}
 {{- if .Values.gateway.zones }}{{ $_ := set $values "gateway" .Values.gateway }}{{ end }}
 {{- with .Values.rateLimit }}
 {{- if .qps }}{{ $_ := set $values "rateLimit" . }}{{ else if or .burst .except }}{{ fail "rateLimit needs qps" }}{{ end }}

@@ -2,10 +2,11 @@
 {{- /* Corefile text of the user's own may import `pods verified` from a file that the chart cannot see. */}}
 {{- $hasText := or .Values.corefile .Values.extraDirectives .Values.extraBlocks }}
 {{- $logsPods := and .Values.queryLog (eq .Values.logFormat "json") }}
-{{- $pods := or $hasText (has .Values.pods (list "" "verified")) .Values.isolate.enabled .Values.autopath $logsPods }}
+{{- $policies := or .Values.policy.enabled (contains "dns_policy" (print .Values.corefile .Values.extraDirectives .Values.extraBlocks)) }}
+{{- $pods := or $policies $hasText (has .Values.pods (list "" "verified")) .Values.isolate.enabled .Values.autopath $logsPods }}
 {{- $pods = or $pods (and .Values.record.megabytes .Values.record.pods) }}
 {{- /* If this upgrade fails, the ReplicaSets that run now must still be able to start pods. */}}
-{{- if not $pods }}
+{{- if not $policies }}
 {{- range (lookup "apps/v1" "ReplicaSet" .Release.Namespace "").items }}
 {{- $files := pick (dig "spec" "template" "metadata" "annotations" dict .) "portolan/corefile" "portolan/values" | toJson }}
 {{- $isOurs := eq (dig "metadata" "labels" "app.kubernetes.io/instance" "" .) $.Release.Name }}
@@ -14,6 +15,10 @@
 {{- end }}
 {{- if and $isOurs .spec.replicas (contains "PORTOLAN_RECORD_PODS" (toJson .spec.template.spec.containers)) }}
 {{- $pods = true }}
+{{- end }}
+{{- if and $isOurs .spec.replicas (regexMatch "dns_policy|policy:" $files) }}
+{{- $pods = true }}
+{{- $policies = true }}
 {{- end }}
 {{- end }}
 {{- end -}}
@@ -60,6 +65,11 @@ rules:
   {{- if has "Node" $kinds }}
   - apiGroups: [""]
     resources: [nodes]
+    verbs: [list, watch]
+  {{- end }}
+  {{- if $policies }}
+  - apiGroups: [portolan.internal]
+    resources: [clusterdnspolicies]
     verbs: [list, watch]
   {{- end }}
   {{- if .Values.multicluster }}

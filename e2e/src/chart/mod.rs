@@ -105,6 +105,22 @@ fn run(tests: &mut Tests) -> Result<()> {
         );
         Ok(())
     });
+    tests.test("policy brings its directive, its definition and its permissions", || {
+        let rendered = render(
+            "pods=insecure,policy.enabled=true,policy.lists.ads=https://lists.example/a#b,\
+             policy.searchDomains={corp.example}",
+        )?;
+        for part in ["services, pods]", "resources: [clusterdnspolicies]", "resource-policy: keep"]
+        {
+            ensure!(rendered.contains(part), "it lacks {part}");
+        }
+        let words =
+            Vec::from_iter(merged(&rendered)?.split_whitespace()).join(" ").replace('"', "");
+        let expected = "dns_policy { list ads https://lists.example/a#b search corp.example }";
+        ensure!(words.contains(expected), "{words}");
+        ensure!(!render("")?.contains("clusterdnspolicies"));
+        Ok(())
+    });
     tests.test("gateway and multicluster get just the permissions that they need", || {
         let granted = |values: &str| -> Result<Vec<String>> {
             let rendered = render(values)?;

@@ -2,7 +2,7 @@
 
 use super::draft::Draft;
 use super::lines::{texts, zones_in};
-use super::values::{LogFormat, RateLimit, Values, list_line};
+use super::values::{LogFormat, Policy, RateLimit, Values, list_line};
 use crate::syntax::Node;
 
 /// Each value that is on, with its directive.
@@ -14,6 +14,12 @@ fn directives(values: &Values) -> Vec<(&'static str, String)> {
 
 pub(super) fn add(draft: &mut Draft<'_, '_>, values: &Values) {
     let (directives, is_json) = (directives(values), values.log_format == LogFormat::Json);
+    // It holds for every block.
+    if let Some(policy) = &values.policy {
+        for at in draft.root_blocks("policy") {
+            draft.add(at, "policy", &dns_policy(policy));
+        }
+    }
     for at in draft.serving() {
         for (value, text) in &directives {
             draft.add(at, value, text);
@@ -39,6 +45,12 @@ pub(super) fn add(draft: &mut Draft<'_, '_>, values: &Values) {
 fn rate_limit(RateLimit { qps, burst, except }: &RateLimit) -> String {
     let burst = if *burst == 0 { String::new() } else { format!(" {burst}") };
     format!("ratelimit {qps}{burst} {{\n{}}}", list_line("except", except))
+}
+
+fn dns_policy(Policy { lists, search_domains }: &Policy) -> String {
+    let lists =
+        String::from_iter(lists.iter().map(|(name, source)| format!("list {name} \"{source}\"\n")));
+    format!("dns_policy {{\n{lists}{}}}", list_line("search", search_domains))
 }
 
 fn is_json_log(line: &Node) -> bool {

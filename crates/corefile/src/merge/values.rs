@@ -19,6 +19,7 @@ pub(super) struct Values {
     pub pods: Option<String>,
     pub ttl: Option<u32>,
     pub isolate: Option<Isolate>,
+    pub policy: Option<Policy>,
     pub autopath: bool,
     pub multicluster: bool,
     pub gateway: Option<Gateway>,
@@ -68,6 +69,13 @@ pub(super) struct Owner {
     pub namespaces: Vec<String>,
     #[serde(default)]
     pub namespace_labels: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub(super) struct Policy {
+    pub lists: BTreeMap<String, String>,
+    pub search_domains: Vec<String>,
 }
 
 #[derive(Default, Deserialize)]
