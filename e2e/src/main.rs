@@ -15,6 +15,7 @@ mod keys;
 mod lists;
 mod node;
 mod packets;
+mod policy;
 mod prometheus;
 mod recipes;
 mod records;
@@ -46,6 +47,7 @@ const SUITES: &[Suite] = &[
     resolvers::SUITE,
     api::SUITE,
     hostnames::SUITE,
+    policy::SUITE,
     inspect::SUITE,
     verify::SUITE,
     packets::SUITE,

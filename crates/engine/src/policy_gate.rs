@@ -199,7 +199,7 @@ impl PolicyGate {
         let counts = [(Mode::Enforce, "enforce"), (Mode::Audit, "audit")].map(|(mode, label)| {
             let count = state.policies().iter().filter(|policy| policy.mode == mode).count();
             let help = "ClusterDNSPolicies in force.";
-            (Series::new("portolan_policies", help, &[("mode", label)]), count as f64)
+            (Series::new("portolan_policy_objects", help, &[("mode", label)]), count as f64)
         });
         let unknown = self.unknown_lists(state.policies()).into_iter().map(|(policy, list)| {
             let help = "1 for each list that a policy names and the Corefile lacks.";

@@ -28,7 +28,7 @@ pub(crate) struct SubjectIndex {
 impl SubjectIndex {
     pub fn new(subjects: Vec<Subject>) -> Self {
         let mut uses = HashMap::<_, usize>::default();
-        for term in subjects.iter().flat_map(|subject| terms(subject)) {
+        for term in subjects.iter().flat_map(terms) {
             *uses.entry(term).or_default() += 1;
         }
         let mut index = Self::default();

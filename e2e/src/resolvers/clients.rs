@@ -49,33 +49,47 @@ impl Clients {
 
     /// Looks up every kind of name through every library, all at once.
     pub fn look_up(&self, rig: &Rig, round: usize) -> Result<Vec<Cell>> {
+        let pairs = || KINDS.iter().flat_map(|kind| LIBRARIES.map(|library| (kind, library)));
+        let lookups = Vec::from_iter(pairs().map(|(kind, library)| (library, kind.name(library))));
+        let results = self.run(&rig.pod.resolv_conf(rig.server.address.ip()), &lookups)?;
+        let cells = pairs().zip(results).map(|((kind, library), (printed, timed_out))| {
+            let right = kind.addresses(rig.generation);
+            Cell::new(round, kind.title, library, printed, &right, timed_out)
+        });
+        Ok(cells.collect())
+    }
+
+    /// Has each library look its name up. Gives what it printed, and whether it met a timeout.
+    pub fn run(
+        &self,
+        resolv_conf: &str,
+        lookups: &[(&str, String)],
+    ) -> Result<Vec<(String, bool)>> {
         let dir = sandbox::scratch("lookups")?;
-        sandbox::write(dir.join("resolv.conf"), rig.pod.resolv_conf(rig.server.address.ip()))?;
+        sandbox::write(dir.join("resolv.conf"), resolv_conf)?;
         let mut command = Command::new("timeout");
         command.args([DEADLINE, "unshare", "--mount"]);
         command.arg(source("clients/look-up")).arg("resolv.conf").stdout(Stdio::piped());
         command.current_dir(&dir).env_remove("LOCALDOMAIN").env_remove("RES_OPTIONS");
-        let pairs = || KINDS.iter().flat_map(|kind| LIBRARIES.map(|library| (kind, library)));
-        for (number, (kind, library)) in pairs().enumerate() {
-            command.arg(self.0.join(library)).arg(kind.name(library)).arg(number.to_string());
+        for (number, (library, name)) in lookups.iter().enumerate() {
+            command.arg(self.0.join(library)).arg(name).arg(number.to_string());
         }
-        let (mut lookups, began) = one_at_a_time(|| {
+        let (mut running, began) = one_at_a_time(|| {
             let began = SystemTime::now();
-            let mut lookups = command.spawn()?;
-            let mut said = lookups.stdout.take().context("it has no output")?;
+            let mut running = command.spawn()?;
+            let mut said = running.stdout.take().context("it has no output")?;
             said.read_exact(&mut [0]).context("the lookups did not start")?;
-            anyhow::Ok((lookups, began))
+            anyhow::Ok((running, began))
         })?;
-        lookups.wait()?;
-        let cells = pairs().enumerate().map(|(number, (kind, library))| {
+        running.wait()?;
+        let results = (0..lookups.len()).map(|number| {
             let path = dir.join(number.to_string());
             let printed = fs::read_to_string(&path)?;
             let timed_out =
                 printed.is_empty() || path.metadata()?.modified()? >= began + SHORTEST_TIMEOUT;
-            let right = kind.addresses(rig.generation);
-            Ok(Cell::new(round, kind.title, library, printed, &right, timed_out))
+            Ok((printed, timed_out))
         });
-        cells.collect()
+        results.collect()
     }
 }
 

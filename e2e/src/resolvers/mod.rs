@@ -10,6 +10,7 @@ mod faults;
 mod grades;
 mod load;
 mod names;
+mod policy;
 mod rig;
 mod scenarios;
 mod setup;
@@ -71,6 +72,7 @@ fn run(tests: &mut Tests) -> Result<()> {
         });
     }
     autopath::run(tests, &plane, &clients);
+    policy::run(tests, &clients);
     load::run(tests);
     Ok(())
 }

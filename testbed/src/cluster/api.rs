@@ -130,6 +130,7 @@ fn collection_path(object: &Value) -> String {
     let namespace = object["metadata"]["namespace"].as_str();
     let scope = namespace.map(|name| format!("/namespaces/{name}")).unwrap_or_default();
     let kind = object["kind"].as_str().unwrap_or_default().to_lowercase();
+    let kind = kind.replace("policy", "policie");
     let ending = if kind.ends_with("ss") {
         "es"
     } else if kind.ends_with('s') {
