@@ -41,7 +41,7 @@ use syntax::{Importer, Node};
 /// A Corefile that was read without a problem.
 #[derive(Clone, Debug)]
 pub struct Loaded {
-    /// This is what the Corefile says, with the defaults filled in.
+    /// What the Corefile says, with the defaults filled in.
     pub config: Config,
     /// Each is one line about something that was accepted, but may not do what its author expects.
     pub notices: Vec<String>,

@@ -22,7 +22,8 @@ struct Written<'a> {
 }
 
 impl<'a> Written<'a> {
-    /// Pairs the settings of a directive with its lines. Where the last line wins, so it does here.
+    /// Pairs the settings of a directive with its lines. Lines that a later one overrides are
+    /// skipped.
     fn each<T>(
         self,
         directive: &'static str,

@@ -46,7 +46,7 @@ pub struct Block {
 }
 
 impl Block {
-    /// The levels that its directives have at this moment.
+    /// The current values of its directives' gauges.
     pub fn gauges(&self) -> impl Iterator<Item = Gauge> {
         self.steps.iter().flat_map(|step| step.gauges()).chain(zone_gauges::of(&self.zones))
     }
@@ -122,8 +122,8 @@ impl Blocks {
     }
 
     /// Takes over the caches and `forward` directives of `previous` whose settings are unchanged.
-    /// `open` gives the cluster that meets some needs. Background work runs on `runtime`, and
-    /// ends when its block is dropped.
+    /// `open` finds or starts the cluster for each set of needs. Background work runs on `runtime`,
+    /// and ends when its block is dropped.
     pub fn new(
         config: &Config,
         previous: &Self,
@@ -212,7 +212,7 @@ impl Blocks {
         }
     }
 
-    /// Has these blocks' caches kept fresh, in place of those of the configuration before.
+    /// Makes the refresher follow these blocks' caches, in place of the previous configuration's.
     /// Call it once the blocks are listening.
     pub fn keep_fresh(&self, runtime: &Handle) {
         let resolvers = self.iter().filter_map(|block| block.resolver.as_ref());

@@ -41,7 +41,7 @@ fn builder(directive: Directive) -> Option<fn(&Parts<'_>) -> Built> {
         Ratelimit => return None,
         // These choose the block, and give labels to its other directives.
         Metadata | View => return None,
-        // These are an observer's.
+        // Observers handle these.
         Dnstap | Errors | Log | Prometheus => return None,
         // These shape the listeners and the process.
         Bind | Debug | Health | Import | Multisocket | Pprof | Ready | Reload | Timeouts | Tls

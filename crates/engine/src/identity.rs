@@ -15,7 +15,8 @@ pub(crate) use self::arrivals::{Arrivals, PendingPod};
 use self::arrivals::{Evidence, LINGER, RENEWABLE, WAIT};
 use crate::source::{PinnedCluster, SourceId};
 
-/// Even a busy kubelet has by now reported a pod that nothing holds back.
+/// After this long, even a busy kubelet has reported a pod that has no hook or image pull to wait
+/// for.
 const OVERDUE: Duration = Duration::from_secs(30);
 
 /// The longest that a dead connection to the API server goes unnoticed.
@@ -122,7 +123,8 @@ impl Identifier {
         Some(possible)
     }
 
-    /// What `read` gives for the pod at `address`, or alike for every pod that may be there.
+    /// What `read` gives for the pod at `address`. If several pods may be there, all must give the
+    /// same.
     pub fn read_pod<'a>(
         &self,
         pods: Pods<'a>,
@@ -186,7 +188,7 @@ impl Isolator {
         address: IpAddr,
         now: Instant,
     ) -> Option<Viewer<'a>> {
-        // The state is asked directly, so that a snapshot's word is enough to withhold trust.
+        // The state is read directly, so that even a snapshot can deny trust.
         if is_trusted(&self.trusted, &pods.0[self.identifier.source.0].state, address) {
             return None;
         }

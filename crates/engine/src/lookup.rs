@@ -43,7 +43,7 @@ pub trait Step: Send + Sync {
         None
     }
 
-    /// Whether a rule of its policy allows the question, which is more than that none refuses it.
+    /// Whether a rule explicitly allows the question, as opposed to no rule refusing it.
     fn allows(&self, _: Question<'_>, _: &Client) -> bool {
         false
     }
@@ -56,13 +56,13 @@ pub trait Step: Send + Sync {
     /// Begins the work that sends packets to other servers. A command that only explains never does.
     fn start(&self, _runtime: &tokio::runtime::Handle) {}
 
-    /// Its levels at this moment.
+    /// The gauges' current values.
     fn gauges(&self) -> Vec<Gauge> {
         Vec::new()
     }
 }
 
-/// Takes the zone of a rule, and the policy that has the rule.
+/// A test of a rule's zone, given with the policy that has the rule.
 pub type ZoneTest<'a> = &'a dyn Fn(Name<'_>, &dyn Step) -> bool;
 
 /// How a policy turns a question away.
@@ -99,11 +99,11 @@ impl From<Doubt> for Interrupt {
 pub enum Pause {
     Fetch(Box<PendingFetch>),
     Identify(Box<PendingPod>),
-    /// For its pod, before it has a block, and so before it was admitted to one.
+    /// Waits for the client's pod before a block is chosen, and so before `ratelimit`.
     Route(Box<PendingPod>),
-    /// For the central replicas.
+    /// Waits for the central replicas.
     Relay(Box<Doubt>),
-    /// For a zone, whose transfer is its reply. Its outcome has been reported.
+    /// The reply is a zone transfer. The query's outcome has already been reported.
     Transfer(Box<PendingTransfer>),
 }
 
@@ -146,7 +146,7 @@ impl Next<'_> {
     }
 }
 
-/// Takes a question from the choice of block on.
+/// Chooses a question's block, and runs that block's steps.
 pub trait Dispatch {
     fn dispatch(
         &self,
@@ -242,7 +242,7 @@ pub struct Notes {
     pub lookahead: Lookahead,
     /// Set while an alias's target, which an upstream has refused, is asked again.
     pub is_retry: bool,
-    /// A chain of aliases has reached its limit.
+    /// A chain of aliases has reached the limit on depth or on lookups.
     pub is_exhausted: bool,
     /// The last lookup found nothing that could answer it.
     pub unserved: bool,
@@ -383,7 +383,7 @@ impl<'a> Lookup<'a> {
         self.notes.unserved = false;
     }
 
-    /// Takes the answer as this directive's.
+    /// Records this directive as the source of the answer.
     #[inline]
     pub fn answered_by(&mut self, directive: Directive) {
         self.notes.reason = Reason::Directive(directive);

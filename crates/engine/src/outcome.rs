@@ -12,13 +12,12 @@ use crate::{Client, Forwarded, Occurrence, Pods};
 
 /// Each message that reaches a pipeline ends in exactly one of these.
 pub struct Outcome<'a> {
-    /// Who sent it.
     pub client: &'a Client,
     /// The message's length in bytes.
     pub size: usize,
     /// When its batch was read.
     pub received: Instant,
-    /// How long it took, if it waited for an upstream. Any other is done when its batch is.
+    /// How long it took, if it waited for an upstream. Other messages end with their batch.
     pub waited: Option<Duration>,
     /// What the directives noted on its way.
     pub events: &'a [Occurrence],
@@ -26,7 +25,6 @@ pub struct Outcome<'a> {
     pub forwarded: &'a [Forwarded],
     /// The pods that the server knows.
     pub pods: Pods<'a>,
-    /// What became of it.
     pub ending: Ending<'a>,
 }
 
@@ -43,7 +41,6 @@ pub enum Ending<'a> {
     Answered(Answered<'a>),
     /// It was a query, and got none.
     Dropped {
-        /// What was asked.
         query: &'a Query<'a>,
         /// The directive that dropped it.
         by: Directive,
@@ -54,7 +51,6 @@ pub enum Ending<'a> {
 
 /// A query and its reply.
 pub struct Answered<'a> {
-    /// What was asked.
     pub query: &'a Query<'a>,
     /// The name that `autopath` found for it, if that is another.
     pub found: Option<Name<'a>>,
@@ -81,7 +77,6 @@ pub struct Answered<'a> {
 /// A rule of a ClusterDNSPolicy that denies a name. It is displayed as `payments rule 3`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct PolicyDecision<'a> {
-    /// The policy's name.
     pub policy: &'a str,
     /// The rule's place in it, from 1.
     pub rule: u16,
@@ -146,7 +141,6 @@ pub enum Reason {
 }
 
 impl Reason {
-    /// The directive that gave the reply, if one did.
     #[inline]
     pub fn directive(self) -> Option<Directive> {
         match self {

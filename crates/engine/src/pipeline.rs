@@ -1,4 +1,4 @@
-//! What one listener serves, and the way of its messages from bytes to an outcome.
+//! The blocks that one listener serves, and the handling of each message from bytes to an outcome.
 
 mod batch;
 mod handle;

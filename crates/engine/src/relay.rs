@@ -34,15 +34,14 @@ pub enum NodeMode {
 /// A node's way to the central replicas.
 #[derive(Clone)]
 pub struct Relay {
-    /// The connection.
     pub central: Arc<Central>,
     /// What is relayed.
     pub mode: NodeMode,
 }
 
 impl Relay {
-    /// The doubt that holds for every query. Any answer may depend on the cluster, through an
-    /// alias, a view or a search path, so none is kept back.
+    /// The reason to relay every query, if there is one. Any answer may depend on the cluster,
+    /// through an alias, a view or a search path, so no query is exempt.
     #[inline]
     pub(crate) fn doubt(&self, currency: Currency, now: Instant) -> Option<Doubt> {
         match currency {

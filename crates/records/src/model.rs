@@ -47,14 +47,13 @@ pub enum Object {
     Claimant(Box<Claimant>),
     /// A ServiceImport is a Service of the whole cluster set.
     Import(Service),
-    /// This lists endpoints of a ServiceImport. The text is their cluster's ID, or empty.
+    /// Lists endpoints of a ServiceImport. The text is their cluster's ID, or empty.
     ImportSlice(Slice, String),
     /// A ClusterDNSPolicy says which outside names some pods may resolve.
     Policy(Arc<Policy>),
 }
 
 impl Object {
-    /// Returns the object's kind.
     pub fn kind(&self) -> Kind {
         match self {
             Self::Namespace(_) => Kind::Namespace,
@@ -68,7 +67,6 @@ impl Object {
         }
     }
 
-    /// Returns the object's own key.
     pub fn key(&self) -> Key {
         match self {
             Self::Namespace(own) => Key { namespace: String::new(), name: own.name.clone() },
@@ -84,19 +82,16 @@ impl Object {
 /// Identifies an object within its kind. A Namespace's key has an empty `namespace`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Key {
-    /// This is the object's `metadata.namespace`.
     pub namespace: String,
-    /// This is the object's `metadata.name`.
     pub name: String,
 }
 
-/// These are an object's labels, each a key and its value.
+/// An object's labels, each a key and its value.
 pub type ObjectLabels = Vec<(String, String)>;
 
-/// This is the part of a Namespace that DNS depends on.
+/// The part of a Namespace that DNS depends on.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Namespace {
-    /// This is the object's `metadata.name`.
     pub name: String,
     /// The store keeps these only under [`Keep::clients`], or if they choose a zone's owners.
     pub labels: ObjectLabels,
@@ -109,24 +104,24 @@ impl From<&str> for Namespace {
     }
 }
 
-/// This is the part of a Service that DNS depends on.
+/// The part of a Service that DNS depends on.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Service {
     /// The key gives the Service its name in DNS.
     pub key: Key,
     /// The kind says what that name stands for.
     pub kind: ServiceKind,
-    /// These are the Service's own ports, not its pods'.
+    /// The Service's own ports, not its pods'.
     pub ports: Vec<Port>,
     /// The `tolerate-unready-endpoints` annotation is `"true"`.
     pub tolerate_unready: bool,
-    /// These are its external IPs, and its load balancer's addresses and host names.
+    /// Its external IPs, and its load balancer's addresses and host names.
     pub external: Vec<Address>,
-    /// This is what `k8s_gateway` needs of it. Most Services have nothing to give.
+    /// What `k8s_gateway` needs of it. Most Services have nothing to give.
     pub claimant: Option<Box<Claimant>>,
 }
 
-/// This says what a Service's name stands for.
+/// What a Service's name stands for.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ServiceKind {
     /// The name has these addresses. There are none until the API server assigns one.
@@ -137,7 +132,7 @@ pub enum ServiceKind {
     ExternalName(String),
 }
 
-/// This is the part of an EndpointSlice that DNS depends on. One that names no Service is never
+/// The part of an EndpointSlice that DNS depends on. One that names no Service is never
 /// put.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Slice {
@@ -147,20 +142,19 @@ pub struct Slice {
     pub service: String,
     /// Every endpoint of the slice listens on these ports.
     pub ports: Vec<Port>,
-    /// These are all of its endpoints, ready or not.
+    /// All of its endpoints, ready or not.
     pub endpoints: Vec<Endpoint>,
 }
 
-/// This is one address of an endpoint. An endpoint with several addresses becomes several of these.
+/// One address of an endpoint. An endpoint with several addresses becomes several of these.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Endpoint {
-    /// The endpoint is reached at this address.
     pub address: Address,
     /// A hostname gives the endpoint its label below the Service.
     pub hostname: Option<String>,
-    /// This is the name of the pod behind the endpoint.
+    /// The name of the pod behind the endpoint.
     pub pod: Option<String>,
-    /// This is the endpoint's topology zone. The store keeps it only under [`Keep::zones`].
+    /// The endpoint's topology zone. The store keeps it only under [`Keep::zones`].
     pub zone: Option<String>,
     /// `conditions.ready` is true or absent.
     pub ready: bool,
@@ -169,36 +163,32 @@ pub struct Endpoint {
 /// An endpoint or a load balancer is reached by an IP address or by a name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Address {
-    /// It has an IPv4 or IPv6 address.
     Ip(IpAddr),
     /// It has a domain name, which may not be valid.
     Fqdn(String),
 }
 
-/// This is a port with a number. One without is left out.
+/// A port with a number. One without is left out.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Port {
     /// The name is empty for an unnamed port.
     pub name: String,
-    /// The port speaks this protocol.
     pub protocol: Protocol,
     /// SRV records give this number.
     pub number: u16,
 }
 
-/// These are the protocols that Kubernetes allows for a port.
+/// The protocols that Kubernetes allows for a port.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Protocol {
     /// The port speaks TCP, which is the default.
     Tcp,
-    /// The port speaks UDP.
     Udp,
-    /// The port speaks SCTP.
     Sctp,
 }
 
 impl Protocol {
-    /// This lists every protocol, in the order of their discriminants.
+    /// Lists every protocol, in the order of their discriminants.
     pub const ALL: [Self; 3] = [Self::Tcp, Self::Udp, Self::Sctp];
 
     /// Returns the protocol as an SRV name has it, without the underscore.
@@ -211,12 +201,12 @@ impl Protocol {
     }
 }
 
-/// This is a pod that has not ended. One that has is deleted.
+/// A pod that has not ended. One that has is deleted.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pod {
     /// The key's namespace is the one that the pod's names are in.
     pub key: Key,
-    /// These are the addresses in the pod's status.
+    /// The addresses in the pod's status.
     pub addresses: Vec<IpAddr>,
     /// The addresses are the node's. The store keeps this only under [`Keep::clients`].
     pub host_network: bool,
@@ -249,14 +239,14 @@ impl Pod {
     }
 }
 
-/// This says which optional fields of each object the store keeps.
+/// Which optional fields of each object the store keeps.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Keep {
     /// An endpoint with no hostname takes its pod's name (`endpoint_pod_names`).
     pub pod_names: bool,
     /// An address can be traced to its pod, and a namespace to its labels.
     pub clients: bool,
-    /// Such a pod has its labels too.
+    /// Traced pods keep their labels too.
     pub pod_labels: bool,
     /// Pods with no address are kept too. Every pod must then be put, or one that is left out
     /// would be taken for one of them.
@@ -266,7 +256,7 @@ pub struct Keep {
 }
 
 impl Keep {
-    /// This keeps every field.
+    /// Keeps every field.
     pub const ALL: Self =
         Self { pod_names: true, clients: true, pod_labels: true, starting_pods: true, zones: true };
 }

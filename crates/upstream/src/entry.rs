@@ -42,12 +42,12 @@ fn second(time: Millis) -> u32 {
     (time / SECOND) as u32
 }
 
-/// Stands for the upstreams that a name is forwarded to.
+/// Identifies the upstreams that a name is forwarded to.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Origin {
-    /// It changes when the name goes to other upstreams, which ends what the old ones said.
+    /// Changes when the name goes to other upstreams, which invalidates the old ones' answers.
     pub upstreams: u64,
-    /// It changes when one of them comes back, which ends a cached failure.
+    /// Changes when one of them recovers, which invalidates a cached failure.
     pub recoveries: u32,
 }
 
@@ -62,7 +62,7 @@ impl Origin {
     }
 }
 
-/// How an entry is shown at some moment.
+/// How an entry is served at some moment.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Serving {
     pub ttl: u32,
@@ -85,7 +85,7 @@ pub(crate) struct Entry {
     pub ttl: u32,
     /// The [`Origin::upstreams`] that it came from.
     pub upstreams: u64,
-    /// Set if it is no answer, but a cached failure.
+    /// Set if the entry is a cached failure.
     pub fault: Option<FaultKind>,
     pub stored: Millis,
     pub demand: Demand,

@@ -1,4 +1,4 @@
-//! Holds the rules of policy steps, such as `acl`, against every name that an answer leads to.
+//! Applies the rules of policy steps, such as `acl`, to every name that an answer leads to.
 //!
 //! A step's rules see each question that reaches it, and so each target that [`Lookup::follow`]
 //! looks up. An upstream, the cache or a zone gives a whole chain at once, which is checked here.
@@ -73,7 +73,8 @@ impl Lookup<'_> {
     ) -> Result<Option<(NameBuf, Refusal)>, Interrupt> {
         let records = self.answer.records_since(mark).take(own);
         let records = records.filter(|it| it.section == Section::Answer && it.rtype != Type::DNAME);
-        // A denial at the chain's end tells of its last target too, unless a lookup of ours gave it.
+        // A denial at the end of the chain reveals its last target too, unless our own lookup gave
+        // it.
         let ends_here = own == usize::MAX && !matches!(question.qtype, Type::CNAME | Type::ANY);
         let last = records.clone().filter(|it| ends_here && it.rtype == Type::CNAME).last();
         let names = records.map(|it| it.owner).chain(last.and_then(|alias| alias.target()));
@@ -88,8 +89,8 @@ impl Lookup<'_> {
                     if zone.is_root() && !std::ptr::addr_eq(owner, policy) {
                         return true;
                     }
-                    // A name that a rule allows takes its aliases with it. Otherwise no allow-list
-                    // would work for a name behind a CDN.
+                    // The aliases of an allowed name are allowed too. Otherwise no allow-list would
+                    // work for a name behind a CDN.
                     let earlier = [question.name].into_iter().chain(names.clone().take(place));
                     earlier.filter(|it| it.is_within(zone)).any(|name| {
                         let earlier = Question { name, qtype, ..question };

@@ -91,7 +91,7 @@ impl<O: Observer> Batch<'_, O> {
             room(request, taken)
                 .saturating_sub(request.signature.map_or(0, |it| it.reply_overhead())),
         );
-        // An upstream's answer brings its own.
+        // An upstream's answer has its own RA flag.
         answer.recursion_available = can_forward;
         events.clear();
         options.clear();
@@ -244,7 +244,7 @@ fn room(request: &Request<'_>, route: Option<&Route>) -> usize {
     request.query.udp_size().min(cap).into()
 }
 
-/// Why no block should see this query.
+/// The reason to refuse this query before any block sees it, if there is one.
 #[inline]
 fn objection(query: &Query<'_>, route: Option<&Route>) -> Option<(Rcode, &'static str)> {
     if query.edns.is_some_and(|edns| edns.version > 0) {
@@ -259,7 +259,7 @@ fn objection(query: &Query<'_>, route: Option<&Route>) -> Option<(Rcode, &'stati
     (transfer && !has(Directive::Transfer)).then_some((Rcode::REFUSED, text))
 }
 
-/// A NOTIFY is no question, so no step sees it.
+/// A NOTIFY is not a question, so no step sees it.
 #[cold]
 fn take_notify(route: &Route, lookup: &mut Lookup<'_>) {
     let question = lookup.query.question;

@@ -3,7 +3,7 @@
 use portolan_corefile::BlockNeeds;
 use portolan_corefile::config::{Block, Directive, EdnsData, RewriteRule};
 
-/// It errs towards no. The compiler asks for a line here for each new directive.
+/// When unsure, the answer is no. The compiler asks for a line here for each new directive.
 pub(crate) fn treats_clients_alike(block: &Block, needs: &BlockNeeds) -> bool {
     use Directive::*;
     let mut enabled = Directive::ALL.into_iter().filter(|&directive| block.enables(directive));

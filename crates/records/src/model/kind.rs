@@ -1,31 +1,23 @@
 //! The kinds of object, and how they differ.
 
-/// These are the kinds of object that records are made from.
+/// The kinds of object that records are made from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Kind {
-    /// The object is a Namespace.
     Namespace,
-    /// The object is a Service.
     Service,
     /// The object is an EndpointSlice.
     Slice,
-    /// The object is a Pod.
     Pod,
-    /// The object is an Ingress.
     Ingress,
     /// The object is a Gateway of the Gateway API.
     Gateway,
     /// The object is a ListenerSet, which adds listeners to a Gateway.
     ListenerSet,
-    /// The object is an HTTPRoute.
     HttpRoute,
-    /// The object is a GRPCRoute.
     GrpcRoute,
-    /// The object is a TLSRoute.
     TlsRoute,
     /// The object is a DNSEndpoint of external-dns.
     DnsEndpoint,
-    /// The object is a Node.
     Node,
     /// The object is a ServiceImport.
     Import,
@@ -71,7 +63,6 @@ impl Kind {
         matches!(self, Self::Gateway | Self::ListenerSet)
     }
 
-    /// Returns whether objects of this kind are in a namespace.
     pub fn is_namespaced(self) -> bool {
         !matches!(self, Self::Namespace | Self::Node | Self::Policy)
     }

@@ -15,7 +15,7 @@ const HAS_LIFECYCLE: u8 = 8;
 const HAS_CLAIMS: u8 = 16;
 const HAS_CONTROLLER: u8 = 32;
 
-/// A stage is packed as its place here. One that is past the end is a deadline.
+/// A stage is packed as its index here. An index past the end means that a deadline follows.
 const STAGES: [Stage; 5] = [
     Stage::Running,
     Stage::Stopped,
@@ -104,7 +104,7 @@ impl<'a> PackedPod<'a> {
         read_addresses(self.addresses)
     }
 
-    /// Those of them that it may still be sending from.
+    /// The addresses that it may still be sending from.
     pub fn held(&self) -> impl Iterator<Item = IpAddr> + use<'a> {
         let holds = matches!(self.lifecycle.stage, Stage::Running | Stage::Terminating(_));
         read_addresses(if holds { self.addresses } else { &[] })

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::State;
 use crate::{Lifecycle, Search, Stage, packed};
 
-/// This is a pod, as the source of a query.
+/// A pod, as the source of a query.
 #[derive(Debug, PartialEq, Eq)]
 pub struct ClientPod {
     pub(crate) namespace: Arc<String>,
@@ -20,12 +20,10 @@ pub struct ClientPod {
 }
 
 impl ClientPod {
-    /// Returns the pod's namespace.
     pub fn namespace(&self) -> &str {
         &self.namespace
     }
 
-    /// Returns the pod's name.
     pub fn name(&self) -> &str {
         &self.names[..self.name_len as usize]
     }
@@ -59,14 +57,14 @@ impl ClientPod {
         }
     }
 
-    /// Whether this terminating pod must have left an address that `other` has too.
+    /// Whether this terminating pod has certainly released an address that `other` has too.
     fn yields_to(&self, other: &Self) -> bool {
         let rank = |pod: &Self| (pod.lifecycle.since, pod.deadline().is_none());
         rank(other) > rank(self)
     }
 }
 
-/// This says whose an address is.
+/// Whose an address is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AddressOwner<'a> {
     /// This pod has it, and no other.
@@ -88,7 +86,7 @@ impl<'a> AddressOwner<'a> {
         }
     }
 
-    /// Returns whether more news from the cluster is unlikely to change this.
+    /// Returns whether later changes from the cluster are unlikely to alter this.
     pub fn is_settled(self) -> bool {
         matches!(self, Self::Pod(_) | Self::Node)
     }

@@ -59,7 +59,7 @@ impl Reader {
     }
 }
 
-/// This holds a state for a batch of queries. It is not meant to be kept.
+/// Holds a state for a batch of queries. It is not meant to be kept.
 pub struct Pinned(Guard<Arc<State>>);
 
 impl Deref for Pinned {
@@ -71,18 +71,16 @@ impl Deref for Pinned {
     }
 }
 
-/// This says how many objects of each kind are known.
+/// How many objects of each kind are known.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counts {
-    /// This counts Namespace objects.
     pub namespaces: usize,
-    /// This counts Services, whether or not they have names.
+    /// Counts Services, whether or not they have names.
     pub services: usize,
-    /// This counts EndpointSlices.
     pub slices: usize,
-    /// This counts the addresses in all slices, ready or not.
+    /// Counts the addresses in all slices, ready or not.
     pub endpoints: usize,
-    /// This counts pods, which are known only if they are watched.
+    /// Counts pods, which are known only if they are watched.
     pub pods: usize,
 }
 

@@ -8,7 +8,7 @@ use super::{ClientPod, State};
 use crate::trie::Trie;
 use crate::{NodeId, ReportDelay, Stage};
 
-/// Starting pods that are examined for one address. No node runs this many.
+/// The most starting pods that are examined for one address. No node runs this many.
 const MAX_EXAMINED: usize = 1024;
 
 /// The pods that may be running at an address which is not reported yet.
@@ -47,7 +47,7 @@ impl ClientPod {
     }
 }
 
-/// This is a client whose address no pod's status has.
+/// A client whose address no pod's status has.
 #[derive(Clone, Copy)]
 pub struct Newcomer<'a> {
     state: &'a State,
@@ -78,17 +78,20 @@ impl State {
 }
 
 impl<'a> Newcomer<'a> {
-    /// Says that the client has asked for so long that a pod with a brief delay would be reported.
+    /// Notes that the client has been asking for so long that a pod with a brief delay would have
+    /// been reported.
     pub fn overdue(self) -> Self {
         Self { is_overdue: true, ..self }
     }
 
-    /// Says that only one node's pods are known, which cannot show where its range ends.
+    /// Ignores the node's range, for a server that knows only one node's pods and cannot tell where
+    /// it ends.
     pub fn without_range(self) -> Self {
         Self { on_node: None, ..self }
     }
 
-    /// Says that the client was asking at `time`, in seconds since 1970, and so is no later pod.
+    /// Rules out pods that started after `time`, in seconds since 1970, when the client was already
+    /// asking.
     pub fn present_at(self, time: u64) -> Self {
         let is_possible = self.candidates().any(|pod| u64::from(pod.lifecycle.since) <= time);
         Self { on_node: self.on_node.filter(|_| is_possible), ..self }
@@ -115,9 +118,10 @@ impl<'a> Newcomer<'a> {
         !starting.is_complete || self.on_node.map_or(starting.slow > 0, is_slow)
     }
 
-    /// Returns the pods of which the client should be one: the starting pods of its node.
+    /// Returns the pods that the client may be: the starting pods of its node.
     ///
-    /// There are none unless one has a hook, since any other pod gets its report without a name.
+    /// There are none unless one has a `postStart` hook, since any other pod is reported without
+    /// needing DNS.
     pub fn candidates(self) -> impl Iterator<Item = &'a ClientPod> {
         let has_hook =
             self.on_node().any(|pod| pod.lifecycle.stage == Stage::Starting(ReportDelay::Hook));

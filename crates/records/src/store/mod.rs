@@ -56,7 +56,7 @@ pub struct Store {
     new_refusals: Vec<String>,
     /// Compiles each ServiceImport as a Service.
     imports: Option<Box<Store>>,
-    /// This is such a store.
+    /// True for the inner store of ServiceImports.
     holds_imports: bool,
     changed: bool,
     next: State,
@@ -64,7 +64,6 @@ pub struct Store {
 }
 
 impl Store {
-    /// Makes a store with no objects.
     pub fn new(keep: Keep) -> Self {
         let mut store = Self { keep, ..Self::default() };
         store.next.starting.is_complete = keep.starting_pods;

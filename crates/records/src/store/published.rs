@@ -25,7 +25,8 @@ impl Store {
 
     /// Returns the work of updating the tables, if anything that they read has changed.
     ///
-    /// Until its result is given to [`Self::end_rebuild`], [`Self::publish`] does it over.
+    /// Until its result is given to [`Self::end_rebuild`], [`Self::publish`] repeats that work
+    /// itself.
     pub fn begin_rebuild(&mut self) -> Option<Rebuild> {
         if !take(&mut self.stale_gateways) {
             return None;

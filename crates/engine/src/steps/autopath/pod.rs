@@ -1,6 +1,7 @@
-//! `autopath @kubernetes`: the search that the asking pod's resolver would make, or none.
+//! `autopath @kubernetes`: makes the search that the asking pod's resolver would make.
 //!
-//! The plain answer is always right, since the client then searches on. So any doubt ends in it.
+//! The plain answer is always right, since the client then searches on. So when in doubt, that is
+//! sent.
 
 use std::time::Instant;
 
