@@ -1,6 +1,7 @@
 //! The chart's files, checked without a cluster.
 
 mod nodes;
+mod reference;
 
 use std::fs;
 use std::process::Command;
@@ -39,6 +40,7 @@ fn run(tests: &mut Tests) -> Result<()> {
         ensure!(render("")?.contains(&label), "set appVersion in Chart.yaml");
         Ok(())
     });
+    tests.test("the values, their schema and their page agree", reference::agree);
     tests.test("the plain manifest is the chart with its defaults", || {
         // Helm's versions differ in the empty lines between documents.
         let lines = |text: String| {

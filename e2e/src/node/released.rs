@@ -1,4 +1,4 @@
-//! The upgrade from the last release, whose chart and source come from git's history.
+//! Upgrades from earlier releases, whose charts and source come from git's history.
 
 use std::fs;
 use std::path::PathBuf;
@@ -16,8 +16,23 @@ use crate::Tests;
 /// Its servers on the nodes take the DNS Service's address with nftables rules.
 const COMMIT: &str = "6fefa8d97476dbabb93a955263eef55954f8c0f2";
 
+/// Its chart wrote the values into the Corefile. It runs here with this checkout's image.
+const LATER_CHART: &str = "85379ba36164d4be3b5c89ec227e317ff42e68f5";
+
 fn checkout() -> PathBuf {
     workspace::target().join("released").join(COMMIT)
+}
+
+/// Unpacks `path` as it was at `commit`, and returns the top of that tree.
+fn unpack(commit: &str, path: &str) -> Result<PathBuf> {
+    let top = workspace::target().join("released").join(commit);
+    let source = top.join("source.tar");
+    fs::create_dir_all(&top)?;
+    let mut git = Command::new("git");
+    output(git.current_dir(workspace::root()).args(["archive", commit, path, "-o"]).arg(&source))
+        .context("an earlier release is not in this clone: run `git fetch --unshallow`")?;
+    tar::Archive::new(fs::File::open(source)?).unpack(&top)?;
+    Ok(top)
 }
 
 fn archive() -> PathBuf {
@@ -29,12 +44,7 @@ pub fn build() -> Result<()> {
     if archive().exists() {
         return Ok(());
     }
-    let (checkout, source) = (checkout(), checkout().join("source.tar"));
-    fs::create_dir_all(&checkout)?;
-    let mut git = Command::new("git");
-    output(git.current_dir(workspace::root()).args(["archive", COMMIT, "-o"]).arg(&source))
-        .context("the last release is not in this clone: run `git fetch --unshallow`")?;
-    tar::Archive::new(fs::File::open(source)?).unpack(&checkout)?;
+    let checkout = unpack(COMMIT, ".")?;
     let binary = workspace::build_portolan_with("dev", |cargo| {
         cargo.arg("--manifest-path").arg(checkout.join("Cargo.toml"));
         // It shares the dependencies that are built already. With other settings than theirs, its
@@ -66,6 +76,23 @@ pub fn run(tests: &mut Tests) -> Result<()> {
             upgrade(cluster, &format!("{},node.mode=cache", cluster.own_service_values()))
         },
     );
+
+    cluster.test(tests, "from the chart that wrote values into the Corefile, none is lost", || {
+        let chart = unpack(LATER_CHART, "charts")?.join("charts/portolan");
+        cluster.helm(&format!(
+            "upgrade portolan {} --reset-values --set {},node.enabled=true,autopath=true \
+             --set stubDomains.corp\\.example={{{}:5300}}",
+            chart.display(),
+            cluster.own_service_values(),
+            cluster.upstream,
+        ))?;
+        cluster.settle_release()?;
+        let clients = Steady::on_both_nodes(cluster)?;
+        cluster.upgrade("image.tag=dev")?;
+        cluster.await_local_answers()?;
+        cluster.expect("wiki.corp.example A => A 192.0.2.99")?;
+        steady::ensure_none_lost(&clients)
+    });
     Ok(())
 }
 
