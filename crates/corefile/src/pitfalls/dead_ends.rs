@@ -7,7 +7,7 @@
 use portolan_wire::{Class, Name, NameBuf, Type};
 
 use super::{MAX_COMPARED, Written};
-use crate::config::{Block, RewriteRule, Zones};
+use crate::config::{Block, Directive, Key, RewriteRule, Zones};
 use crate::problems::Diagnostics;
 use crate::word::Word;
 
@@ -31,11 +31,16 @@ pub(super) fn refuse(blocks: &[Written<'_>], report: &mut Diagnostics) {
         let own_zones = block.zones();
         for zone in zones.filter(|&zone| overlaps(&own_zones, zone)) {
             let is_transferred = block.transfer.iter().any(|own| own.zones.covers(zone));
-            if budget == 0 || is_transferred || has_other_way(blocks, block, zone) {
+            let receiver = closer_block(blocks, block, zone).unwrap_or(written);
+            if budget == 0 || is_transferred || has_other_way(blocks, receiver.block, zone) {
                 return;
             }
             budget -= 1;
-            let Some((taker, cure)) = dead_end(written, zone) else { return };
+            let Some((taker, cure)) = dead_end(receiver, zone) else { return };
+            let cure = match receiver.block.kubernetes {
+                Some(_) => cure,
+                None => "give its block a zone that does not hold the cluster's",
+            };
             let place = word.place();
             let message = format!(
                 "this {taker} takes the cluster's names in {zone}, so the `kubernetes` at {place} \
@@ -57,20 +62,33 @@ fn api_server(zone: Name<'_>) -> NameBuf {
     NameBuf::join(labels, zone).unwrap_or(zone.to_buf())
 }
 
-/// Whether a block with no `kubernetes` gets the zone's names too. It may forward them.
+/// Whether `block` gets all of `zone` in place of `other`, which has `key`.
+fn outranks(block: &Block, other: &Block, key: &Key, zone: Name<'_>) -> bool {
+    let is_closer = |own: &Key| {
+        own.port == key.port
+            && own.zone != key.zone
+            && own.zone.as_name().is_within(key.zone.as_name())
+            && zone.is_within(own.zone.as_name())
+    };
+    block.view.is_none() && block.binds == other.binds && block.keys.iter().any(is_closer)
+}
+
+/// A block with no `kubernetes` that takes the zone from `block` on all its ports.
+fn closer_block<'a>(blocks: &[Written<'a>], block: &Block, zone: Name<'_>) -> Option<Written<'a>> {
+    let is_related = |key: &&Key| overlaps(&Zones(vec![key.zone.clone()]), zone);
+    let keys = Vec::from_iter(block.keys.iter().filter(is_related));
+    blocks.iter().copied().find(|Written { block: other, .. }| {
+        other.kubernetes.is_none() && keys.iter().all(|key| outranks(other, block, key, zone))
+    })
+}
+
+/// Whether another block with no `kubernetes` gets the zone's names too. It may forward them.
 fn has_other_way(blocks: &[Written<'_>], block: &Block, zone: Name<'_>) -> bool {
     let name = api_server(zone);
-    let others = blocks.iter().map(|other| other.block).filter(|other| other.kubernetes.is_none());
-    let mut keys = others.flat_map(|other| other.keys.iter().map(move |key| (other, key)));
-    keys.any(|(other, key)| {
-        let is_outranked = block.keys.iter().any(|own| {
-            own.port == key.port
-                && own.zone != key.zone
-                && own.zone.as_name().is_within(key.zone.as_name())
-                && zone.is_within(own.zone.as_name())
-        });
-        name.as_name().is_within(key.zone.as_name())
-            && !(is_outranked && block.view.is_none() && block.binds == other.binds)
+    let others = blocks.iter().map(|other| other.block);
+    others.filter(|&other| other.kubernetes.is_none() && !std::ptr::eq(other, block)).any(|other| {
+        let mut keys = other.keys.iter().filter(|key| name.as_name().is_within(key.zone.as_name()));
+        keys.any(|key| !outranks(block, other, key, zone))
     })
 }
 
@@ -104,7 +122,10 @@ fn dead_end<'a>(written: Written<'a>, zone: Name<'_>) -> Option<DeadEnd<'a>> {
             ));
         }
     }
-    let passes_some = block.hosts.iter().any(|hosts| overlaps(&hosts.fallthrough, wanted));
+    let later = Directive::ALL.into_iter().skip(Directive::Hosts as usize + 1);
+    let mut answerers = later.filter(|later| !matches!(later, Directive::Loop | Directive::View));
+    let passes_some = block.hosts.iter().any(|hosts| overlaps(&hosts.fallthrough, wanted))
+        && answerers.any(|later| block.enables(later));
     let mut hosts = written.each("hosts", &block.hosts).into_iter();
     let (word, _) = hosts.find(|(_, hosts)| !passes_some && hosts.zones.covers(wanted))?;
     Some((word, "add `fallthrough`, or every name that it does not list gets SERVFAIL"))

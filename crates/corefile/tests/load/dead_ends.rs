@@ -15,6 +15,8 @@ fn one_that_fails_every_cluster_name_is_refused_at_the_line_that_does_it() {
         ! . { / hosts / K / } / a.test { / F / }                => 2: this `hosts`
         ! . { / F / } / cluster.local { / hosts / kubernetes / } => 5: this `hosts`
         ! . { / hosts / K / } / a.test { / rewrite name a.test b.c.svc.cluster.local / K / } => 2: this `hosts`
+        ! . { / K / F / } / local { / hosts { / fallthrough / } / } => 6: this `hosts`
+        ! . { / K / F / } / local { / hosts / F / }             => does not hold the cluster's
         K / template ANY ANY { / rcode NXDOMAIN / }             => 3: this `template`
         K / template IN ANY { / match ^a[.]test / rcode REFUSED / } => 3: this `template`";
     for (directives, expected) in table.lines().filter_map(|row| row.split_once("=>")) {
@@ -41,6 +43,9 @@ fn one_that_may_work_for_some_name_or_client_loads() {
         ! . { / F / } / .:5353 { / hosts / K / }
         ! . { / view a { / expr true / } / hosts / K / } / . { / K / }
         ! . { / F / } / cluster.local { / view a { / expr true / } / hosts / kubernetes / }
+        ! . { / K / } / local { / hosts { / fallthrough / } / F / }
+        ! . { / K / } / local { / hosts / } / cluster.local { / F / }
+        ! . .:54 { / K / } / local { / hosts / }
         ! in-addr.arpa { / hosts / K / }
         K / template ANY AAAA { / rcode NXDOMAIN / }
         K / template IN A { / match ^a[.]test / }
