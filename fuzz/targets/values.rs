@@ -25,7 +25,7 @@ fuzz_target!(init: portolan_fuzz::sow("values", SEEDS), |values: &str| -> Corpus
     }
     let file = std::env::temp_dir().join(format!("portolan-values-{}", std::process::id()));
     std::fs::write(&file, values).unwrap();
-    let (path, text) = ("Corefile".as_ref(), format!("{COREFILE}values {}", file.display()));
+    let (path, text) = (std::path::Path::new("Corefile"), format!("{COREFILE}values {}", file.display()));
     match load_text(path, &text, 53) {
         Ok(loaded) => {
             let printed = flatten(path, &text, 53).unwrap();

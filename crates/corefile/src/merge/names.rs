@@ -16,7 +16,7 @@ use crate::word::Word;
 
 /// What a block says about a name already.
 enum Definition {
-    Rewrite(Domain),
+    Rewrite(Box<Domain>),
     Address(IpAddr),
 }
 
@@ -43,7 +43,7 @@ fn definitions(block: &DraftBlock) -> BTreeMap<Domain, Vec<(Word, Definition)>> 
         if let Some(["exact", from, to, ..] | [from, to]) = name_rule(line).as_deref()
             && let (Ok(from), Ok(to)) = (parse_name(from), parse_name(to))
         {
-            let definition = (line.name.clone(), Definition::Rewrite(Domain(to)));
+            let definition = (line.name.clone(), Definition::Rewrite(Box::new(Domain(to))));
             all.entry(Domain(from)).or_default().push(definition);
         }
     }
@@ -70,7 +70,7 @@ pub(super) fn add_rewrites(draft: &mut Draft<'_, '_>, values: &Values) {
         for (from, to) in rules {
             match (known.get(from).and_then(|all| all.first()), from.to_string().strip_prefix("*."))
             {
-                (Some((_, Definition::Rewrite(theirs))), _) if theirs == to => {}
+                (Some((_, Definition::Rewrite(theirs))), _) if **theirs == *to => {}
                 (Some(_), _) if draft.blocks[at].has_view => {}
                 (Some((theirs, _)), _) => {
                     draft.conflict(theirs, VALUE, format!("which turns {from} into {to}"));
