@@ -17,7 +17,7 @@ pub(super) fn add(draft: &mut Draft<'_, '_>, values: &Values) {
     // It holds for every block.
     if let Some(policy) = &values.policy {
         for at in draft.root_blocks("policy") {
-            draft.add(at, "policy", &dns_policy(policy));
+            draft.add(at, "policy", dns_policy(policy));
         }
     }
     for at in draft.serving() {
