@@ -3,6 +3,7 @@
 //! [`parse`] turns a text into a [`NameSet`]. A [`List`] holds the last good one, and [`Lists`]
 //! keeps each list up to date with its file or address.
 
+mod builder;
 mod download;
 mod follower;
 mod list;
@@ -11,6 +12,8 @@ mod rule;
 mod saved;
 mod set;
 mod source;
+#[cfg(test)]
+mod tests;
 mod text;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -1,7 +1,8 @@
 //! Where each form puts its rules.
 
+use crate::builder::Builder;
 use crate::rule::{Effect, Scope, rules};
-use crate::set::{Builder, Key};
+use crate::set::Key;
 
 #[derive(Default)]
 pub struct Names(pub Builder);

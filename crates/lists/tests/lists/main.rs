@@ -3,7 +3,6 @@
 mod files;
 mod forms;
 mod https;
-mod matching;
 
 use std::time::{Duration, Instant};
 

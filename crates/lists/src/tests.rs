@@ -3,7 +3,15 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use crate::{name, parse};
+use crate::Parsed;
+
+fn name(text: &str) -> portolan_wire::NameBuf {
+    text.parse().unwrap()
+}
+
+fn parse(text: String) -> std::io::Result<Parsed> {
+    crate::parse(&mut text.as_bytes())
+}
 
 /// Few characters make names that are prefixes of each other, in text and packed.
 const NAME: &str = "[a_-]{1,4}(\\.[az9]{1,2}){0,2}\\.(a|az|zzz)";
