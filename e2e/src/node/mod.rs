@@ -7,6 +7,7 @@ mod conformance;
 mod contexts;
 mod cut_off;
 mod daemon;
+mod dns_policy;
 mod images;
 mod isolation;
 mod kubeadm;

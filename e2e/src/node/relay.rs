@@ -13,7 +13,7 @@ use super::cluster::TIMEOUT;
 use super::nodes::{Container, FIRST, SECOND};
 use super::servers::{FAR_CLIENT, ServerPod};
 use super::steady::Steady;
-use super::{Cluster, chart, cut_off, daemon, fixture, isolation};
+use super::{Cluster, chart, cut_off, daemon, dns_policy, fixture, isolation};
 use crate::Tests;
 
 /// Pods of two tenants, on the second node.
@@ -153,30 +153,38 @@ pub fn run(tests: &mut Tests) -> Result<()> {
     });
 
     cut_off::run(tests, cluster, server);
+    dns_policy::run(tests, cluster, RED, BLUE);
 
-    cluster.test(tests, "as a cache it keeps tenants apart, and finds a recreated Service", || {
-        cluster.upgrade("node.mode=cache")?;
-        let server = cluster.node_server(SECOND)?;
-        let pod = format!("pod/{}", server.name);
-        ensure!(cluster.get("kube-system", &pod, ".spec.automountServiceAccountToken")? == "false");
-        wait::until("kube-proxy to turn to the new pod", || {
-            let row = "www.outside.example A => A 192.0.2.80";
-            server.relays("cache_miss", || cluster.ask(FAR_CLIENT, row))
-        })?;
-        server.relays("cache_miss", || isolates(&cluster.dns_address))?;
-        // It caches nothing under `isolate`, so each of these lookups needs the relay.
-        let names = [("www.outside.example", "192.0.2.80")];
-        let client = [Steady::asking(cluster, SECOND, &cluster.dns_address, &names)?];
-        server.relays("cache_miss", || recreate_central_service(cluster))?;
-        client[0].ensure_none_lost()?;
-        // An idle standby looks for the replicas about once a minute.
-        wait::within(TIMEOUT, "the standby to find the Service", || {
-            let log = cluster.kubectl(&format!("-n kube-system logs {pod} -c standby"))?;
-            ensure!(log.matches("accept this node's queries").count() > 1, "{log}");
-            Ok(())
-        })?;
-        daemon::end_server(&server, &client, Container::kill)
-    });
+    cluster.test(
+        tests,
+        "as a cache it keeps isolation and policy, and finds a new Service",
+        || {
+            cluster.upgrade("node.mode=cache")?;
+            let server = cluster.node_server(SECOND)?;
+            let pod = format!("pod/{}", server.name);
+            ensure!(
+                cluster.get("kube-system", &pod, ".spec.automountServiceAccountToken")? == "false"
+            );
+            wait::until("kube-proxy to turn to the new pod", || {
+                let row = "www.outside.example A => A 192.0.2.80";
+                server.relays("cache_miss", || cluster.ask(FAR_CLIENT, row))
+            })?;
+            server.relays("cache_miss", || isolates(&cluster.dns_address))?;
+            dns_policy::ensure_enforced(cluster, RED, BLUE)?;
+            // It caches nothing under `isolate`, so each of these lookups needs the relay.
+            let names = [("www.outside.example", "192.0.2.80")];
+            let client = [Steady::asking(cluster, SECOND, &cluster.dns_address, &names)?];
+            server.relays("cache_miss", || recreate_central_service(cluster))?;
+            client[0].ensure_none_lost()?;
+            // An idle standby looks for the replicas about once a minute.
+            wait::within(TIMEOUT, "the standby to find the Service", || {
+                let log = cluster.kubectl(&format!("-n kube-system logs {pod} -c standby"))?;
+                ensure!(log.matches("accept this node's queries").count() > 1, "{log}");
+                Ok(())
+            })?;
+            daemon::end_server(&server, &client, Container::kill)
+        },
+    );
     Ok(())
 }
 
@@ -186,7 +194,7 @@ fn install(cluster: &Cluster) -> Result<()> {
     fs::write(&corefile, template.replace("$UPSTREAM", &cluster.upstream))?;
     cluster.helm(&format!(
         "install portolan charts/portolan --set-file corefile={} \
-         --set takeOver=true,node.enabled=true,gateway.zones={{apps.example}}",
+         --set takeOver=true,node.enabled=true,policy.enabled=true,gateway.zones={{apps.example}}",
         corefile.display()
     ))?;
     cluster.settle_release()?;
