@@ -9,6 +9,7 @@ use crate::config::{
     Block, Config, Connection, Isolate, K8sGateway, Kubernetes, LogPart, MetaLabel, PodMode,
     SearchPath, Zones,
 };
+use crate::policy_scope::PolicyCluster;
 
 /// What one server block needs.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -83,10 +84,12 @@ impl Config {
     pub fn needs(&self) -> Vec<BlockNeeds> {
         let least =
             if self.blocks.iter().any(logs_json) { Identify::Pod } else { Identify::Nothing };
-        let most = self.blocks.iter().map(|block| identify(block, self)).fold(least, Identify::max);
+        let policies = self.policy_cluster();
+        let most =
+            self.blocks.iter().map(|block| identify(block, policies)).fold(least, Identify::max);
         let of_block = |block| BlockNeeds {
-            kubernetes: ClusterNeeds::of_kubernetes(block, self, most),
-            gateway: GatewayNeeds::of(block, self, most),
+            kubernetes: ClusterNeeds::of_kubernetes(block, policies, most),
+            gateway: GatewayNeeds::of(block, self, policies, most),
         };
         let mut all: Vec<_> = self.blocks.iter().map(of_block).collect();
         share_gateways(&mut all);
@@ -110,11 +113,16 @@ impl BlockNeeds {
 }
 
 impl GatewayNeeds {
-    fn of(block: &Block, config: &Config, most: Identify) -> Option<Self> {
+    fn of(
+        block: &Block,
+        config: &Config,
+        policies: PolicyCluster<'_>,
+        most: Identify,
+    ) -> Option<Self> {
         let gateway = block.k8s_gateway.as_ref()?;
         let host = host_of(block, &gateway.connection, config);
         let mut cluster =
-            match host.and_then(|host| ClusterNeeds::of_kubernetes(host, config, most)) {
+            match host.and_then(|host| ClusterNeeds::of_kubernetes(host, policies, most)) {
                 // The host's selectors are for its own zones.
                 Some(shared) => ClusterNeeds { labels: None, namespace_labels: None, ..shared },
                 None => ClusterNeeds::of_gateway_alone(gateway),
@@ -127,10 +135,10 @@ impl GatewayNeeds {
 
 impl ClusterNeeds {
     /// Every directive that watches pods keeps the `most` that any needs, so they share one watch.
-    fn of_kubernetes(block: &Block, config: &Config, most: Identify) -> Option<Self> {
+    fn of_kubernetes(block: &Block, policies: PolicyCluster<'_>, most: Identify) -> Option<Self> {
         let directive = block.kubernetes.as_ref()?;
         let verified_pods = directive.pods == PodMode::Verified;
-        let watches_pods = verified_pods || identify(block, config) != Identify::Nothing;
+        let watches_pods = verified_pods || identify(block, policies) != Identify::Nothing;
         Some(Self {
             connection: directive.connection.clone(),
             labels: directive.labels.clone(),
@@ -142,7 +150,7 @@ impl ClusterNeeds {
             pod_names: directive.endpoint_pod_names,
             zones: directive.zonal,
             multicluster: !directive.multicluster.0.is_empty(),
-            policies: config.reads_policies(directive),
+            policies: policies.is_read_by(directive),
             gateways: Vec::new(),
             startup_timeout: directive.startup_timeout,
             apiserver_interval: directive.apiserver_interval,
@@ -179,13 +187,13 @@ impl ClusterNeeds {
 }
 
 /// How much of the asking pod a block's own directives read from its `kubernetes`.
-fn identify(block: &Block, config: &Config) -> Identify {
+fn identify(block: &Block, policies: PolicyCluster<'_>) -> Identify {
     let Some(directive) = &block.kubernetes else { return Identify::Nothing };
     let has_metadata = block.metadata.is_some();
     let labels = || block.labels().filter(|_| has_metadata);
     let searches =
         block.autopath.iter().any(|own| matches!(own.search, SearchPath::Kubernetes { .. }));
-    if config.reads_policies(directive)
+    if policies.is_read_by(directive)
         || labels().any(|label| matches!(label, MetaLabel::ClientLabel(_)))
     {
         Identify::Labels

@@ -16,21 +16,31 @@ impl Config {
         all
     }
 
-    /// Whether the policies come from the cluster of `directive`. That is the server's own cluster,
-    /// or else the first. A selector would let the pods that it leaves out escape them.
-    pub(crate) fn reads_policies(&self, directive: &Kubernetes) -> bool {
+    /// The policies come from the server's own cluster, or else from the first.
+    pub(crate) fn policy_cluster(&self) -> PolicyCluster<'_> {
         let all = self.blocks.iter().filter_map(|block| block.kubernetes.as_ref());
         let home = all.map(|own| &own.connection).min_by_key(|it| **it != Connection::InCluster);
-        self.blocks.iter().any(|block| block.dns_policy.is_some())
-            && home == Some(&directive.connection)
+        PolicyCluster(home.filter(|_| self.blocks.iter().any(|block| block.dns_policy.is_some())))
+    }
+}
+
+/// The cluster that has the policies, if the Corefile has `dns_policy`.
+#[derive(Clone, Copy)]
+pub(crate) struct PolicyCluster<'a>(Option<&'a Connection>);
+
+impl PolicyCluster<'_> {
+    /// A directive with a selector does not qualify, since the pods that it leaves out would escape.
+    pub fn is_read_by(self, directive: &Kubernetes) -> bool {
+        self.0 == Some(&directive.connection)
             && directive.labels.is_none()
             && directive.namespace_labels.is_none()
     }
 }
 
+/// It stops one past the limit, for [`check`] to refuse.
 fn add_new<T: Clone + PartialEq>(all: &mut Vec<T>, items: &[T]) {
     for item in items {
-        if !all.contains(item) {
+        if all.len() <= DnsPolicy::MAX_ITEMS && !all.contains(item) {
             all.push(item.clone());
         }
     }
@@ -41,10 +51,16 @@ pub(crate) fn check(config: &Config, words: &[&Word], report: &mut Diagnostics) 
     let first = config.blocks.iter().position(|block| block.dns_policy.is_some());
     let Some((first, merged)) = first.zip(config.dns_policy()) else { return };
     let mut clusters = config.blocks.iter().filter_map(|block| block.kubernetes.as_ref());
-    if !clusters.any(|directive| config.reads_policies(directive)) {
+    let home = config.policy_cluster();
+    if !clusters.any(|directive| home.is_read_by(directive)) {
         let message = "`dns_policy` must know every pod, so some block needs a `kubernetes` \
                        directive with neither `labels` nor `namespace_labels`";
         report.problem(words[first], message);
+    }
+    let most = DnsPolicy::MAX_ITEMS;
+    if merged.lists.len().max(merged.search.len()) > most {
+        let message = format!("`dns_policy` takes at most {most} lists and {most} search domains");
+        return report.problem(words[first], message);
     }
     for (block, word) in config.blocks.iter().zip(words) {
         for list in block.dns_policy.iter().flat_map(|own| &own.lists) {

@@ -4,7 +4,7 @@ mod loading;
 mod schema;
 
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
@@ -108,7 +108,9 @@ fn changes(plane: &ControlPlane) -> Result<()> {
     wait::until("the count", || Ok(ensure!(count("denied")? == 3.0)))?;
 
     plane.api.patch(&payments(), &json!({"spec": {"mode": "Audit"}}))?;
+    let changed = Instant::now();
     server.eventually(&from(PAY, "other.example"), "A 192.0.2.2")?;
+    println!("    the change was in force within {:.0?}", changed.elapsed());
     server.process.wait_for_log("would be denied by payments rule 2")?;
     wait::until("the count", || Ok(ensure!(count("would_deny")? == 1.0)))?;
     ensure!(server::metric(metrics, "portolan_policy_objects", &[r#"mode="audit""#])? == 1.0);

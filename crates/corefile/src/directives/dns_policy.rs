@@ -8,9 +8,6 @@ use portolan_wire::NameBuf;
 use super::Block;
 use crate::line::{Line, Options};
 
-/// A rule's list is found by its name, for each query.
-const MAX_LISTS: usize = 64;
-
 /// The settings of `dns_policy`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct DnsPolicy {
@@ -18,6 +15,11 @@ pub struct DnsPolicy {
     pub lists: Vec<PolicyList>,
     /// Search domains that nodes have, besides those in the server's own resolv.conf.
     pub search: Vec<NameBuf>,
+}
+
+impl DnsPolicy {
+    /// The most lists, and the most search domains. A query may be compared with each.
+    pub(crate) const MAX_ITEMS: usize = 64;
 }
 
 /// One `list` option.
@@ -68,9 +70,7 @@ fn list(own: &mut DnsPolicy, line: &mut Line<'_, '_>) {
     let refresh = line.has_more().then(|| line.duration(Duration::from_secs(1)..));
     if own.lists.iter().any(|known| known.name == name) {
         line.conflict(format!("there is already a list named {name:?}"));
-    } else if own.lists.len() == MAX_LISTS {
-        line.conflict(format!("`dns_policy` takes at most {MAX_LISTS} lists"));
-    } else {
+    } else if own.lists.len() <= DnsPolicy::MAX_ITEMS {
         own.lists.push(PolicyList { name, source, refresh });
     }
 }
