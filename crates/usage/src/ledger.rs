@@ -23,7 +23,9 @@ pub struct Ledger {
 
 /// The ledger at one moment. It shares the pairs that have not changed since.
 #[derive(Default)]
-pub struct LedgerCopy(pub(crate) Vec<(Arc<str>, Vec<Arc<[u8]>>)>);
+pub struct LedgerCopy(pub(crate) Vec<(Arc<str>, PackedPairs)>);
+
+type PackedPairs = Vec<Arc<[u8]>>;
 
 impl Ledger {
     pub fn new(budget: usize) -> Self {

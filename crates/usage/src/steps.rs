@@ -62,6 +62,10 @@ impl SearchPaths {
             return;
         }
         self.doubtful_steps(stem, domain, pod, |step| add(step, Effect::Passed));
+        // The Service gave no address after all, so the bare name's failure stands.
+        if self.is_tried_first(stem, pod) {
+            add(stem, Effect::Use);
+        }
         // The program asked a name that looks like a step, such as `db.data.cluster.local`. Its
         // bare query is taken for one, so what that takes back is put back here.
         if let Some((labels, (inner, zone))) = self.inside(stem).zip(self.certain_step(stem, pod)) {

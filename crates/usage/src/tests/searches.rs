@@ -54,6 +54,9 @@ fn a_search_is_one_use_of_what_it_found_or_one_failure_of_what_was_meant() {
         ("wiki.corp.test", 5, "wiki.corp.test 0"),
         ("git.eng", 5, "git.eng.ec2.internal 0"),
         ("typo", 5, "typo 3 shop/typo"),
+        // This Service exists and has no name, as one that is hidden or has no endpoints.
+        ("data.shop", 5, "data.shop 3 shop/data"),
+        ("data.shop", 1, "data.shop 3 shop/data"),
         ("dev", 5, "dev 3 shop/dev"),
         ("typo.data", 5, "typo.data 3 data/typo"),
         ("typo.data.svc", 5, "typo.data.svc 3 data/typo"),
