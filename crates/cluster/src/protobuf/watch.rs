@@ -10,6 +10,7 @@ use crate::objects::Namespace;
 
 /// Holds one message of a watch.
 #[derive(Debug, PartialEq, Eq)]
+#[expect(clippy::large_enum_variant, reason = "nearly every event is an item, and none is kept")]
 pub enum Event {
     /// An object was added, changed or deleted.
     Item(Item),
