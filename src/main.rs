@@ -5,6 +5,7 @@ mod own_node;
 mod plugin;
 mod record;
 mod serve;
+mod ui;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -45,6 +46,8 @@ enum Command {
     Tail(tools::Tail),
     /// Tell which workloads have used a name, or which names a workload has used
     Uses(Box<tools::Uses>),
+    /// Show who uses which name in a browser, with failures, the tail and `explain`
+    Ui(Box<ui::Ui>),
     /// Remove names from a running server's cache
     Flush(tools::Flush),
     /// Print a completion script for a shell
@@ -75,6 +78,7 @@ fn main() -> ExitCode {
         Some(Command::Top(command)) => command.run(),
         Some(Command::Tail(command)) => command.run(),
         Some(Command::Uses(command)) => command.run(),
+        Some(Command::Ui(command)) => command.run(),
         Some(Command::Flush(command)) => command.run(),
         Some(Command::Completions(command)) => command.run(),
         Some(Command::TrafficDistribution(command)) => command.run(),

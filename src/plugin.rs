@@ -9,10 +9,10 @@ use clap::Command;
 const KUBECTL_FLAGS: [&str; 4] = ["-n", "--namespace", "--context", "--kubeconfig"];
 
 /// Without `--cluster`, these look for a server on this machine.
-const REMOTE_COMMANDS: [&str; 4] = ["top", "tail", "flush", "uses"];
+const REMOTE_COMMANDS: [&str; 5] = ["top", "tail", "flush", "uses", "ui"];
 
 /// With any of these, such a command has been told where to look.
-const SOURCE_FLAGS: [&str; 3] = ["--cluster", "--from", "--top"];
+const SOURCE_FLAGS: [&str; 4] = ["--cluster", "--from", "--top", "--example"];
 
 pub fn is_called_by_kubectl(arguments: &[OsString]) -> bool {
     let program = arguments.first().and_then(|path| Path::new(path).file_name());

@@ -23,6 +23,7 @@ mod resolvers;
 mod runner;
 mod suite;
 mod takeover;
+mod ui;
 mod verify;
 mod zones;
 
@@ -49,6 +50,7 @@ const SUITES: &[Suite] = &[
     hostnames::SUITE,
     policy::SUITE,
     inspect::SUITE,
+    ui::SUITE,
     verify::SUITE,
     packets::SUITE,
     diff::SUITE,
@@ -77,11 +79,14 @@ enum Task {
     E2e(runner::Options),
     /// Start each Corefile in a folder as it is, and check that it answers
     Corefiles(corefiles::Options),
+    /// Renew the README's picture of `portolan ui`
+    Picture(ui::picture::Options),
 }
 
 fn main() -> std::process::ExitCode {
     testbed::process::exit_code(match Task::parse() {
         Task::E2e(options) => runner::run(&options),
         Task::Corefiles(options) => corefiles::run(&options),
+        Task::Picture(options) => ui::picture::run(&options),
     })
 }

@@ -2,6 +2,7 @@
 //! servers, and the container image.
 
 pub mod authority;
+pub mod browser;
 pub mod cluster;
 mod command;
 pub mod compare;

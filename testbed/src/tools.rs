@@ -27,6 +27,8 @@ pub const GO: Tool = Tool::conda("go", "go-nocgo=1.26.3");
 const GOFMT: Tool = Tool { program: "gofmt", ..GO };
 const CLANG_FORMAT: Tool = Tool::debian("clang-format-14", "clang-format-14");
 const ACTIONLINT: Tool = Tool::conda("actionlint", "actionlint=1.7.12");
+const BIOME: Tool = Tool::conda("biome", "biome=2.4.10");
+const TSC: Tool = Tool::conda("tsc", "typescript=5.9.3");
 pub const CARGO_DENY: Tool = Tool::conda("cargo-deny", "cargo-deny=0.19.0");
 pub const MUSL: Tool = Tool::system("musl-gcc", "musl-tools");
 pub const NFT: Tool = Tool::system("nft", "nftables");
@@ -131,7 +133,12 @@ impl Tool {
             micromamba.args(["create", "--yes", "--override-channels", "--channel", "conda-forge"]);
             output(micromamba.arg("--prefix").arg(&prefix).arg(self.package))?;
         }
-        self.write_launcher(&program, "")
+        // A program for Node.js finds its files and its interpreter as in an activated prefix.
+        let activated = format!("CONDA_PREFIX='{0}' PATH='{0}/bin':$PATH ", prefix.display());
+        self.write_launcher(
+            &program,
+            if prefix.join("bin/node").exists() { &activated } else { "" },
+        )
     }
 
     /// Unpacks the package, with those of its dependencies that the machine lacks.
@@ -202,7 +209,7 @@ pub fn require(tools: &[Tool]) -> Result<()> {
 
 /// `cargo xtask tools`: fetches the programs that are also run by hand, and prints a `PATH` with them.
 pub fn print_path() -> Result<()> {
-    require(&[SHELLCHECK, HELM, GO, GOFMT, CLANG_FORMAT, ACTIONLINT, CARGO_DENY])?;
+    require(&[SHELLCHECK, HELM, GO, GOFMT, CLANG_FORMAT, ACTIONLINT, BIOME, TSC, CARGO_DENY])?;
     println!("{}", search_path().display());
     Ok(())
 }

@@ -22,6 +22,8 @@ enum Task {
     Chaos(PassedOn),
     /// Start each Corefile in a folder as it is, and check that it answers
     Corefiles(PassedOn),
+    /// Renew the README's picture of `portolan ui`
+    Picture(PassedOn),
     /// Build the container image, and the one for NodeLocal DNSCache's DaemonSet
     Image(image::Options),
     /// Build a release's binaries, images, SBOMs, chart and checksums, in target/dist
@@ -39,7 +41,7 @@ struct PassedOn {
 
 fn main() -> ExitCode {
     process::exit_code(match Task::parse() {
-        Task::E2e(_) | Task::Corefiles(_) => hand_to("e2e"),
+        Task::E2e(_) | Task::Corefiles(_) | Task::Picture(_) => hand_to("e2e"),
         Task::Bench(_) | Task::Chaos(_) => hand_to("bench"),
         Task::Image(options) => image::run(&options),
         Task::Release(options) => release::run(&options),

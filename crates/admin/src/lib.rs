@@ -3,6 +3,7 @@
 //! A cluster runs two versions during an upgrade, so a field that is added needs a default.
 
 pub mod flush;
+pub mod loopback;
 pub mod selection;
 pub mod tail;
 pub mod top;

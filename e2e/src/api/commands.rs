@@ -5,13 +5,14 @@ use std::net::SocketAddr;
 use anyhow::{Context, Result, ensure};
 use rustix::process::Uid;
 use serde_json::{Value, json};
-use testbed::cluster::ControlPlane;
+use testbed::cluster::{ControlPlane, objects};
 use testbed::process::{self, Process};
 use testbed::server::Launch;
 use testbed::{http, sandbox, wait};
 
 use super::Tests;
 use super::fleet::Fleet;
+use crate::ui::page::Page;
 
 const ANSWER: &str = "A 192.0.2.1";
 
@@ -19,6 +20,7 @@ pub fn run(tests: &mut Tests, plane: &ControlPlane) {
     tests.test("tail --cluster names pods, and follows new pods and replicas", || tail(plane));
     tests.test("top --cluster ranks one pod's or one namespace's queries", || top(plane));
     tests.test("flush --cluster reaches each replica, or says which it missed", || flush(plane));
+    tests.test("ui --cluster adds up the replicas, and says which it missed", || ui(plane));
     tests.test("the private port admits no other user, unless it is told to", other_user);
 }
 
@@ -111,6 +113,30 @@ fn flush(plane: &ControlPlane) -> Result<()> {
         ensure!(said.to_string().contains(part), "it said {said}");
     }
     Ok(())
+}
+
+fn ui(plane: &ControlPlane) -> Result<()> {
+    let mut fleet = Fleet::start(plane, "shown", "")?;
+    fleet.add_client("default/seen-here", "10.244.6.1")?;
+    fleet.add_client("default/seen-there", "10.244.6.2")?;
+    plane.api.apply(&objects::service("default/shown", &["10.96.6.6"], &["http:80"]))?;
+    fleet.ask(0, "10.244.6.1", "A").and_then(|()| fleet.ask(1, "10.244.6.2", "A"))?;
+    let page = Page::of(fleet.command("ui"))?;
+    let shows = |path, texts: &[&str]| {
+        wait::until(&format!("{path} to show {texts:?}"), || {
+            let body = http::get(page.address, path)?.text()?;
+            ensure!(texts.iter().all(|text| body.contains(text)), "{body}");
+            Ok(())
+        })
+    };
+    shows("/?name=www.example", &["default/seen-here", "default/seen-there", "on 2 servers"])?;
+    fleet.ask(0, "127.0.0.9", "A")?;
+    shows("/?workload=/Address/127.0.0.9", &["www.example", "It looked up"])?;
+    shows("/?namespace=default", &["2 workloads looked up"])?;
+    shows("/explain?name=shown&namespace=default", &["NOERROR", "10.96.6.6"])?;
+    fleet.replicas[1].process.kill()?;
+    shows("/", &["seen-here", "1 server could not be read", "kube-system/shown-2"])?;
+    shows("/servers", &["1 server answered", "kube-system/shown-2"])
 }
 
 fn other_user() -> Result<()> {

@@ -3,15 +3,13 @@
 //! On the host's network every process of the node can reach loopback. Port-forwarding reaches
 //! only TCP, so a Unix socket will not do, and the kernel's table of sockets names the user instead.
 
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader};
-use std::net::{IpAddr, SocketAddr};
+use std::fs;
+use std::net::SocketAddr;
+
+use portolan_admin::loopback;
 
 /// What a user of an outer user namespace looks like: the default of `kernel.overflowuid`.
 const UNMAPPED: u32 = 65534;
-
-/// The table is no snapshot: a row can be skipped while other sockets close.
-const TRIES: usize = 3;
 
 /// Who may use the private port.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -24,7 +22,7 @@ pub enum Access {
 
 /// Says why the process that connected from `peer` to `local` is not admitted. It blocks.
 pub fn check(peer: SocketAddr, local: SocketAddr) -> Result<(), String> {
-    let found = (0..TRIES).find_map(|_| user(peer, local).transpose());
+    let found = loopback::user(peer, local).transpose();
     let own = rustix::process::geteuid().as_raw();
     let caller = match found {
         Some(Ok(user)) if user == 0 || user == own => return Ok(()),
@@ -37,47 +35,6 @@ pub fn check(peer: SocketAddr, local: SocketAddr) -> Result<(), String> {
     Err(format!(
         "only root and user {own} are admitted, and {caller}. The server's `--top-access all` admits everyone"
     ))
-}
-
-fn user(peer: SocketAddr, local: SocketAddr) -> io::Result<Option<u32>> {
-    // An IPv6 socket can connect to an IPv4 address too.
-    let in_v6 = || {
-        let mapped = |address: SocketAddr| match address.ip() {
-            IpAddr::V4(v4) => (v4.to_ipv6_mapped(), address.port()).into(),
-            IpAddr::V6(_) => address,
-        };
-        search("/proc/net/tcp6", mapped(peer), mapped(local))
-    };
-    if peer.is_ipv6() {
-        return in_v6();
-    }
-    Ok(search("/proc/net/tcp", peer, local)?.or_else(|| in_v6().ok()?))
-}
-
-fn search(table: &str, from: SocketAddr, to: SocketAddr) -> io::Result<Option<u32>> {
-    let ends = format!(": {} {} ", hex(from), hex(to));
-    for row in BufReader::new(File::open(table)?).lines() {
-        let row = row?;
-        let Some((_, rest)) = row.split_once(&ends) else { continue };
-        // A socket that its process has closed has no inode, and is listed as root's.
-        if let [_, _, _, _, user, _, inode, ..] = rest.split_whitespace().collect::<Vec<_>>()[..]
-            && inode != "0"
-        {
-            return Ok(user.parse().ok());
-        }
-    }
-    Ok(None)
-}
-
-/// The kernel prints each four bytes of an address as one number of this machine's byte order.
-fn hex(address: SocketAddr) -> String {
-    let octets = match address.ip() {
-        IpAddr::V4(v4) => v4.octets().to_vec(),
-        IpAddr::V6(v6) => v6.octets().to_vec(),
-    };
-    let words =
-        octets.as_chunks().0.iter().map(|&word| format!("{:08X}", u32::from_ne_bytes(word)));
-    format!("{}:{:04X}", words.collect::<String>(), address.port())
 }
 
 fn is_in_user_namespace() -> bool {

@@ -1,15 +1,14 @@
 //! The private port, which `portolan top`, `tail`, `uses` and `flush` use.
 
 use std::convert::Infallible;
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Instant;
 
 use bytes::Bytes;
 use futures_util::stream;
 use http::header::{CONTENT_TYPE, HOST, ORIGIN};
-use http::uri::Authority;
-use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
+use http::{HeaderValue, Method, Request, Response, StatusCode};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full, Limited, StreamBody};
 use hyper::body::{Frame, Incoming};
@@ -92,7 +91,8 @@ impl Private {
     }
 
     async fn route(&self, request: Request<Incoming>, link: &Link) -> Result<Body, Refusal> {
-        if !is_for_loopback(request.headers()) {
+        let host = request.headers().get(HOST).and_then(|host| host.to_str().ok());
+        if !host.is_some_and(portolan_admin::loopback::is_host) {
             return Err((StatusCode::FORBIDDEN, "ask for localhost or 127.0.0.1".into()));
         }
         self.admit(link).await?;
@@ -153,17 +153,6 @@ impl Private {
         });
         checked.await.map_err(fault)?.map_err(|reason| (StatusCode::FORBIDDEN, reason))
     }
-}
-
-/// Guards against DNS rebinding: a web site can point its own name at loopback, but the browser
-/// then sends that name as the host.
-fn is_for_loopback(headers: &HeaderMap) -> bool {
-    let authority = headers.get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
-    authority.is_some_and(|authority| {
-        let host = authority.host().trim_matches(['[', ']']);
-        host.eq_ignore_ascii_case("localhost")
-            || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
-    })
 }
 
 /// Reads a command's arguments. A web page can post to loopback, but the browser names the page's

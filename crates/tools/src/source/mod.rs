@@ -10,6 +10,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
+use kube::config::Kubeconfig;
 use portolan_admin::top;
 use portolan_admin::uses::{self, Decision, Question, UsesReport, Verdict};
 use tokio::runtime::Handle;
@@ -92,6 +93,19 @@ impl Source {
     pub fn config_flags(&self) -> ConfigFlags {
         let (kubeconfig, context) = (self.remote.kubeconfig.clone(), self.remote.context.clone());
         ConfigFlags { kubeconfig, context, ..ConfigFlags::default() }
+    }
+
+    /// What it reads, in a few words: for a cluster, the kubeconfig's context.
+    pub fn title(&self) -> String {
+        let current = || {
+            let path = self.remote.kubeconfig.as_ref();
+            path.map_or_else(Kubeconfig::read, Kubeconfig::read_from).ok()?.current_context
+        };
+        match &self.origin {
+            Origin::Logs(_) => "Log lines".into(),
+            Origin::Servers(Servers::Local(address)) => format!("The server at {address}"),
+            Origin::Servers(_) => self.remote.context.clone().or_else(current).unwrap_or_default(),
+        }
     }
 
     pub(crate) fn client(&self) -> Option<&kube::Client> {
