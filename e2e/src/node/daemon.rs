@@ -8,6 +8,7 @@ use testbed::process::Signal;
 use super::nodes::{Container, SECOND};
 use super::servers::{FAR_CLIENT, ServerPod};
 use super::steady::{self, Steady};
+use super::uses::Shop;
 use super::{Cluster, policies};
 use crate::Tests;
 
@@ -21,18 +22,23 @@ pub fn with_kubeadm_service(tests: &mut Tests) -> Result<()> {
         .helm(&format!("install portolan charts/portolan --set {}", cluster.takeover_values()))?;
     cluster.settle("portolan")?;
     cluster.expect_server("portolan")?;
-    run(tests, &cluster)
+    run(tests, &cluster, Some(Shop::start(&cluster)?))
 }
 
 pub fn with_own_service(tests: &mut Tests) -> Result<()> {
     let cluster = Cluster::prepare_two_nodes(false)?;
     cluster.install_portolan()?;
-    run(tests, &cluster)
+    run(tests, &cluster, None)
 }
 
-fn run(tests: &mut Tests, cluster: &Cluster) -> Result<()> {
+fn run<'a>(tests: &mut Tests, cluster: &'a Cluster, mut shop: Option<Shop<'a>>) -> Result<()> {
     cluster.await_answers_by(FAR_CLIENT, &cluster.central_replicas()?)?;
     let clients = &Steady::on_both_nodes(cluster)?;
+
+    let mut uses = |tests: &mut Tests, name, step: fn(&mut Shop<'a>) -> Result<()>| {
+        shop.iter_mut().for_each(|shop| cluster.test(tests, name, || step(shop)));
+    };
+    uses(tests, "uses answers each question from the central replicas", Shop::look_up);
 
     let turned_on = cluster.upgrade("node.enabled=true");
     cluster.test(
@@ -64,6 +70,8 @@ fn run(tests: &mut Tests, cluster: &Cluster) -> Result<()> {
         cluster.await_local_answers().and(steady::ensure_none_lost(clients))
     });
 
+    uses(tests, "uses adds what a node's server has answered", Shop::look_up);
+
     cluster.test(tests, "a rollout of the DaemonSet and the Deployment loses no lookup", || {
         cluster.kubectl(
             "-n kube-system rollout restart daemonset/portolan-node deployment/portolan",
@@ -71,6 +79,8 @@ fn run(tests: &mut Tests, cluster: &Cluster) -> Result<()> {
         cluster.settle_release()?;
         cluster.await_local_answers().and(steady::ensure_none_lost(clients))
     });
+
+    uses(tests, "uses has lost nothing in the rollout", |shop| shop.check());
 
     cluster.test(tests, "an OOM kill loses only the lookups in flight", || {
         let server = cluster.node_server(SECOND)?;

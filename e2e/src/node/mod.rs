@@ -24,6 +24,7 @@ mod swap;
 mod takeover;
 mod top;
 mod upgrades;
+mod uses;
 mod values;
 mod walk_through;
 

@@ -1,9 +1,9 @@
 //! Reads recipes out of Markdown.
 
-/// A section that has a block of YAML.
+/// A section of the page.
 pub struct Recipe<'a> {
     pub title: &'a str,
-    /// Its first block of YAML.
+    /// Its first block of YAML, if it needs any values.
     pub values: &'a str,
     /// Its other blocks of YAML.
     pub objects: Vec<&'a str>,
@@ -36,7 +36,7 @@ fn recipe(section: &str) -> Option<Recipe<'_>> {
     }
     Some(Recipe {
         title: section.lines().next()?,
-        values: yaml.next()?,
+        values: yaml.next().unwrap_or_default(),
         objects: yaml.collect(),
         steps,
     })
