@@ -1,6 +1,7 @@
 //! `dns_policy` on a real API server. Each pod is a loopback address, which `dig` asks from.
 
 mod loading;
+mod observed;
 mod schema;
 
 use std::thread;
@@ -81,6 +82,9 @@ fn run(tests: &mut Tests) -> Result<()> {
     }
     tests.test("the schema refuses bad policies", || schema::refusals(plane));
     tests.test("enforce, audit and a changed label, in the log and the metrics", || changes(plane));
+    tests.test("the policy that uses writes lets through what the record shows", || {
+        observed::run(plane)
+    });
     tests.test("a new pod is covered from its first query", || new_pods(plane));
     tests.test("a new rule ends the refreshes of its names", || refreshes(plane));
     tests.test("a snapshot enforces, and cuts no one off", || loading::from_snapshot(plane));

@@ -99,6 +99,7 @@ fn follow(recipe: &Recipe<'_>, values: &str, outside: &Upstream) -> Result<()> {
     if pod.logs_json {
         launch = launch.env("PORTOLAN_LOG_FORMAT", "json");
     }
+    launch = launch.args(pod.records_pods.then_some("--record-pods"));
     let server = launch.at(([127, 0, 0, 1], 53).into()).start()?;
     server.eventually("dns-version.cluster.local TXT", "TXT \"1.1.0\"")?;
     for step in &recipe.steps {

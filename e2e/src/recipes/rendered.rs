@@ -14,6 +14,7 @@ pub struct Pod {
     /// The Corefile, the values and the zone files, by name.
     pub files: BTreeMap<String, String>,
     pub logs_json: bool,
+    pub records_pods: bool,
 }
 
 /// `helm template`, with a file of `values` and with `set` on top.
@@ -43,6 +44,10 @@ impl Pod {
             // The server runs in the folder that stands for this one.
             files.insert(name.to_owned(), text.replace("/etc/coredns/", ""));
         }
-        Ok(Self { files, logs_json: yaml.contains("{name: PORTOLAN_LOG_FORMAT, value: json}") })
+        Ok(Self {
+            files,
+            logs_json: yaml.contains("{name: PORTOLAN_LOG_FORMAT, value: json}"),
+            records_pods: yaml.contains("PORTOLAN_RECORD_PODS"),
+        })
     }
 }
