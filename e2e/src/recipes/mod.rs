@@ -5,7 +5,8 @@ mod page;
 mod rendered;
 mod shell;
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::Write;
 
 use anyhow::{Context, Result, ensure};
 use testbed::process::output;
@@ -36,6 +37,8 @@ fn run(tests: &mut Tests) -> Result<()> {
     for (_, address) in shell::PLACES {
         sandbox::own_address(address.parse()?)?;
     }
+    // The sandbox stands for the node, whose search domain the kubelet gives to each pod.
+    writeln!(File::options().append(true).open("/etc/resolv.conf")?, "search node.example")?;
     let outside = Upstream::start_at(sandbox::NAMESERVER, OUTSIDE)?;
     let mut corporate = Vec::new();
     for address in [[10, 0, 0, 53], [10, 0, 1, 53]] {
