@@ -108,6 +108,10 @@ fn unused(plane: &ControlPlane) -> Result<()> {
         row("target", &["target of the ExternalName default/to-idle"]),
     ]);
     ensure!(*unused == expected, "{unused:#}");
+
+    fleet.replicas[1].dig("to-idle.default.svc.cluster.local A")?;
+    let through = &uses(&fleet, "service/idle/target")?["uses"];
+    ensure!(through[0]["name"] == "to-idle.default.svc.cluster.local", "{through:#}");
     Ok(())
 }
 

@@ -15,6 +15,8 @@ use super::workload::{Service, Workload};
 #[serde(default)]
 pub struct Question {
     pub target: Option<Target>,
+    /// The ExternalNames that lead to the target. A use of one counts as a use of the target.
+    pub aliases: BTreeSet<Service>,
     /// The clients' namespace.
     pub namespace: Option<String>,
     /// `NAME` or `KIND/NAME`.
@@ -103,6 +105,12 @@ impl Question {
                 && workload.name.parse().is_ok_and(|address| self.clients.contains(&address))
     }
 
+    /// Whether `used` is a use of the target, if there is one.
+    pub fn is_about(&self, used: &Use) -> bool {
+        self.target.as_ref().is_none_or(|target| target.matches(used))
+            || used.service.as_ref().is_some_and(|service| self.aliases.contains(service))
+    }
+
     /// The part of `used` that is asked for, if any. `failed` is settled only by
     /// [`UsesReport::finish`](super::UsesReport::finish), since one search may reach several servers.
     pub fn select(&self, mut used: Use) -> Option<Use> {
@@ -111,7 +119,7 @@ impl Question {
         }
         let is_denied = || used.decisions.iter().any(|it| it.verdict != Verdict::Allowed);
         let is_wanted = self.includes(&used.workload)
-            && self.target.as_ref().is_none_or(|target| target.matches(&used))
+            && self.is_about(&used)
             && (self.names.is_empty() || self.names.contains(&used.name))
             && (!self.failed || used.counts.bears_on_failures())
             && (!self.denied || is_denied());

@@ -77,8 +77,7 @@ pub fn read(logs: &[Log], question: &Question) -> Result<UsesReport> {
             let LogLine { server, start, used, .. } = &line;
             let identity = (server, start, &used.workload, &used.name, used.first, used.last);
             // Only a line that may be counted needs to be remembered.
-            let may_count = question.includes(&used.workload)
-                && question.target.as_ref().is_none_or(|target| target.matches(used));
+            let may_count = question.includes(&used.workload) && question.is_about(used);
             if !may_count || counted.insert(hasher.hash_one(identity)) {
                 report.add_line(question, line);
             }

@@ -1,5 +1,6 @@
 //! Where `uses` and the page get their facts: one server, a cluster's servers, or their logs.
 
+mod aliases;
 mod log;
 mod log_text;
 mod owners;
@@ -18,6 +19,7 @@ use tokio::sync::mpsc::Receiver;
 use tokio::task::spawn_blocking;
 use tracing::warn;
 
+pub use self::aliases::alias_target;
 use self::log::Log;
 pub use self::log_text::find_log_lines;
 use self::owners::Owners;
@@ -118,6 +120,16 @@ impl Source {
 
     /// The finished sum of all reports. Where only an address is known, its pod is named if it can be.
     pub async fn gather(&self, question: &Question) -> Result<UsesReport> {
+        let mut question = question.clone();
+        if let (Some(client), Some(uses::Target::Service(service))) =
+            (&self.client, &question.target)
+        {
+            match aliases::leading_to(client, service).await {
+                Ok(aliases) => question.aliases = aliases,
+                Err(error) => warn!("uses through an ExternalName are left out: {error:#}"),
+            }
+        }
+        let question = &question;
         let mut report = match self.client.as_ref().filter(|_| !question.services) {
             Some(client) => self.read_and_name(client, question).await?,
             None => self.read(question).await?,

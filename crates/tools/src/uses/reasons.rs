@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::times::age;
 use crate::objects::{self, entries, items, seconds, text};
+use crate::source::alias_target;
 
 /// Every Service, with its reasons.
 pub type Reasons = BTreeMap<Service, BTreeSet<String>>;
@@ -70,12 +71,8 @@ pub async fn of_all(
     let add = |object: Value| {
         let service = key(&object["metadata"], "");
         reasons.insert(service.clone(), own_reasons(&service, &object, report));
-        if let [name, namespace, "svc", ..] =
-            Vec::from_iter(text(&object["spec"]["externalName"]).split('.'))[..]
-        {
-            let target = Service { namespace: namespace.into(), name: name.into() };
-            aliases.push((target, format!("target of the ExternalName {service}")));
-        }
+        let reason = format!("target of the ExternalName {service}");
+        aliases.extend(alias_target(&object).map(|target| (target, reason)));
         labels.push((service, object["metadata"]["labels"].clone()));
     };
     let listed = objects::each(client, "/api/v1/services", ListParams::default(), add).await;
