@@ -43,13 +43,13 @@ enum Command {
     /// Watch a running server: rates, latency, and the busiest clients and names
     Top(tools::Top),
     /// Print a running server's queries as it answers them
-    Tail(tools::Tail),
+    Tail(Box<tools::Tail>),
     /// Tell which workloads have used a name, or which names a workload has used
     Uses(Box<tools::Uses>),
     /// Show who uses which name in a browser, with failures, the tail and `explain`
     Ui(Box<ui::Ui>),
     /// Remove names from a running server's cache
-    Flush(tools::Flush),
+    Flush(Box<tools::Flush>),
     /// Print a completion script for a shell
     Completions(completions::Completions),
     /// List every problem in a Corefile and its imports. Exits 0 if there is none, or else 1
