@@ -57,6 +57,9 @@ pub fn parse(input: &mut dyn Read) -> io::Result<Parsed> {
         }
         Ok(())
     })?;
+    if is_first {
+        return Err(io::Error::other("it is empty; a list with no names yet needs a comment"));
+    }
     let names = reader.names.0.finish();
     if let Some(line) = first_skipped.filter(|_| names.is_empty()) {
         return Err(io::Error::other(format!(

@@ -28,7 +28,8 @@ fn the_last_good_copy_serves_while_the_file_is_bad_empty_or_gone() {
     fs::write(&path, "a.example\nwhat?\n").unwrap();
     let list = start(dir.path(), "list", &runtime);
     assert_eq!((has(&list, "a.example"), list.list.status().skipped), (Some(true), 1));
-    for (text, cause) in [(Some("<html>"), "web page"), (Some("#"), "no names"), (None, "No such")]
+    for (text, cause) in
+        [(Some("<html>"), "web page"), (Some("#"), "it has no names"), (None, "No such")]
     {
         text.map_or_else(|| fs::remove_file(&path), |text| fs::write(&path, text)).unwrap();
         wait_until(&list, |list| fails_with(list, cause));

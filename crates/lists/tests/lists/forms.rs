@@ -140,7 +140,8 @@ fn a_policy_zones_own_name_is_no_part_of_its_rules() {
 #[test]
 fn what_is_no_list_is_refused_with_its_cause() {
     let cut = gzip(&"a.example\n".repeat(100));
-    let cases: [(&[u8], _); 5] = [
+    let cases: [(&[u8], _); 6] = [
+        (b"\r\n", "it is empty"),
         (b"\n<!DOCTYPE html>\nexample.com\n", "web page"),
         (b"# Title\r\n404: Not Found\r\n", "line 2 is not"),
         (b"address=/a.example/#", "line 1 is not"),

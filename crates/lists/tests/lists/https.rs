@@ -112,7 +112,8 @@ fn the_last_good_copy_serves_through_each_failure_and_a_restart() {
         (response("200 OK", "<html>"), "web page"),
         // A connection that ends without TLS's own close may have been cut.
         (b"HTTP/1.1 200 OK\r\n\r\nb.example".to_vec(), "cut short"),
-        (response("200 OK", ""), "no names"),
+        (response("200 OK", "# Title"), "it has no names"),
+        (response("200 OK", ""), "it is empty"),
         (response("302 Found\r\nLocation: http://lists.test/", ""), "no HTTPS address"),
         (response("302 Found\r\nLocation: /list", ""), "more than 5 times"),
     ];
