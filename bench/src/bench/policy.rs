@@ -78,7 +78,10 @@ impl Bench {
         let launch = launch.corefile(&corefile.text()).arg(format!("-dns.port={}", address.port()));
         let launch = launch.env("PORTOLAN_TOP", sandbox::address().to_string());
         let server = launch.arg("--manifests").arg(folder.join("cluster.json")).spawn()?;
-        wait::until("the server", || Ok(ensure!(probe(corefile.ready, "/ready"))))?;
+        wait::until("the server", || {
+            ensure!(probe(corefile.ready, "/ready"), "it is not ready");
+            Ok(())
+        })?;
         for name in [LISTED, "unlisted.example"] {
             let is_denied = lookup(address, name, PATIENCE)?.1.is_empty();
             ensure!(is_denied == list.is_some(), "the policies do not decide on {name}");
