@@ -89,7 +89,8 @@ impl RecordFlags {
                 .cloned()
                 .chain(central.copied().map(Heir::Address))
                 .collect(),
-            donors: self.record_peers.iter().chain(&role.node_servers).cloned().collect(),
+            replicas: self.record_peers.clone(),
+            nodes: role.node_servers.clone(),
         }
     }
 }

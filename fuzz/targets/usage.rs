@@ -23,7 +23,7 @@ fuzz_target!(init: portolan_fuzz::sow("usage", [&FIXTURE[15..FIXTURE.len() - 4],
         ledger.age(NOW);
         ledger.copy().uses(&question).for_each(|used| report.offer(&question, used));
         let mut lineage = Lineage::default();
-        lineage.absorb(&saved.lineage, NOW);
+        lineage.absorb(&saved.lineage, false, NOW);
         ledger.copy().write(&lineage, &mut written).unwrap();
         assert_eq!(SavedRecord::read(&written).unwrap().lineage, lineage);
     }

@@ -23,11 +23,14 @@ metadata:
 status: {podIP: 127.0.0.2}
 ---
 kind: Service
-metadata: {name: peers, namespace: kube-system}
+metadata: {name: peers, namespace: kube-system, labels: {app.kubernetes.io/name: portolan}}
 spec: {clusterIP: None}
 ---
 kind: EndpointSlice
-metadata: {name: peers, namespace: kube-system, labels: {kubernetes.io/service-name: peers}}
+metadata:
+  name: peers
+  namespace: kube-system
+  labels: {kubernetes.io/service-name: peers, app.kubernetes.io/name: portolan}
 addressType: IPv4
 endpoints: [{addresses: [PEER]}]
 ";
@@ -43,10 +46,14 @@ impl Folder {
     }
 
     fn start(&self, directives: &str, flags: &[&str]) -> Server {
+        self.start_with(&block(directives), flags)
+    }
+
+    fn start_with(&self, corefile: &str, flags: &[&str]) -> Server {
         let mut command = Command::new(env!("CARGO_BIN_EXE_portolan"));
         command.args(["-conf", "Corefile", "-dns.port=0", "--record-pods"]).args(flags);
         command.arg("--manifests").arg(self.0.path().join("pods.yaml"));
-        Server::start(command.arg("--record-dir").arg(self.0.path()), &block(directives))
+        Server::start(command.arg("--record-dir").arg(self.0.path()), corefile)
     }
 }
 
@@ -278,4 +285,32 @@ fn an_expired_answer_is_trouble_and_cannot_be_flushed_without_loss() {
     assert!(tail.line().contains("STALE  192.0.2.1"));
     let forced = portolan(&["flush", "--all", "--force", "--top", &port]).1;
     assert!(forced.ends_with("1 entry, of which 1 cannot be fetched again now\n"), "{forced}");
+}
+
+#[test]
+fn a_node_hands_over_under_noendpoints_and_backdates_nothing() {
+    let [heirs, nodes] = ["127.0.0.1"; 2].map(Folder::new);
+    let earlier = nodes.start("", &[]);
+    ask(&earlier, "web", Type::A);
+    let began = report(&earlier, json!({})).complete_since();
+    until("a later second", || {
+        (Some(report(&earlier, json!({})).servers[0].now) > began).then_some(())
+    });
+    stop(earlier);
+
+    let corefile = ". {\nbind 127.0.0.1\nkubernetes cluster.local {\nnoendpoints\n}\n}";
+    let heir = heirs.start_with(corefile, &["--node-servers=kube-system/peers"]);
+    stop(nodes.start("", &[&format!("--central={}", heir.address)]))
+        .await_log("Handed the record", 1);
+    let inherited = report(&heir, json!({}));
+    assert_eq!(lines(&inherited), [format!("{WEB} 0/1")]);
+    assert!(inherited.complete_since() > began);
+}
+
+#[test]
+fn a_truncated_reply_counts_once_with_or_without_its_retry() {
+    let (server, large) = (Server::with_flags(&[]), query(1, "big", Type::A, None));
+    (0..2).for_each(|_| assert!(Udp::to(server.address).send(&large).receive().truncated));
+    server.connect().send(&large).receive();
+    assert_eq!(lines(&report(&server, json!({}))), ["127.0.0.1 big.default.svc.cluster.local 0/2"]);
 }

@@ -1,18 +1,20 @@
 //! Shares a full record fairly: whoever takes most is cut first, down to a level that all may keep.
 //!
-//! Addresses can be forged, and bare pods and Jobs are made in any number. So all addresses have one
-//! share between them, and so have the bare pods and Jobs of each namespace.
+//! Large workloads are cut first. But a tenant can make small ones in any number, so after that
+//! the namespaces are levelled, and the workloads within each. Addresses can be forged, so all of
+//! them together count as one workload, and as one namespace.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use portolan_admin::uses::Workload;
-
-use crate::shelf::Shelf;
+use crate::shelf::{Shelf, Worth};
 
 /// A workload that would be left with less than this is of no use, and is given up whole.
 const MIN_SHARE: usize = 2048;
+
+/// A workload is large if it takes more than one in so many of the bytes.
+const LARGE: usize = 8;
 
 /// A workload's key is `NAMESPACE/KIND/NAME`.
 pub fn split_key(key: &str) -> [&str; 3] {
@@ -32,32 +34,50 @@ pub fn cuts<'a>(
     shelves: impl Iterator<Item = (&'a Arc<str>, &'a Shelf)>,
     target: usize,
 ) -> Vec<(Arc<str>, Cut)> {
-    let mut groups = BTreeMap::<_, Vec<_>>::new();
-    for (key, shelf) in shelves {
-        let [namespace, kind, _] = split_key(key);
-        let is_pooled = matches!(kind, Workload::ADDRESS | "Pod" | "Job");
-        groups.entry(if is_pooled { namespace } else { key }).or_default().push((key, shelf));
-    }
-    let size = |group: &[(_, &Shelf)]| group.iter().map(|(_, shelf)| shelf.bytes()).sum::<usize>();
-    let allowance = level(groups.values().map(|group| size(group)).collect(), target);
-    let mut cuts = Vec::new();
-    for mut group in groups.into_values().filter(|group| size(group) > allowance) {
-        if group.len() > 1 {
-            group.sort_by_cached_key(|(_, shelf)| Reverse(shelf.worth()));
-        }
-        let mut needed = 0;
-        let fitting = group.iter().take_while(|(_, shelf)| {
-            needed += shelf.bytes().min(MIN_SHARE);
-            needed <= allowance
-        });
-        let (kept, lost) = group.split_at(fitting.count());
-        let keeps_namespace = allowance >= MIN_SHARE;
-        cuts.extend(lost.iter().map(|&(key, _)| (key.clone(), Cut::Whole { keeps_namespace })));
-        let share = level(kept.iter().map(|(_, shelf)| shelf.bytes()).collect(), allowance);
-        let over = kept.iter().filter(|(_, shelf)| shelf.bytes() > share);
-        cuts.extend(over.map(|&(key, _)| (key.clone(), Cut::To(share))));
+    let mut by_namespace = BTreeMap::<_, Vec<_>>::new();
+    shelves.for_each(|entry| by_namespace.entry(split_key(entry.0)[0]).or_default().push(entry));
+    let sizes = |(namespace, members): (&&str, &Vec<(_, &Shelf)>)| {
+        let each = members.iter().map(|(_, shelf)| shelf.bytes());
+        if namespace.is_empty() { vec![each.sum()] } else { each.collect() }
+    };
+    let cap = level(by_namespace.iter().flat_map(sizes).collect(), target).max(target / LARGE);
+    let capped = |entry| sizes(entry).into_iter().map(|size: usize| size.min(cap)).sum();
+    let mut namespaces = Vec::from_iter(by_namespace.iter().map(|entry| (capped(entry), entry.1)));
+    let best = |members: &&Vec<(_, &Shelf)>| members.iter().map(|it| it.1.worth()).max();
+    let (lost, allowance) = fit(&mut namespaces, target, |it| best(it).unwrap_or_default());
+
+    let whole = |key: &Arc<str>, keeps_namespace| (key.clone(), Cut::Whole { keeps_namespace });
+    let mut cuts = Vec::from_iter(lost.iter().flat_map(|it| it.1).map(|it| whole(it.0, false)));
+    for (size, members) in namespaces {
+        let mut members = Vec::from_iter(members.iter().map(|it| (it.1.bytes().min(cap), it)));
+        let (lost, share) = fit(&mut members, size.min(allowance), |it| it.1.worth());
+        cuts.extend(lost.iter().map(|(_, (key, _))| whole(key, true)));
+        let share = share.min(cap);
+        let over = members.iter().filter(|(_, (_, shelf))| shelf.bytes() > share);
+        cuts.extend(over.map(|(_, (key, _))| (Arc::clone(key), Cut::To(share))));
     }
     cuts
+}
+
+/// Fits `items`, each with its size, into `total`. It takes out the least worthy, as few as leave
+/// the rest a useful share, and returns them with the cap for that rest.
+fn fit<T>(
+    items: &mut Vec<(usize, T)>,
+    total: usize,
+    worth: impl Fn(&T) -> Worth,
+) -> (Vec<(usize, T)>, usize) {
+    let least = |(size, _): &(usize, T)| (*size).min(MIN_SHARE);
+    let mut lost = Vec::new();
+    if items.iter().map(least).sum::<usize>() > total {
+        items.sort_by_cached_key(|(_, item)| Reverse(worth(item)));
+        let mut needed = 0;
+        let fitting = items.iter().take_while(|item| {
+            needed += least(item);
+            needed <= total
+        });
+        lost = items.split_off(fitting.count());
+    }
+    (lost, level(items.iter().map(|(size, _)| *size).collect(), total))
 }
 
 /// The highest cap at which `sizes` add up to at most `total`.

@@ -10,7 +10,7 @@ use portolan_records::ClientPod;
 use portolan_wire::Name;
 
 use crate::entry::{Conclusion, Entry};
-use crate::history::{Cell, INTERRUPTED, PASSED};
+use crate::history::{Cell, INTERRUPTED, PASSED, STREAMED};
 use crate::ledger::{Ledger, OTHERS};
 use crate::namespaces::{NamespaceCounts, Namespaces};
 use crate::pair::{Decided, Pair, Seen};
@@ -145,11 +145,18 @@ impl Collector {
     ) {
         let Row { entry, pod, now, .. } = *row;
         let (&Entry { kind, first, last, counts, .. }, is_use) = (entry, effect == Effect::Use);
+        let is_answered = kind.conclusion.is_answer();
         let mut cell = Cell::at(last);
         match effect {
             Effect::Use => {
                 cell.set(kind.conclusion as usize, counts[0]);
                 cell.set(Conclusion::Empty as usize, counts[1]);
+                if kind.is_stream {
+                    cell.set(
+                        STREAMED,
+                        [0, 1, 2].map(|at| counts[0][at].saturating_add(counts[1][at])),
+                    );
+                }
             }
             Effect::Interrupted => cell.set(INTERRUPTED, counts[0]),
             Effect::Passed => cell.set(PASSED, counts[0]),
@@ -169,7 +176,6 @@ impl Collector {
         self.name.clear();
         name.inspect(|name| write_name(*name, &mut self.name));
 
-        let is_answered = matches!(kind.conclusion, Conclusion::Found | Conclusion::Stale);
         let named =
             name.and_then(|it| paths.service_of(it, kind.conclusion == Conclusion::Missing, pod));
         let reached = || paths.states.iter().find_map(|it| it.service_at(*row.addresses.first()?));

@@ -17,6 +17,14 @@ pub enum Conclusion {
     Missing,
     Error,
     Denied,
+    /// The reply did not fit its datagram. The number is its row in the history.
+    Truncated = 9,
+}
+
+impl Conclusion {
+    pub(crate) fn is_answer(self) -> bool {
+        matches!(self, Self::Found | Self::Stale | Self::Truncated)
+    }
 }
 
 /// A policy's decision.
@@ -36,6 +44,8 @@ pub struct Asked<'a> {
     pub conclusion: Conclusion,
     /// Whether the cluster's own records answered.
     pub is_internal: bool,
+    /// Whether it came over a connection, as the retry of a truncated query does.
+    pub is_stream: bool,
     pub forwarded: Option<Name<'a>>,
     pub ruling: Option<Ruling<'a>>,
     pub waited: Option<Duration>,
@@ -49,6 +59,7 @@ pub(crate) struct Kind {
     /// `Found` stands for `Empty` too, so that A and AAAA share an entry.
     pub conclusion: Conclusion,
     pub is_internal: bool,
+    pub is_stream: bool,
     pub rule: Option<(u16, Verdict)>,
     /// Those of the name, the forwarded name and the policy. Each may be absent.
     pub lengths: [u8; 3],

@@ -36,9 +36,12 @@ pub struct Lineage {
 }
 
 impl Lineage {
-    /// Adds that of a record which becomes part of this one.
-    pub fn absorb(&mut self, other: &Self, now: u32) {
-        self.began = self.began.min(other.began);
+    /// Adds that of a record which becomes part of this one. A node's record may go back further
+    /// than the replicas' do, but has only that node's lookups, so its beginning does not count.
+    pub fn absorb(&mut self, other: &Self, is_of_node: bool, now: u32) {
+        if !is_of_node {
+            self.began = self.began.min(other.began);
+        }
         self.gap_until = self.gap_until.max(other.gap_until).max((!other.is_final).then_some(now));
         self.departed.extend(&other.departed);
         self.inherited.extend(&other.inherited);

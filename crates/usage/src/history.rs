@@ -14,10 +14,13 @@ const TIERS: [(u32, u32); 5] =
 /// The rows of counts after those of [`Conclusion`]. Each row has A, AAAA and other types.
 pub const PASSED: usize = 6;
 pub const INTERRUPTED: usize = 7;
+pub const STREAMED: usize = 10;
 
-/// The waits follow the counts: how many, their sum and the longest.
+/// One row has the waits: how many, their sum and the longest.
 const WAITS: usize = 8 * 3;
 const LONGEST: usize = WAITS + 2;
+
+const VALUES: usize = (STREAMED + 1) * 3;
 
 /// How fine a history is kept.
 #[derive(Clone, Copy)]
@@ -27,17 +30,17 @@ pub struct Grain {
     pub is_coarse: bool,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Cell {
     start: u32,
     tier: usize,
-    values: [u64; LONGEST + 1],
+    values: [u64; VALUES],
 }
 
 impl Cell {
     /// An empty one for the minute of `time`.
     pub fn at(time: u32) -> Self {
-        Self { start: time - time % TIERS[0].0, ..Self::default() }
+        Self { start: time - time % TIERS[0].0, tier: 0, values: [0; _] }
     }
 
     pub fn set(&mut self, row: usize, counts: [u32; 3]) {
@@ -45,7 +48,11 @@ impl Cell {
     }
 
     pub fn set_wait(&mut self, wait: Wait) {
-        self.values[WAITS..].copy_from_slice(&[wait.queries, wait.micros, wait.longest_micros]);
+        self.values[WAITS..=LONGEST].copy_from_slice(&[
+            wait.queries,
+            wait.micros,
+            wait.longest_micros,
+        ]);
     }
 
     fn end(&self) -> u32 {
@@ -59,10 +66,11 @@ impl Cell {
         }
         self.values[LONGEST] = longest;
         // Most steps of a search reach one server, and then leave nothing to keep.
-        for family in 0..3 {
-            let places = [Conclusion::Missing as usize, PASSED].map(|row| row * 3 + family);
-            let both = self.values[places[0]].min(self.values[places[1]]);
-            places.into_iter().for_each(|place| self.values[place] -= both);
+        for row in [Conclusion::Missing as usize, Conclusion::Denied as usize] {
+            for places in [0, 1, 2].map(|family| [row, PASSED].map(|row| row * 3 + family)) {
+                let both = self.values[places[0]].min(self.values[places[1]]);
+                places.into_iter().for_each(|place| self.values[place] -= both);
+            }
         }
     }
 
@@ -84,8 +92,8 @@ impl Cell {
         };
         let (head, present) = (number()?, number()?);
         let start = u32::try_from(head >> 3).ok()?.checked_mul(60)?;
-        let mut cell = Self { start, tier: head as usize & 7, ..Self::default() };
-        for place in (0..=LONGEST).filter(|place| present >> place & 1 != 0) {
+        let mut cell = Self { start, tier: head as usize & 7, values: [0; _] };
+        for place in (0..VALUES).filter(|place| present >> place & 1 != 0) {
             cell.values[place] = number()?;
         }
         (cell.tier < TIERS.len()).then_some(cell)
@@ -93,9 +101,31 @@ impl Cell {
 
     fn period(&self) -> Period {
         let [a, aaaa, other] = [0, 1, 2].map(|family| {
-            let [found, empty, stale, missing, errors, denied, passed, interrupted] =
-                std::array::from_fn(|row| self.values[row * 3 + family]);
-            Outcomes { found, empty, stale, missing, errors, denied, passed, interrupted }
+            let [
+                found,
+                empty,
+                stale,
+                missing,
+                errors,
+                denied,
+                passed,
+                interrupted,
+                _,
+                truncated,
+                streamed,
+            ] = std::array::from_fn(|row| self.values[row * 3 + family]);
+            Outcomes {
+                found,
+                empty,
+                stale,
+                missing,
+                errors,
+                denied,
+                passed,
+                interrupted,
+                truncated,
+                streamed,
+            }
         });
         let [queries, micros, longest_micros] = [0, 1, 2].map(|at| self.values[WAITS + at]);
         Period {
@@ -133,7 +163,7 @@ pub fn periods(history: &[u8]) -> impl Iterator<Item = Period> {
 
 /// Appends one cell with the sum of both.
 pub fn total(histories: [&[u8]; 2], out: &mut Vec<u8>) {
-    let mut sum = Cell::default();
+    let mut sum = Cell::at(0);
     histories.into_iter().flat_map(cells).for_each(|cell| sum.add(&cell));
     sum.write(out);
 }

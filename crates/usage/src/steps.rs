@@ -33,7 +33,7 @@ impl SearchPaths {
     ) {
         let is_missing = conclusion == Conclusion::Missing;
         let step = match conclusion {
-            Conclusion::Found | Conclusion::Stale => None,
+            _ if conclusion.is_answer() => None,
             // A namespace's own name exists, and has no records.
             Conclusion::Empty if !matches!(self.inside(name).as_deref(), Some([_, b"svc"])) => None,
             _ => self.certain_step(name, pod),

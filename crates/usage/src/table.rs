@@ -91,6 +91,7 @@ impl Table {
             client: asked.client,
             conclusion: if is_empty { Conclusion::Found } else { asked.conclusion },
             is_internal: asked.is_internal,
+            is_stream: asked.is_stream,
             rule: asked.ruling.map(|ruling| (ruling.rule, ruling.verdict)),
             lengths: texts.map(|text| text.len() as u8),
         };

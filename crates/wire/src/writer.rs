@@ -19,6 +19,11 @@ pub struct Written {
 }
 
 impl Written {
+    #[inline]
+    pub fn is_truncated(&self) -> bool {
+        self.flags & flag::TRUNCATED != 0
+    }
+
     /// Returns the header's flags, named as `dig` names them.
     pub fn flags(&self) -> impl Iterator<Item = &'static str> {
         let named = [

@@ -44,12 +44,19 @@ pub struct Outcomes {
     /// A policy denied the name.
     #[serde(skip_serializing_if = "is_default")]
     pub denied: u64,
-    /// Searches that were seen to go on past this name. Each takes back one of `missing`.
+    /// Searches that were seen to go on past this name. Each takes back one of `missing`, or
+    /// else of `denied`.
     #[serde(skip_serializing_if = "is_default")]
     pub passed: u64,
     /// Searches for this name that met an error on the way. Some resolvers give up there.
     #[serde(skip_serializing_if = "is_default")]
     pub interrupted: u64,
+    /// The answer did not fit its datagram. It counts as found, unless it was asked again.
+    #[serde(skip_serializing_if = "is_default")]
+    pub truncated: u64,
+    /// How many of the other queries came over TCP or TLS. Each may be such a second try.
+    #[serde(skip_serializing_if = "is_default")]
+    pub streamed: u64,
 }
 
 /// What programs asked for, by how it ended. The other fields add up to `total`.
@@ -74,7 +81,9 @@ impl Lookups {
 
 impl Outcomes {
     fn lookups(&self) -> Lookups {
-        let Self { found, empty, stale, errors, denied, .. } = *self;
+        let Self { empty, stale, errors, .. } = *self;
+        let found = add(self.found, self.truncated.saturating_sub(self.streamed));
+        let denied = self.denied.saturating_sub(self.passed.saturating_sub(self.missing));
         let missing = self.missing.saturating_sub(self.passed);
         let ended = [found, empty, stale, missing, errors, denied].into_iter().fold(0, add);
         let abandoned = self.interrupted.saturating_sub(ended);
@@ -104,6 +113,11 @@ impl Counts {
         let found = take(|it| it.found);
         let (total, empty) = (total + other.total, add(left, other.empty));
         Lookups { total, found, empty, stale, missing, errors, denied }
+    }
+
+    /// Whether it takes back queries that another server may have counted.
+    pub(super) fn has_passed(&self) -> bool {
+        [self.a, self.aaaa, self.other].iter().any(|it| it.passed > 0)
     }
 
     /// Whether it can add to the failures of a sum, or take from them.
@@ -173,6 +187,8 @@ impl AddAssign<&Self> for Outcomes {
         self.denied = add(self.denied, other.denied);
         self.passed = add(self.passed, other.passed);
         self.interrupted = add(self.interrupted, other.interrupted);
+        self.truncated = add(self.truncated, other.truncated);
+        self.streamed = add(self.streamed, other.streamed);
     }
 }
 

@@ -97,6 +97,11 @@ impl Use {
         self.counts.lookups()
     }
 
+    /// Whether a policy denied it, or would have.
+    pub(super) fn is_denied(&self) -> bool {
+        self.decisions.iter().any(|decision| decision.verdict != Verdict::Allowed)
+    }
+
     /// When its failures began, if the latest lookup failed.
     pub fn failing_since(&self) -> Option<u64> {
         let is_failing = self.lookups().failed() > 0 && self.last_failed >= self.last_found;

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::counts::{Counts, Wait};
-use super::pair::{Use, Verdict};
+use super::pair::Use;
 use super::workload::{Service, Workload};
 
 /// A use must pass every filter that is set.
@@ -111,18 +111,17 @@ impl Question {
             || used.service.as_ref().is_some_and(|service| self.aliases.contains(service))
     }
 
-    /// The part of `used` that is asked for, if any. `failed` is settled only by
+    /// The part of `used` that is asked for, if any. `failed` and `denied` are settled only by
     /// [`UsesReport::finish`](super::UsesReport::finish), since one search may reach several servers.
     pub fn select(&self, mut used: Use) -> Option<Use> {
         if let Some(since) = self.since {
             keep_since(&mut used, since)?;
         }
-        let is_denied = || used.decisions.iter().any(|it| it.verdict != Verdict::Allowed);
         let is_wanted = self.includes(&used.workload)
             && self.is_about(&used)
             && (self.names.is_empty() || self.names.contains(&used.name))
             && (!self.failed || used.counts.bears_on_failures())
-            && (!self.denied || is_denied());
+            && (!self.denied || used.is_denied() || used.counts.has_passed());
         if self.brief {
             used.periods = Vec::new();
         }

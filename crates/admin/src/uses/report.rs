@@ -6,7 +6,7 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
-use super::pair::Use;
+use super::pair::{Use, Verdict};
 use super::question::Question;
 use super::workload::{Service, Workload};
 
@@ -145,6 +145,12 @@ impl UsesReport {
             true => used.lookups().failed() > 0,
             false => used.lookups().total > 0,
         });
+        // All of a pair's denials may have been steps of searches.
+        for used in self.uses.iter_mut().filter(|used| used.counts.has_passed()) {
+            let has_denials = used.lookups().denied > 0;
+            used.decisions.retain(|decision| has_denials || decision.verdict != Verdict::Denied);
+        }
+        self.uses.retain(|used| !question.denied || used.is_denied());
         self.uses.sort_by_cached_key(|used| Reverse(used.lookups().total));
     }
 

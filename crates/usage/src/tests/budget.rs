@@ -111,3 +111,52 @@ fn a_full_record_gives_up_fine_periods_before_names() {
     assert!(uses.iter().all(|used| used.name != OTHER_NAMES && used.lookups().total == 200));
     assert_eq!(uses[0].periods.last().unwrap().seconds, 600);
 }
+
+/// Each of `count` pods is a workload of its own, with three names.
+fn crowd(count: u32, namespace: impl Fn(u32) -> String) -> Server {
+    let address = |n: u32| (11 << 24 | n).to_be_bytes();
+    let small = (0..count).map(|n| pod(&format!("{}/run{n}-1", namespace(n)), address(n)));
+    let state = store(small.chain([pod("shop/web-1", WEB)]).collect()).reader().load();
+    let mut server = Server { state, ..Server::new(BUDGET) };
+    (0..100).for_each(|n| _ = server.ask(WEB, &format!("n{n}.test"), Conclusion::Found));
+    for n in 0..count {
+        server.now += 1;
+        for name in ["a.test", "b.test", "c.test"] {
+            server.ask(address(n), name, Conclusion::Found);
+        }
+        server.collect();
+    }
+    assert!(
+        (BUDGET * 3 / 4..=BUDGET).contains(&server.ledger.bytes()),
+        "{}",
+        server.ledger.bytes()
+    );
+    assert_eq!(total(&server.uses()), u64::from(100 + 3 * count));
+    server
+}
+
+#[test]
+fn many_small_workloads_cost_only_their_own_namespace() {
+    let mut server = crowd(700, |_| "ci".into());
+    assert_eq!(server.pairs().iter().filter(|pair| pair.starts_with("web n")).count(), 100);
+    assert!(server.ledger.copy().losses().all(|(workload, _)| workload.namespace == "ci"));
+}
+
+#[test]
+fn of_too_many_namespaces_only_as_many_go_as_must() {
+    let mut server = crowd(700, |n| format!("ci{n}"));
+    assert!(server.pairs().iter().any(|pair| pair.starts_with("web n")));
+}
+
+#[test]
+fn one_flood_takes_nothing_from_a_namespace_of_many_workloads() {
+    let address = |n: u32| (11 << 24 | n).to_be_bytes();
+    let many = (0..200).map(|n| pod(&format!("big/app{n}-1"), address(n)));
+    let state = store(many.chain([pod("evil/tenant-1", TENANT)]).collect()).reader().load();
+    let mut server = Server { state, ..Server::new(BUDGET) };
+    (0..600).for_each(|n| _ = server.ask(address(n / 3), &format!("n{n}.test"), Conclusion::Found));
+    server.collect();
+    (0..800).for_each(|n| _ = server.ask(TENANT, &format!("r{n}.test"), Conclusion::Missing));
+    server.collect();
+    assert_eq!(losers(&server), ["tenant"]);
+}

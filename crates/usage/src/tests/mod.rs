@@ -125,6 +125,7 @@ fn asked(
         qtype,
         conclusion,
         is_internal: false,
+        is_stream: false,
         forwarded: None,
         ruling: None,
         waited: None,
@@ -132,11 +133,15 @@ fn asked(
 }
 
 fn gather(servers: &mut [Server]) -> Vec<Use> {
-    let (mut report, question) = (UsesReport::default(), Question::default());
+    select(servers, &Question::default())
+}
+
+fn select(servers: &mut [Server], question: &Question) -> Vec<Use> {
+    let mut report = UsesReport::default();
     for server in servers {
         server.collect();
-        server.ledger.copy().uses(&question).for_each(|used| report.offer(&question, used));
+        server.ledger.copy().uses(question).for_each(|used| report.offer(question, used));
     }
-    report.finish(&question);
+    report.finish(question);
     report.uses
 }

@@ -1,5 +1,6 @@
 //! Whatever servers its queries reach, a search is one use.
 
+use portolan_admin::uses::Verdict;
 use portolan_records::Search;
 
 use super::*;
@@ -126,4 +127,38 @@ fn a_name_that_leads_to_a_service_uses_it() {
     let login = name("login.example.com");
     server.count(&asked(WEB, &login, Type::A, Conclusion::Found), &[[10, 96, 0, 2].into()]);
     assert_eq!(server.uses()[0].service.as_ref().unwrap().to_string(), "data/db");
+}
+
+#[test]
+fn a_denied_search_is_one_denial() {
+    for (text, count) in [("evil.rare", 1), ("evil.rare", 2), ("evil.com", 2)] {
+        let mut servers = Vec::from_iter((0..count).map(|_| Server::new(1 << 20)));
+        for (at, (asked_name, _)) in search(text, 5).iter().enumerate() {
+            let asked_name = name(asked_name);
+            let mut query = asked(WEB, &asked_name, Type::A, Conclusion::Missing);
+            if at > 2 {
+                query.conclusion = Conclusion::Denied;
+                query.ruling = Some(Ruling { policy: "p", rule: 1, verdict: Verdict::Denied });
+            }
+            servers[at % count].count(&query, &[]);
+        }
+        for denied in [false, true] {
+            let uses = select(&mut servers, &Question { denied, ..Question::default() });
+            let found =
+                uses.iter().map(|it| (&*it.name, it.lookups().denied, it.decisions[0].queries));
+            assert_eq!(Vec::from_iter(found), [(text, 1, 1)]);
+        }
+    }
+}
+
+#[test]
+fn a_truncated_reply_and_its_retry_are_one_lookup() {
+    for retries in 0..=3 {
+        let (mut servers, large) = ([(); 2].map(|()| Server::new(1 << 20)), name("large.test"));
+        (0..3).for_each(|_| _ = servers[0].ask(WEB, "large.test", Conclusion::Truncated));
+        let retry = Asked { is_stream: true, ..asked(WEB, &large, Type::A, Conclusion::Found) };
+        (0..retries).for_each(|n| _ = servers[n % 2].count(&retry, &[]));
+        let lookups = gather(&mut servers)[0].lookups();
+        assert_eq!((lookups.total, lookups.found), (3, 3));
+    }
 }

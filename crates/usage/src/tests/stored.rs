@@ -28,7 +28,13 @@ fn example() -> (Server, Lineage) {
         server.collect();
         server.now += 4000;
     }
-    server.ask([192, 0, 2, 9], r"odd\000name.test", Conclusion::Missing);
+    let odd = name(r"odd\000name.test");
+    for (conclusion, is_stream) in [(Conclusion::Missing, true), (Conclusion::Truncated, false)] {
+        server.count(
+            &Asked { is_stream, ..asked([192, 0, 2, 9], &odd, Type::AAAA, conclusion) },
+            &[],
+        );
+    }
     server.collect();
     server.ledger.age(server.now);
     let lineage = Lineage {
@@ -74,4 +80,14 @@ fn a_file_that_is_cut_or_changed_is_refused() {
         );
     }
     assert_eq!(SavedRecord::read(b"portolan-uses\n\x02").err(), Some(FileError::Newer(2)));
+}
+
+#[test]
+fn only_a_replicas_record_moves_the_beginning_back() {
+    let older = Lineage { began: T0 - 900, is_final: true, ..Lineage::default() };
+    for (is_of_node, began) in [(true, T0), (false, T0 - 900)] {
+        let mut heir = Lineage { began: T0, ..Lineage::default() };
+        heir.absorb(&older, is_of_node, T0);
+        assert_eq!((heir.began, heir.gap_until), (began, None));
+    }
 }

@@ -51,6 +51,7 @@ impl UseCounter {
             conclusion: answered.map_or(Conclusion::Error, conclusion),
             is_internal: answered.and_then(|it| it.reason.directive())
                 == Some(Directive::Kubernetes),
+            is_stream: outcome.client.transport.is_stream(),
             forwarded: answered.and_then(|it| it.forwarded),
             ruling: answered.and_then(|it| it.policy).map(ruling),
             waited: outcome.waited,
@@ -78,6 +79,7 @@ fn conclusion(answered: &Answered<'_>) -> Conclusion {
         _ if answered.policy.is_some_and(|it| it.effect == PolicyEffect::Denied) => {
             Conclusion::Denied
         }
+        Rcode::NOERROR if answered.written.is_truncated() => Conclusion::Truncated,
         Rcode::NOERROR if answered.is_stale() => Conclusion::Stale,
         Rcode::NOERROR if records.any(|record| record.rtype == qtype) => Conclusion::Found,
         Rcode::NOERROR => Conclusion::Empty,

@@ -19,7 +19,8 @@ pub struct RecordOptions {
     /// Who gets it when this server stops.
     pub heirs: Vec<Heir>,
     /// The Services whose endpoints may hand their records to this server.
-    pub donors: Vec<Key>,
+    pub replicas: Option<Key>,
+    pub nodes: Option<Key>,
 }
 
 #[derive(Clone)]

@@ -174,8 +174,12 @@ impl Recorder {
         guard
     }
 
+    fn donors(&self) -> impl Iterator<Item = &Key> {
+        self.options.replicas.iter().chain(&self.options.nodes)
+    }
+
     fn note_departures(&self, state: &mut Recorded, followed: &Followed, now: u32) {
-        for (place, service) in self.options.donors.iter().enumerate() {
+        for (place, service) in self.donors().enumerate() {
             let Some(present) = endpoints(followed, service) else { continue };
             let earlier = state.donors.remove(&place).unwrap_or_default();
             for &address in earlier.difference(&present) {
@@ -189,7 +193,7 @@ impl Recorder {
     /// Whether the server at `address` may hand its record to this one.
     pub fn is_donor(&self, address: IpAddr) -> bool {
         let followed = surroundings::current();
-        let mut all = self.options.donors.iter().filter_map(|key| endpoints(&followed, key));
+        let mut all = self.donors().filter_map(|key| endpoints(&followed, key));
         all.any(|present| present.contains(&address))
     }
 
@@ -199,6 +203,8 @@ impl Recorder {
         if *is_closed {
             return false;
         }
+        let replicas = || endpoints(&surroundings::current(), self.options.replicas.as_ref()?);
+        let is_of_node = donor.is_some_and(|it| !replicas().is_some_and(|all| all.contains(&it)));
         let mut additions = saved.additions(now).peekable();
         while additions.peek().is_some() {
             let mut state = self.state();
@@ -209,7 +215,7 @@ impl Recorder {
             let addresses = saved.lineage.addresses.iter().chain([&donor]);
             state.lineage.inherited.extend(addresses.map(|&address| (address, now)));
         }
-        state.lineage.absorb(&saved.lineage, now);
+        state.lineage.absorb(&saved.lineage, is_of_node, now);
         state.has_changed = true;
         true
     }
@@ -220,9 +226,9 @@ impl Recorder {
     }
 }
 
-/// `None` unless a cluster that is current has the Service.
+/// `None` unless a cluster that is current has the Service and follows endpoints.
 fn endpoints(followed: &Followed, service: &Key) -> Option<BTreeSet<IpAddr>> {
-    let clusters = followed.clusters.iter().map(|(_, cluster)| cluster);
+    let clusters = followed.clusters.iter().filter(|it| it.0.slices).map(|(_, cluster)| cluster);
     let mut current = clusters.filter(|cluster| cluster.currency() == Currency::Current);
     current
         .find_map(|cluster| cluster.reader().load().endpoints_of(service))
