@@ -36,7 +36,10 @@ pub fn run(tests: &mut Tests, cluster: &Cluster, governed: &str, free: &str) {
             ensure!(audited > 0.0 || found != "192.0.2.81 192.0.2.81");
             Ok(found)
         })
-        .and_then(|found| Ok(ensure!(found == "192.0.2.81 192.0.2.81", "Audit gave {found}")))
+        .and_then(|found| {
+            ensure!(found == "192.0.2.81 192.0.2.81", "Audit gave {found}");
+            Ok(())
+        })
     });
 
     cluster.test(

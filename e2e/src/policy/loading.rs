@@ -57,7 +57,8 @@ pub fn from_snapshot(plane: &ControlPlane) -> Result<()> {
     let mut server = launch.arg("--state-dir").arg(&state).start()?;
     wait::until("a snapshot", || {
         let mut files = fs::read_dir(&state)?.flatten().map(|file| file.path());
-        Ok(ensure!(files.any(|path| path.extension().is_some_and(|it| it == "snapshot"))))
+        ensure!(files.any(|path| path.extension().is_some_and(|it| it == "snapshot")));
+        Ok(())
     })?;
     relay.close();
     server.restart()?;

@@ -109,14 +109,20 @@ fn changes(plane: &ControlPlane) -> Result<()> {
         let labels = [r#"policy="payments""#, r#"rule="2""#, &format!("effect={effect:?}")];
         server::metric(metrics, "portolan_policy_denials_total", &labels)
     };
-    wait::until("the count", || Ok(ensure!(count("denied")? == 3.0)))?;
+    wait::until("the count", || {
+        ensure!(count("denied")? == 3.0);
+        Ok(())
+    })?;
 
     plane.api.patch(&payments(), &json!({"spec": {"mode": "Audit"}}))?;
     let changed = Instant::now();
     server.eventually(&from(PAY, "other.example"), "A 192.0.2.2")?;
     println!("    the change was in force within {:.0?}", changed.elapsed());
     server.process.wait_for_log("would be denied by payments rule 2")?;
-    wait::until("the count", || Ok(ensure!(count("would_deny")? == 1.0)))?;
+    wait::until("the count", || {
+        ensure!(count("would_deny")? == 1.0);
+        Ok(())
+    })?;
     ensure!(server::metric(metrics, "portolan_policy_objects", &[r#"mode="audit""#])? == 1.0);
 
     plane.api.patch(&payments(), &json!({"spec": {"mode": "Enforce"}}))?;
@@ -170,7 +176,10 @@ fn refreshes(plane: &ControlPlane) -> Result<()> {
     wait::throughout(Duration::from_secs(5), "both names to resolve", || use_both(&server))?;
     let await_refreshes = |name, count| {
         let before = asked(name);
-        wait::until("refreshes", || Ok(ensure!(asked(name) >= before + count)))
+        wait::until("refreshes", || {
+            ensure!(asked(name) >= before + count);
+            Ok(())
+        })
     };
     await_refreshes("busy", 1)?;
 
