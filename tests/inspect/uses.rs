@@ -76,6 +76,8 @@ fn the_table_says_since_when_it_fails_and_by_which_rule() {
         assert!(table.contains(text), "{text}\n{table}");
     }
     assert!(printed("pay.example", LOG).contains("write .pay.example"));
+    assert!(printed("--workload shop/web", LOG).contains("write -n shop --workload web"));
+    assert!(printed("service/data/db", LOG).contains("through ExternalNames"));
 }
 
 #[test]
@@ -207,6 +209,7 @@ fn a_question_that_could_only_mislead_is_refused() {
         ("service/db", "service/NAMESPACE/NAME"),
         ("--since 10", "write a span"),
         ("-n a --workload b/deploy/c", "different namespaces"),
+        ("--since 2026-03-02", "the log ends at 2026-03-01T10:05:00Z"),
         ("--unused", "add --kubeconfig"),
         ("-o policy", "give it with -n"),
         ("-o policy -n shop --failed", "all of the names"),

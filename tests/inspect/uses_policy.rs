@@ -43,6 +43,24 @@ fn it_groups_only_when_asked() {
 }
 
 #[test]
+fn names_that_never_resolved_earn_no_wildcard() {
+    let names = ["a.made-up.example", "b.made-up.example", "c.made-up.example"];
+    let log = String::from_iter(names.map(line)).replace("found", "missing");
+    assert_eq!(
+        objects("-o policy --group", &log)[0]["spec"]["rules"][0]["domainNames"],
+        json!(names)
+    );
+}
+
+#[test]
+fn a_wildcard_keeps_the_warning_of_a_name_that_it_covers() {
+    let log = LOG.replace("ads.example", "ads.pay.example") + &line("www.pay.example");
+    let policy = printed("-n shop -o policy --group", log);
+    let remark = r#""*.pay.example"  # cart, web; 3 names; would be denied by trial rule 2"#;
+    assert!(policy.contains(remark), "{policy}");
+}
+
+#[test]
 fn many_names_are_split_at_each_definitions_limits() {
     let hosts = (0..650).map(|n| line(&format!("host-{n}.example")));
     let log = String::from_iter(hosts.chain(["wpad", "_sip._tcp.a.example"].map(line)));

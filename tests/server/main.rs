@@ -27,5 +27,6 @@ mod tail;
 mod tls;
 mod top;
 mod transport;
+mod uses;
 mod verify;
 mod zones;

@@ -27,11 +27,11 @@ Examples:
 #[command(mut_arg("context", in_cluster))]
 pub struct Flush {
     /// Forget this name, for every type, and the aliases that lead to it
-    #[arg(group = "what")]
+    #[arg(group = "what", value_parser = one_name)]
     name: Option<NameBuf>,
 
     /// Forget this name and all below it
-    #[arg(long, group = "what")]
+    #[arg(long, group = "what", value_parser = inspect::suffix)]
     zone: Option<NameBuf>,
 
     /// Forget everything
@@ -57,6 +57,14 @@ pub struct Flush {
 /// Whoever names a cluster does not mean to flush the server on this machine.
 fn in_cluster(argument: clap::Arg) -> clap::Arg {
     argument.requires("cluster")
+}
+
+/// A wildcard would be taken for a name, and flush nothing.
+fn one_name(text: &str) -> Result<NameBuf, String> {
+    match text != "." && text.starts_with(['*', '.']) {
+        true => Err("for a name and all below it, use --zone. For every name, use --all".into()),
+        false => text.parse::<NameBuf>().map_err(|error| error.to_string()),
+    }
 }
 
 fn no_namespace(_: &str) -> Result<String, &'static str> {

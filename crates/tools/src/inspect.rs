@@ -242,6 +242,12 @@ fn cluster_settings(overrides: &Overrides, needs: &ClusterNeeds) -> portolan_clu
     settings
 }
 
+/// For clap: a name and all below it. It takes `.example.com` and `*.example.com` too, as `uses` does.
+pub fn suffix(text: &str) -> Result<NameBuf, String> {
+    let bare = text.strip_prefix("*.").or(text.strip_prefix('.')).filter(|rest| !rest.is_empty());
+    bare.unwrap_or(text).parse::<NameBuf>().map_err(|error| error.to_string())
+}
+
 /// For clap: the name of a namespace or a pod.
 pub fn object_name(text: &str) -> Result<String, &'static str> {
     let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'.');

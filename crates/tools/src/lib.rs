@@ -33,5 +33,5 @@ pub use source::{Source, SourceArgs, find_log_lines};
 pub use tail::{Tail, TailEvent, TailFilter};
 pub use top::Top;
 pub use traffic_distribution::TrafficDistribution;
-pub use uses::{Uses, caveats};
+pub use uses::Uses;
 pub use verify::Verify;

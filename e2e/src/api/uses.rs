@@ -112,6 +112,8 @@ fn unused(plane: &ControlPlane) -> Result<()> {
     fleet.replicas[1].dig("to-idle.default.svc.cluster.local A")?;
     let through = &uses(&fleet, "service/idle/target")?["uses"];
     ensure!(through[0]["name"] == "to-idle.default.svc.cluster.local", "{through:#}");
+    let unused = uses(&fleet, "--unused -n idle")?["unused"].to_string();
+    ensure!(unused.contains("old") && !unused.contains("target"), "{unused}");
     Ok(())
 }
 

@@ -38,7 +38,7 @@ pub struct Remote {
     /// Use only the servers that run on this node
     #[arg(long, value_name = "NAME", requires = "cluster", help_heading = "A whole cluster")]
     #[arg(value_parser = object_name)]
-    node: Option<String>,
+    pub node: Option<String>,
 
     /// The kubeconfig to use [default: the usual one, or the pod's service account]
     #[arg(long, value_name = "FILE", help_heading = "A whole cluster")]

@@ -77,9 +77,15 @@ pub fn read(logs: &[Log], question: &Question) -> Result<UsesReport> {
             let LogLine { server, start, used, .. } = &line;
             let identity = (server, start, &used.workload, &used.name, used.first, used.last);
             // Only a line that may be counted needs to be remembered.
-            let may_count = question.includes(&used.workload) && question.is_about(used);
+            let may_count =
+                !question.services && question.includes(&used.workload) && question.is_about(used);
             if !may_count || counted.insert(hasher.hash_one(identity)) {
                 report.add_line(question, line);
+            }
+            // Each line adds its Service again, and only `finish` joins the copies.
+            if question.services && report.services.len() == report.services.capacity() {
+                report.finish(question);
+                report.services.reserve(report.services.len());
             }
         };
         let title = log.title();

@@ -13,12 +13,13 @@ use anyhow::{Context, Result, bail};
 use clap::Args;
 use kube::config::Kubeconfig;
 use portolan_admin::top;
-use portolan_admin::uses::{self, Decision, Question, UsesReport, Verdict};
+use portolan_admin::uses::{self, Decision, Question, Role, UsesReport, Verdict};
 use tokio::runtime::Handle;
 use tokio::sync::mpsc::Receiver;
 use tokio::task::spawn_blocking;
 use tracing::warn;
 
+use self::aliases::Aliases;
 pub use self::aliases::alias_target;
 use self::log::Log;
 pub use self::log_text::find_log_lines;
@@ -118,22 +119,43 @@ impl Source {
         matches!(self.origin, Origin::Logs(_))
     }
 
+    /// A warning, if the cluster has servers that were not asked for `report`.
+    pub(crate) fn unasked(&self, report: &UsesReport) -> Option<&'static str> {
+        let has_peers = report.servers.iter().any(|server| server.role != Role::Alone);
+        match self.origin {
+            Origin::Servers(Servers::Local(_)) if has_peers => {
+                Some("This server has only its share of the lookups. --cluster reads them all.")
+            }
+            _ if self.remote.node.is_some() => {
+                Some("--node leaves out the other servers, which may answer this node's pods too.")
+            }
+            _ => None,
+        }
+    }
+
     /// The finished sum of all reports. Where only an address is known, its pod is named if it can be.
     pub async fn gather(&self, question: &Question) -> Result<UsesReport> {
+        let service = match &question.target {
+            Some(uses::Target::Service(service)) => Some(service),
+            _ => None,
+        };
+        let aliases = match &self.client {
+            Some(client) if service.is_some() || question.services => Aliases::list(client).await,
+            _ => Ok(Aliases::default()),
+        };
         let mut question = question.clone();
-        if let (Some(client), Some(uses::Target::Service(service))) =
-            (&self.client, &question.target)
-        {
-            match aliases::leading_to(client, service).await {
-                Ok(aliases) => question.aliases = aliases,
-                Err(error) => warn!("uses through an ExternalName are left out: {error:#}"),
-            }
+        if let (Ok(aliases), Some(service)) = (&aliases, service) {
+            question.aliases = aliases.leading_to(service);
         }
         let question = &question;
         let mut report = match self.client.as_ref().filter(|_| !question.services) {
             Some(client) => self.read_and_name(client, question).await?,
             None => self.read(question).await?,
         };
+        match aliases {
+            Ok(aliases) => aliases.credit_targets(&mut report.services),
+            Err(error) => report.unread.push(format!("uses through ExternalNames: {error:#}")),
+        }
         report.servers.sort_by(|a, b| a.host.cmp(&b.host));
         let is_denial = |decision: &Decision| decision.verdict != Verdict::Allowed;
         report.uses.retain(|used| !question.denied || used.decisions.iter().any(is_denial));
@@ -228,7 +250,12 @@ async fn ask(servers: &Servers, question: &Question) -> Result<UsesReport> {
         if let Peer::Pod(..) = peer {
             server.host = peer.title();
         }
-        sum.borrow_mut().merge(report);
+        let mut sum = sum.borrow_mut();
+        sum.merge(report);
+        // Each server lists every Service, and only `finish` joins the copies.
+        if question.services {
+            sum.finish(question);
+        }
         Ok(())
     };
     let answers = servers.clone().ask(add).await?;

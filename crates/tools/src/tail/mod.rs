@@ -42,7 +42,7 @@ pub struct Tail {
     namespace: Option<String>,
 
     /// Only this name and those below it
-    #[arg(long, value_name = "SUFFIX")]
+    #[arg(long, value_name = "SUFFIX", value_parser = inspect::suffix)]
     name: Option<NameBuf>,
 
     /// Only queries that got any code but NOERROR, a stale answer or no reply

@@ -5,9 +5,12 @@ use portolan_admin::uses::{Question, UsesReport};
 use super::times::{age, moment};
 use crate::present::{MAX_NAMED, counted, some_of};
 
-/// Sentences on since when `report` is complete, and on each gap in it.
-pub fn caveats(report: &UsesReport, question: &Question) -> Vec<String> {
-    let mut notes = Vec::from_iter(coverage(report, question));
+/// Sentences that say since when `report` is complete, and name each gap in it. `unasked` is the
+/// warning that some servers were not asked.
+pub fn caveats(report: &UsesReport, question: &Question, unasked: Option<&str>) -> Vec<String> {
+    let is_partial = unasked.is_some() || !report.unread.is_empty();
+    let mut notes = Vec::from_iter(coverage(report, question, is_partial));
+    notes.extend(unasked.map(String::from));
     notes.extend(report.unread.iter().take(MAX_NAMED).map(|why| format!("Incomplete: {why}")));
     if report.unread.len() > MAX_NAMED {
         notes.push(format!("Incomplete: {} more were not read.", report.unread.len() - MAX_NAMED));
@@ -34,7 +37,7 @@ pub fn caveats(report: &UsesReport, question: &Question) -> Vec<String> {
     notes
 }
 
-fn coverage(report: &UsesReport, question: &Question) -> Option<String> {
+fn coverage(report: &UsesReport, question: &Question, is_partial: bool) -> Option<String> {
     let (server, asked) = (report.servers.first()?, question.since);
     let since = report.complete_since()?.max(asked.unwrap_or(0));
     // Only a running server has a budget.
@@ -42,7 +45,8 @@ fn coverage(report: &UsesReport, question: &Question) -> Option<String> {
         return Some(format!("From log lines of {} to {}.", moment(since), moment(server.now)));
     }
     let servers = counted(report.servers.len(), "server");
-    let mut text = format!("From {servers}, complete since {} ({})", moment(since), age(since));
+    let claim = if is_partial { "since" } else { "complete since" };
+    let mut text = format!("From {servers}, {claim} {} ({})", moment(since), age(since));
     if asked.is_some_and(|asked| asked < since) {
         text += ", which is later than --since";
     }

@@ -4,32 +4,50 @@ use std::collections::{BTreeMap, BTreeSet};
 
 /// The list has suffixes below some domains that are not in it, such as `s3.amazonaws.com`. The
 /// crate cannot search below a domain, so these are tried. `x` finds the list's own wildcards.
-const PROBES: [&str; 4] = ["x", "x.s3", "x.blob.core", "x.x.cloudapp"];
+const PROBES: [&str; 2] = ["x", "x.s3"];
 
-/// Each name or wildcard to write, with the number of names that it stands for. A domain gets a
-/// wildcard if it has `least` entries below it, and deeper domains are tried first.
-pub fn group(names: BTreeSet<&str>, least: usize) -> BTreeMap<String, usize> {
-    let deepest = names.iter().map(|name| name.split('.').count()).max().unwrap_or(0);
-    let mut entries = BTreeMap::from_iter(names.into_iter().map(|name| (name.to_owned(), 1)));
+/// Hosting providers whose customers have names below these domains, in places that the probes or
+/// the list miss.
+const PROVIDERS: &str = "amazonaws.com amazonaws.com.cn amazoncognito.com amazonlightsail.com \
+    on.aws sagemaker.aws azure.com azure.net windows.net usgovcloudapi.net fastly.net linode.com \
+    linodeusercontent.com ovh.net scw.cloud clever-cloud.com platform.sh railway.app render.com \
+    salesforce.com databricksapps.com cdn77.net cdn77.org";
+
+/// The wildcards for `names`. A domain gets one if it has `least` names or wildcards below it, and
+/// deeper domains are tried first.
+pub fn wildcards<'a>(names: impl Iterator<Item = &'a str>, least: usize) -> BTreeSet<String> {
+    let mut entries = BTreeSet::from_iter(names.map(String::from));
+    let deepest = entries.iter().map(|name| name.split('.').count()).max().unwrap_or(0);
     for labels in (2..deepest).rev() {
         let mut domains = BTreeMap::<String, Vec<String>>::new();
-        for entry in entries.keys() {
+        for entry in &entries {
             if let Some((dot, _)) = entry.rmatch_indices('.').nth(labels - 1) {
                 domains.entry(entry[dot + 1..].to_owned()).or_default().push(entry.clone());
             }
         }
         for (domain, members) in domains {
             if members.len() >= least && has_one_owner(&domain, &members) {
-                let count = members.iter().filter_map(|member| entries.remove(member)).sum();
-                entries.insert(format!("*.{domain}"), count);
+                members.iter().for_each(|member| _ = entries.remove(member));
+                entries.insert(format!("*.{domain}"));
             }
         }
     }
+    entries.retain(|entry| entry.starts_with("*."));
     entries
+}
+
+/// The wildcard that covers `name`, or else the name itself.
+pub fn entry<'a>(name: &'a str, wildcards: &'a BTreeSet<String>) -> &'a str {
+    let covering = |(dot, _)| wildcards.get(&format!("*{}", &name[dot..]));
+    name.match_indices('.').find_map(covering).map_or(name, String::as_str)
 }
 
 /// Whether `domain` is registered, and no public suffix is known to lie below it.
 fn has_one_owner(domain: &str, members: &[String]) -> bool {
+    let dotted = format!(".{domain}");
+    if PROVIDERS.split(' ').any(|provider| dotted.ends_with(&format!(".{provider}"))) {
+        return false;
+    }
     let owner = |name: &str| Some(psl2::lookup(name)?.registrable_domain()?.to_owned());
     let Some(own) = owner(domain) else { return false };
     let probes = PROBES.iter().map(|labels| format!("{labels}.{domain}"));
@@ -42,8 +60,9 @@ mod tests {
     use super::*;
 
     fn grouped(names: &str) -> String {
-        let entries = group(names.split(' ').collect(), 3);
-        Vec::from_iter(entries.into_keys()).join(" ")
+        let wildcards = wildcards(names.split(' '), 3);
+        let entries = BTreeSet::from_iter(names.split(' ').map(|name| entry(name, &wildcards)));
+        Vec::from_iter(entries).join(" ")
     }
 
     #[test]
@@ -70,6 +89,11 @@ mod tests {
             "eu-west-1.amazonaws.com",
             "compute.amazonaws.com",
             "windows.net",
+            "core.windows.net",
+            "rds.amazonaws.com",
+            "dkr.ecr.us-east-1.amazonaws.com",
+            "on.aws",
+            "fastly.net",
             "kawasaki.jp",
             "in-addr.arpa",
         ] {

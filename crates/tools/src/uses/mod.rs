@@ -18,7 +18,7 @@ use clap::{Args, ValueEnum};
 use portolan_admin::uses::{Question, Target, UsesReport};
 use portolan_wire::NameBuf;
 
-pub use self::caveats::caveats;
+use self::caveats::caveats;
 use self::graph::Graph;
 use self::policy::AllowList;
 use self::subject::Subject;
@@ -181,7 +181,17 @@ impl Uses {
     }
 
     async fn print(&self, source: &Source, question: &Question, report: &UsesReport) -> Result<()> {
-        let mut notes = caveats(report, question);
+        if let (true, Some(log), Some(since)) =
+            (source.is_log(), report.servers.first(), self.since)
+        {
+            ensure!(since < log.now, "the log ends at {}, before --since", times::moment(log.now));
+        }
+        let mut notes = caveats(report, question, source.unasked(report));
+        if source.client().is_none() && matches!(self.target, Some(Target::Service(_))) {
+            notes.push(
+                "With --cluster or --kubeconfig, it finds uses through ExternalNames too.".into(),
+            );
+        }
         if self.unused {
             let found = unused::find(source, report, self.namespace.as_deref(), &mut notes).await?;
             return match self.output {

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use portolan_admin::uses::{OTHER_NAMES, Use, UsesReport};
 use serde_json::Value;
 
-use super::grouping::group;
+use super::grouping;
 use super::subject::Subject;
 use super::table::decisions;
 use crate::present::{escape, some_of};
@@ -50,11 +50,20 @@ impl AllowList {
             }
         }
         denied.retain(|name| !names.contains_key(&**name));
-        let grouped = group(names.keys().copied().collect(), least.unwrap_or(usize::MAX));
-        let entries = Vec::from_iter(grouped.into_iter().map(|(entry, count)| {
-            let own = names.get(&*entry).map(|uses| remark(&entry, uses));
-            (entry, own.unwrap_or_else(|| format!("{count} names")))
-        }));
+        // Anyone can make names up, so only those that resolved may earn a wildcard.
+        let found = names.iter().filter(|(_, uses)| was_found(uses)).map(|(name, _)| *name);
+        let wildcards = least.map(|least| grouping::wildcards(found, least)).unwrap_or_default();
+        let mut grouped = BTreeMap::<_, (usize, Vec<&Use>)>::new();
+        for (name, uses) in names {
+            let (count, all) = grouped.entry(grouping::entry(name, &wildcards)).or_default();
+            *count += 1;
+            all.extend(uses);
+        }
+        let entries = Vec::from_iter(
+            grouped
+                .iter()
+                .map(|(&entry, (count, uses))| (entry.to_owned(), remark(entry, *count, uses))),
+        );
         let bytes: usize = entries.iter().map(|(name, _)| name.len() + r#""","#.len()).sum();
         ensure!(
             is_network || bytes <= MAX_NAME_BYTES,
@@ -149,12 +158,20 @@ fn write_names(out: &mut dyn Write, entries: &[(String, String)], indent: usize)
     })
 }
 
-fn remark(name: &str, uses: &[&Use]) -> String {
+fn was_found(uses: &[&Use]) -> bool {
+    uses.iter().any(|used| used.lookups().failed() < used.lookups().total)
+}
+
+/// `count` is how many names the entry stands for.
+fn remark(entry: &str, count: usize, uses: &[&Use]) -> String {
     let users: BTreeSet<_> = uses.iter().map(|used| used.workload.name.clone()).collect();
     let mut parts = vec![some_of(users.into_iter())];
-    parts
-        .extend(uses.iter().find(|used| used.name != name).map(|used| format!("as {}", used.name)));
-    if uses.iter().all(|used| used.lookups().failed() == used.lookups().total) {
+    if count > 1 {
+        parts.push(format!("{count} names"));
+    } else if let Some(used) = uses.iter().find(|used| used.name != entry) {
+        parts.push(format!("as {}", used.name));
+    }
+    if !was_found(uses) {
         parts.push("never found".into());
     }
     parts.extend(uses.iter().flat_map(|used| decisions(used)).next());

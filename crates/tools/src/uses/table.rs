@@ -66,8 +66,12 @@ pub fn align<const N: usize>(header: [&str; N], rows: Vec<[String; N]>) -> Vec<S
 }
 
 fn nothing(question: &Question) -> String {
-    match &question.target {
-        Some(Target::Name(name)) => format!(
+    match (&question.target, question.workload.as_ref().and_then(|text| text.split_once('/'))) {
+        (_, Some((kind, name))) if question.namespace.is_none() => format!(
+            "No lookup matches. If {kind} is a namespace and not a kind, write -n {kind} \
+             --workload {name}."
+        ),
+        (Some(Target::Name(name)), _) => format!(
             "No lookup of exactly {name} matches. For the names below it too, write .{name}; for \
              a Service, write service/NAMESPACE/NAME."
         ),

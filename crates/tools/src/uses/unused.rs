@@ -39,7 +39,9 @@ pub async fn find(
                 "logs do not list the Services: add --kubeconfig or --context"
             );
             notes.push(
-                "With --cluster or --kubeconfig, it finds what refers to each Service.".into(),
+                "With --cluster or --kubeconfig, it finds uses through ExternalNames, and what \
+                 refers to each Service."
+                    .into(),
             );
             let existing = report.services.iter().filter(|known| known.exists);
             existing.map(|known| (known.service.clone(), BTreeSet::new())).collect()
