@@ -90,7 +90,7 @@ impl NodeFlags {
         let service = services.pop();
         let mut informants = Vec::new();
         if service.is_some() {
-            // The pod's own server hears of a move first.
+            // The pod's own server is the first to learn that the Service has moved.
             let own = SocketAddr::new(Ipv4Addr::LOCALHOST.into(), port);
             informants.extend(self.is_standby().then_some(own));
             informants

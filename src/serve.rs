@@ -168,7 +168,7 @@ impl Serve {
             cluster_zone: self.record.record_zone,
             workers: self.workers.map(usize::from).or(is_standby.then_some(1)),
             pidfile: self.pidfile,
-            // The pod's server has that port.
+            // A standby opens no private port, since the pod's main server has it.
             top: self.top.0.filter(|_| !is_standby).map(|address| (address, self.top_access)),
         };
         server::run(options, |status| {

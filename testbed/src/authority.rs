@@ -32,7 +32,7 @@ pub struct Security<'a> {
     pub signs_zones: bool,
 }
 
-/// As both servers write an address.
+/// Writes an address as Knot and NSD do.
 fn at(address: SocketAddr) -> String {
     format!("{}@{}", address.ip(), address.port())
 }

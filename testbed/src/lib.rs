@@ -1,5 +1,5 @@
-//! What the end-to-end suites and the benchmark stand on: a sandbox, a real control plane, other
-//! servers, and the container image.
+//! What the end-to-end suites and the benchmark share: a sandbox, a real control plane, other servers,
+//! and the container image.
 
 pub mod authority;
 pub mod browser;

@@ -15,7 +15,7 @@ use crate::wait::beside;
 /// A query that has waited this long was lost, however busy the machine.
 const TIMEOUT: Duration = Duration::from_secs(20);
 
-/// Asks one question at a time, and never again.
+/// Asks one question at a time, with no retries.
 pub enum Client {
     Udp(UdpSocket),
     Tcp(TcpStream),

@@ -87,7 +87,7 @@ impl Process {
     }
 
     pub fn wait_ready<T>(&mut self, probe: impl FnMut() -> Result<T>) -> Result<T> {
-        // An API server that has a large cluster to load, on a busy machine, sets this bound.
+        // The limit allows for an API server that has a large cluster to load, on a busy machine.
         self.wait_until(Duration::from_secs(240), &format!("{} to be ready", self.name), probe)
     }
 

@@ -106,7 +106,7 @@ pub fn scratch(name: &str) -> Result<PathBuf> {
     Ok(dir)
 }
 
-/// `name` behind a number that rises with each call.
+/// `name`, prefixed with a number that rises with each call.
 pub fn unique(name: &str) -> String {
     static NEXT: AtomicUsize = AtomicUsize::new(1);
     format!("{:03}-{name}", NEXT.fetch_add(1, Ordering::Relaxed))

@@ -111,7 +111,8 @@ impl Tool {
 
     fn install_on_system(&self) -> Result<()> {
         ensure!(rustix::process::geteuid().is_root(), "only root can install it");
-        // Debian asks this script before it starts a service. A machine that has one has chosen.
+        // Debian asks this script before it starts a service. If the machine already has one, it is
+        // left in force.
         let policy = Path::new("/usr/sbin/policy-rc.d");
         let is_ours = !policy.exists();
         if is_ours {

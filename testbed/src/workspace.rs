@@ -23,7 +23,6 @@ pub fn example_cluster() -> PathBuf {
     root().join("examples/cluster")
 }
 
-/// Cargo's output folder.
 pub fn target() -> PathBuf {
     root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
 }

@@ -10,12 +10,12 @@ pub const PREVIEW_PATH: &str = "/flush/preview";
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Flushed {
-    /// How many entries the caches lost.
+    /// How many entries were removed from the caches.
     pub entries: usize,
     /// How many of them are answers that cannot be fetched again now.
     #[serde(default)]
     pub irreplaceable: usize,
-    /// The names of a few of those.
+    /// The names of a few irreplaceable answers.
     #[serde(default)]
     pub examples: Vec<String>,
 }

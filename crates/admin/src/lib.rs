@@ -9,5 +9,5 @@ pub mod tail;
 pub mod top;
 pub mod uses;
 
-/// The type of every body, in both directions.
+/// The media type of every body, in both directions.
 pub const JSON: &str = "application/json";

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::net::{IpAddr, SocketAddr};
 
-/// The table is no snapshot: a row can be skipped while other sockets close.
+/// The kernel's table is not read atomically, so a row can be skipped while other sockets close.
 const TRIES: usize = 3;
 
 /// Whether a `Host` header names loopback. This guards against DNS rebinding: a web site can point

@@ -11,7 +11,6 @@ use serde::{Deserialize, Serialize};
 pub struct Clients(pub Option<BTreeSet<IpAddr>>);
 
 impl Clients {
-    /// Whether `client` is one of them.
     pub fn includes(&self, client: IpAddr) -> bool {
         self.0.as_ref().is_none_or(|addresses| addresses.contains(&client))
     }
@@ -26,7 +25,6 @@ pub enum Names {
 }
 
 impl Names {
-    /// Whether `name` is one of them.
     pub fn includes(&self, name: Name<'_>) -> bool {
         match self {
             Self::Name(only) => name == only.as_name(),

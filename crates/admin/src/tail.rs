@@ -26,7 +26,7 @@ pub struct Subscription {
     pub failed: bool,
 }
 
-/// One line of the stream. One with neither a query nor a count only shows that the server lives.
+/// One line of the stream. A line with neither a query nor a count is a heartbeat.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Line {
@@ -45,7 +45,6 @@ pub struct Seen {
     /// The name that the program meant, if `name` is a step of a search for it.
     #[serde(default)]
     pub meant: Option<String>,
-    /// Whether an expired answer was served.
     #[serde(default)]
     pub stale: bool,
     #[serde(rename = "type")]

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:9553";
 
-/// Stands in for `--top`.
+/// The environment variable that stands in for `--top`.
 pub const VARIABLE: &str = "PORTOLAN_TOP";
 
 pub const PATH: &str = "/top";
@@ -117,7 +117,7 @@ pub struct Replies {
     pub nxdomain: u64,
     pub servfail: u64,
     pub other: u64,
-    /// How many of all those were expired answers.
+    /// How many of the replies were expired answers.
     #[serde(default)]
     pub stale: u64,
 }
@@ -158,7 +158,7 @@ impl Report {
     }
 
     pub fn merge(&mut self, mut other: Self) {
-        // Both end now, but a young server's starts later.
+        // Both timelines end now, but a young server's starts later.
         if self.seconds.len() < other.seconds.len() {
             std::mem::swap(&mut self.seconds, &mut other.seconds);
         }
@@ -214,7 +214,6 @@ impl Slow {
 }
 
 impl Trouble {
-    /// Makes one that is about no client.
     pub fn new(kind: &str, text: impl Into<String>) -> Self {
         Self { kind: kind.into(), text: text.into(), client: None, pod: None }
     }
@@ -231,7 +230,7 @@ impl Replies {
 }
 
 impl Latencies {
-    /// The last ends at 8 s, which no query outlasts.
+    /// The last bucket ends at 8 s, which no query outlasts.
     pub const BUCKETS: usize = 24;
 
     #[inline]

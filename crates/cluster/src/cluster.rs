@@ -120,7 +120,6 @@ impl Cluster {
         }
     }
 
-    /// Returns the handle through which other threads read the records.
     pub fn reader(&self) -> &Reader {
         &self.reader
     }
@@ -159,7 +158,6 @@ impl Cluster {
         self.shared.alive.load(Ordering::Relaxed)
     }
 
-    /// Returns a copy of the counters, for a scrape.
     pub fn stats(&self) -> Stats {
         self.shared.stats()
     }

@@ -10,21 +10,21 @@ use portolan_records::Kind;
 const CURRENT: u64 = u64::MAX;
 const LOADING: u64 = 0;
 
-/// Tells whether a cluster's watches are all running. The worse of two is the lesser.
+/// Whether a cluster's watches are all running. The variants are ordered from worst to best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Currency {
     /// Some resource has never been read to its end.
     Loading,
-    /// Some watch has been failing since then.
+    /// Some watch has been failing since this instant.
     CutOff(Instant),
-    /// Every watch is open, or is of a resource that the cluster does not give.
+    /// Every watch is open, apart from those of resources that the cluster does not serve.
     Current,
 }
 
 pub(crate) struct Currencies {
     epoch: Instant,
     by_kind: Mutex<BTreeMap<Kind, Currency>>,
-    /// The worst of them. A time is in milliseconds since `epoch`, and at least 1.
+    /// The worst state of any watch. A time is stored in milliseconds since `epoch`, and is at least 1.
     worst: AtomicU64,
 }
 
@@ -60,7 +60,7 @@ impl Currencies {
             Some(Currency::CutOff(at)) => (at.duration_since(self.epoch).as_millis() as u64).max(1),
             Some(Currency::Current) | None => CURRENT,
         };
-        // Workers read this line of memory, so it is written only when it changes.
+        // Workers read this cache line, so it is written only when the value changes.
         if self.worst.load(Relaxed) != worst {
             self.worst.store(worst, Relaxed);
         }

@@ -2,27 +2,20 @@
 
 use std::path::PathBuf;
 
-/// Says why a cluster cannot be followed or read. Each message includes its causes.
+/// Why a cluster cannot be followed or read. Each message includes its causes.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     /// A manifest's text cannot be used.
     #[error("{}{}: {problem}", path.display(), line.map(|line| format!(":{line}")).unwrap_or_default())]
     Manifest {
-        /// This is the file at fault.
         path: PathBuf,
         /// Lines count from 1. A fault of the whole file has none.
         line: Option<usize>,
-        /// This says what is wrong.
         problem: String,
     },
     /// A manifest cannot be opened. Unlike a fault in its text, this may pass without an edit.
     #[error("{}: {problem}", path.display())]
-    Unopened {
-        /// This is the file or folder at fault.
-        path: PathBuf,
-        /// This is the system's reason.
-        problem: String,
-    },
+    Unopened { path: PathBuf, problem: String },
     /// The text is not a label selector.
     #[error(
         "{0:?} is not a label selector; write terms such as `app=web, tier in (a, b), !canary`"
@@ -31,24 +24,16 @@ pub enum Error {
     /// The address or the credentials of the API server cannot be used.
     #[error("{0}")]
     Connection(String),
-    /// A one-off read of a resource failed.
     #[error("cannot list {resource} at {address}: {problem}")]
     List {
-        /// The resource is named as in RBAC rules.
         resource: &'static str,
-        /// This is the API server's URL.
         address: String,
-        /// This says what went wrong, with the cure if one is known.
+        /// What went wrong, with the cure if one is known.
         problem: String,
     },
     /// The pod that a command names does not exist.
     #[error("there is no pod {name} in {namespace}; name its namespace with -n, or give -n alone")]
-    NoPod {
-        /// This namespace was searched.
-        namespace: String,
-        /// No pod in it has this name.
-        name: String,
-    },
+    NoPod { namespace: String, name: String },
     /// The system refused a thread, or its runtime.
     #[error("cannot start the thread that follows the cluster: {0}")]
     Thread(String),

@@ -1,11 +1,10 @@
 //! What tells one cluster from another.
 
-/// Tells one cluster from another.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Identity {
-    /// This is the API server's URL.
+    /// The API server's URL.
     pub address: String,
-    /// These CA certificates, in DER, may sign the API server's.
+    /// The CA certificates that may sign the API server's certificate, in DER.
     pub authorities: Vec<Vec<u8>>,
 }
 

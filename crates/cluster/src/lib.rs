@@ -3,8 +3,6 @@
 //! A [`Cluster`] owns the one writer of the records, on a thread of its own. Each change is applied
 //! as it is decoded, so there is no queue to grow: flow control holds back a fast API server.
 
-#![warn(missing_docs)]
-
 mod api;
 mod cluster;
 mod currency;

@@ -28,7 +28,7 @@ pub enum PodsForRecord {
     /// There is no record.
     #[default]
     Never,
-    /// Under `pods verified`, which costs no further watch.
+    /// Pods are known only if `pods verified` watches them anyway.
     IfWatched,
     /// The server's own cluster has its pods watched in any case.
     Always,
@@ -64,7 +64,7 @@ impl Overrides {
             || (self.record != PodsForRecord::Never && needs.verified_pods)
             || (self.record == PodsForRecord::Always && is_own);
         let pods = needs.verified_pods || clients;
-        // With no one to ask about other nodes' pods, only a watch of them all can verify a name.
+        // Without central replicas to ask about other nodes' pods, `pods verified` must watch all pods.
         let node = self.node.clone().filter(|_| pods && (self.has_central || !needs.verified_pods));
         Settings {
             labels: needs.labels.clone(),

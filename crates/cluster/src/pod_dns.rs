@@ -12,14 +12,11 @@ use crate::{Error, Origin, api, manifests};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
-/// Holds what decides a pod's resolv.conf.
 #[derive(Debug)]
 pub struct PodDns {
-    /// The pod is in this namespace.
     pub namespace: String,
     /// A pod that has not started has no address.
     pub address: Option<IpAddr>,
-    /// These fields come from the pod's spec.
     pub spec: PodSpec,
 }
 

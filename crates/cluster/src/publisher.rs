@@ -20,7 +20,7 @@ const LONGEST_REST: Duration = Duration::from_millis(20);
 /// Shared by the tasks of the cluster's one thread.
 pub(crate) struct Publisher {
     pub shared: Arc<Shared>,
-    /// When a first list last delivered something.
+    /// When an initial list last delivered an object.
     pub heard: Cell<Instant>,
     /// The API server that gave the last list.
     pub identity: RefCell<Identity>,
@@ -109,7 +109,7 @@ impl Publisher {
         self.stop_awaiting(kind);
     }
 
-    /// Notes that the API server has had its say on a kind. That may complete the sync.
+    /// Notes that the API server has listed or refused a kind, which may complete the sync.
     pub fn stop_awaiting(&self, kind: Kind) {
         let awaited = self.awaited.borrow().len();
         self.awaited.borrow_mut().retain(|other| *other != kind);
@@ -198,7 +198,8 @@ impl Publisher {
         }
     }
 
-    /// Publishes with current tables, as is needed ahead of a step in the sync's progress.
+    /// Publishes with up-to-date `k8s_gateway` tables. This must precede each step in the sync's
+    /// progress.
     fn publish(&self) {
         self.publish_with(Store::publish);
     }

@@ -14,9 +14,10 @@ pub(crate) struct Resource {
     pub selector: Option<Selector>,
     /// For pods, the one node whose pods are wanted.
     node: Option<String>,
-    /// The cluster's own zone does not need it, so it may fail or be undefined by itself.
+    /// Whether the cluster's own zone can do without it. If so, it may fail or be undefined without
+    /// affecting the others.
     pub is_optional: bool,
-    /// Such as `v1`. It is `None` while the API server has to be asked which it serves.
+    /// The API version, such as `v1`. It is `None` until the API server has said which one it serves.
     pub version: RefCell<Option<String>>,
 }
 
@@ -78,7 +79,8 @@ impl Resource {
         !self.is_optional || self.kind == Kind::Policy
     }
 
-    /// Nobody asked for it by name, and many installations of the Gateway API lack its definition.
+    /// Whether the resource was not asked for by name, and many installations of the Gateway API lack
+    /// its definition.
     pub fn is_often_undefined(&self) -> bool {
         self.kind == Kind::ListenerSet
     }

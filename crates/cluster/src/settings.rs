@@ -7,51 +7,46 @@ use std::time::Duration;
 use portolan_corefile::config::Connection;
 use portolan_records::{GatewayRules, Keep, Store};
 
-/// Says what to follow. A reload keeps a running cluster whose settings are equal to the new ones.
+/// What to follow. A reload keeps a running cluster whose settings are equal to the new ones.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Settings {
-    /// The objects come from here.
     pub origin: Origin,
-    /// This label selector chooses Services, EndpointSlices and Pods.
+    /// The label selector for Services, EndpointSlices and Pods.
     pub labels: Option<String>,
-    /// This label selector chooses Namespaces.
+    /// The label selector for Namespaces.
     pub namespace_labels: Option<String>,
-    /// EndpointSlices are followed if this is true.
     pub slices: bool,
-    /// Pods are followed if this is true.
     pub pods: bool,
-    /// Only the pods of the node with this name are followed.
+    /// If set, only this node's pods are followed.
     pub node: Option<String>,
-    /// Addresses can be traced to those pods, and namespaces keep their labels, if this is true.
+    /// Whether addresses can be traced to pods, and namespaces keep their labels.
     pub clients: bool,
-    /// Those pods keep their labels too if this is true.
+    /// Whether pods keep their labels.
     pub pod_labels: bool,
-    /// Endpoints keep the names of their pods if this is true.
+    /// Whether endpoints keep the names of their pods.
     pub pod_names: bool,
-    /// Endpoints keep their topology zones if this is true.
+    /// Whether endpoints keep their topology zones.
     pub zones: bool,
-    /// The objects that these `k8s_gateway` directives need are followed too.
+    /// The `k8s_gateway` directives, whose objects are followed too.
     pub gateways: Vec<GatewayRules>,
-    /// Nothing else is followed if this is true.
+    /// Whether only the objects of `gateways` are followed.
     pub gateways_only: bool,
-    /// ServiceImports and their EndpointSlices are followed if this is true.
+    /// Whether ServiceImports and their EndpointSlices are followed.
     pub multicluster: bool,
-    /// ClusterDNSPolicies are followed if this is true.
     pub policies: bool,
-    /// A snapshot of what the API server said is kept in this directory.
+    /// The directory for a snapshot of what the API server said.
     pub state_dir: Option<PathBuf>,
-    /// Requests to the API server stay within these limits.
     pub limits: Limits,
 }
 
 /// Limits the requests to the API server. The default sets no limit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Limits {
-    /// Requests are this far apart on average, or 200 ms if only `burst` is set.
+    /// The average time between requests. It is 200 ms if only `burst` is set.
     pub interval: Option<Duration>,
-    /// This many requests may start at once after a lull, or 10 if only `interval` is set.
+    /// How many requests may start at once after a lull. It is 10 if only `interval` is set.
     pub burst: Option<NonZeroU32>,
-    /// This many requests may be under way together. An open watch does not count.
+    /// How many requests may be in flight. An open watch does not count.
     pub max_in_flight: Option<NonZeroU32>,
 }
 
@@ -67,7 +62,6 @@ impl Settings {
         }
     }
 
-    /// Returns an empty store for these settings.
     pub fn store(&self) -> Store {
         Store::new(self.keep()).with_gateways(self.gateways.clone())
     }
@@ -95,11 +89,11 @@ impl Settings {
     }
 }
 
-/// Says where a cluster's objects come from.
+/// Where a cluster's objects come from.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Origin {
-    /// They are read from these files and folders of YAML or JSON.
+    /// Files and folders of YAML or JSON.
     Manifests(Vec<PathBuf>),
-    /// They are listed and watched at an API server.
+    /// An API server, which is listed and watched.
     Api(Connection),
 }

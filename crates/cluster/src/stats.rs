@@ -13,7 +13,7 @@ use tokio::sync::Notify;
 use crate::currency::Currencies;
 use crate::resource::Resource;
 
-/// Tells how complete a cluster's records are. It never goes back.
+/// How complete a cluster's records are. It never goes back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Progress {
     /// The state is incomplete, and says nothing about the names that it lacks.
@@ -24,27 +24,25 @@ pub enum Progress {
     Synced,
 }
 
-/// Holds a cluster's counters at one moment.
 #[derive(Clone, Debug)]
 pub struct Stats {
-    /// There is one for each resource, and none for manifests.
+    /// One for each resource. Manifests have none.
     pub watches: Vec<Watch>,
-    /// These time each change of a pod or Service until its new answer, by kind of Service.
+    /// The time from each change of a pod or Service to its new answer, by kind of Service.
     pub programming: [Programming; 2],
-    /// These count the requests to the API server.
     pub requests: Requests,
 }
 
 /// Counts and times the requests to an API server.
 #[derive(Clone, Debug, Default)]
 pub struct Requests {
-    /// This is the API server's host and port. It is empty for manifests.
+    /// The API server's host and port. It is empty for manifests.
     pub host: String,
-    /// Each status code has its count. `None` counts the requests that got no reply.
+    /// The requests by status code. `None` counts those that got no reply.
     pub codes: BTreeMap<Option<u16>, u64>,
-    /// This times each request but a watch, with its wait for the rate limit.
+    /// The duration of each request other than a watch, including its wait for the rate limit.
     pub durations: Histogram<RequestTime>,
-    /// This times each request's wait for the rate limit.
+    /// Each request's wait for the rate limit.
     pub throttled: Histogram<RequestTime>,
 }
 
@@ -56,20 +54,19 @@ impl Buckets for RequestTime {
     const BOUNDS: &[f64] = &[0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0];
 }
 
-/// Holds the counters of one resource's watch.
 #[derive(Clone, Debug)]
 pub struct Watch {
-    /// The resource is named as in RBAC rules, such as `endpointslices`.
+    /// The resource's name as in RBAC rules, such as `endpointslices`.
     pub resource: &'static str,
-    /// It was last known to be current this long ago. Before the first list, this counts from the start.
+    /// How long ago the watch was last known to be current. Before the first list, this counts from the
+    /// start.
     pub age: Duration,
-    /// This many lists were read to their end.
     pub lists: u64,
-    /// This many lists, watches and probes failed.
+    /// How many lists, watches and probes failed.
     pub failures: u64,
-    /// This many objects were left out because they do not decode.
+    /// How many objects were left out because they do not decode.
     pub undecodable: u64,
-    /// The API server refused the last attempt, for lack of credentials or permission.
+    /// Whether the API server refused the last attempt, for lack of credentials or permission.
     pub denied: bool,
 }
 
@@ -86,7 +83,7 @@ impl Buckets for ProgrammingTime {
 /// The histogram of programming times for one kind of Service.
 #[derive(Clone, Debug)]
 pub struct Programming {
-    /// This is CoreDNS's label: `cluster_ip` or `headless_with_selector`.
+    /// CoreDNS's label: `cluster_ip` or `headless_with_selector`.
     pub service_kind: &'static str,
     times: Histogram<ProgrammingTime>,
 }
@@ -102,7 +99,7 @@ impl Deref for Programming {
 pub(crate) struct Shared {
     progress: AtomicU8,
     progressed: Notify,
-    /// No optional resource's first list is still to come.
+    /// Whether no optional resource's first list is still awaited.
     is_settled: AtomicBool,
     /// The kinds that the sync waits for.
     required: Vec<Kind>,

@@ -7,8 +7,8 @@ use std::time::Duration;
 pub(crate) struct Timing {
     /// How many seconds the server is asked to keep a watch open. This is its own default.
     pub watch_seconds: RangeInclusive<u32>,
-    /// The same over HTTP/1.1, which has no pings: only the end of a watch shows that an idle
-    /// connection works.
+    /// Like `watch_seconds`, over HTTP/1.1. That has no pings, so only the end of a watch shows that an
+    /// idle connection works.
     pub http1_watch_seconds: RangeInclusive<u32>,
     /// How long an HTTP/2 connection may carry nothing before it is pinged.
     pub ping_after: Duration,
@@ -27,7 +27,7 @@ pub(crate) struct Timing {
     pub probe: Duration,
     /// How long a kubeconfig's credential plugin may run before that is reported.
     pub plugin: Duration,
-    /// For TCP and TLS together.
+    /// The time limit for the TCP and TLS handshakes together.
     pub connect: Duration,
     /// How long a list may carry nothing. It doubles, twice at most, while lists time out.
     pub list_silence: Duration,
@@ -73,7 +73,8 @@ impl Default for Timing {
             bookmark_silence: Duration::from_secs(150),
             settle: Duration::from_secs(1),
             steady: Duration::from_secs(10),
-            // Each replica draws its own, so that replicas that synced together probe apart.
+            // Each replica draws its own value, so that replicas that synced together probe at
+            // different times.
             quiet: Duration::from_secs(rand::random_range(250..=285)),
             probe: Duration::from_secs(10),
             plugin: Duration::from_secs(15),

@@ -1,7 +1,6 @@
 //! DNS over HTTPS (RFC 8484) on one connection, with HTTP/2 or HTTP/1.1.
 //!
 //! It is a crate of its own so that HTTP's generic code is compiled for size.
-#![warn(missing_docs)]
 
 use std::io;
 
@@ -18,7 +17,7 @@ use tokio::net::TcpStream;
 use tokio::sync::Mutex;
 use tokio_rustls::client::TlsStream;
 
-/// These are the protocols to offer in the TLS handshake, best first.
+/// The protocols to offer in the TLS handshake, best first.
 pub const PROTOCOLS: [&[u8]; 2] = [b"h2", b"http/1.1"];
 
 const MEDIA_TYPE: &str = "application/dns-message";
@@ -30,16 +29,15 @@ const MAX_HEAD: u32 = 16 * 1024;
 /// What a connection may hold of replies that have not been read.
 const WINDOW: u32 = 256 * 1024;
 
-/// This says how requests are made.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HttpSettings {
-    /// This is the server's host, with its port unless that is 443.
+    /// The server's host, with its port unless that is 443.
     pub authority: String,
-    /// If this is true, requests use GET, and otherwise POST.
+    /// Whether requests use GET instead of POST.
     pub uses_get: bool,
 }
 
-/// This says why a query got no reply.
+/// Why a query got no reply.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The server answered this one request with an error.
@@ -50,19 +48,19 @@ pub enum Error {
     Connection(#[from] io::Error),
 }
 
-/// This sends queries on one connection.
+/// Sends queries on one connection.
 pub struct Session {
     sender: Sender,
     settings: HttpSettings,
 }
 
 enum Sender {
-    /// It takes one request at a time, in the order in which they came.
+    /// HTTP/1.1 takes one request at a time, in the order in which they came.
     Http1(Mutex<http1::SendRequest<Full<Bytes>>>),
     Http2(http2::SendRequest<Full<Bytes>>),
 }
 
-/// This moves a connection's bytes while it is polled, and ends when the connection does.
+/// Moves a connection's bytes while it is polled, and ends when the connection does.
 pub type Driver = BoxFuture<'static, ()>;
 
 impl Session {

@@ -3,8 +3,6 @@
 //! A [`Histogram`] is a plain value. A [`SharedHistogram`] is for the fast path: one thread fills
 //! it without a lock or a locked instruction, and any thread can read it as a [`Histogram`].
 
-#![warn(missing_docs)]
-
 use std::marker::PhantomData;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -13,8 +11,8 @@ const MAX_BUCKETS: usize = 21;
 
 /// Says where a histogram's buckets end.
 pub trait Buckets {
-    /// These are the upper bounds, rising, and at most 20. A bucket includes its bound, and one
-    /// more takes every larger value.
+    /// The upper bounds, rising, and at most 20. A bucket includes its bound, and one more bucket takes
+    /// every larger value.
     const BOUNDS: &[f64];
 }
 
@@ -41,24 +39,20 @@ fn bucket<B: Buckets>(value: f64) -> usize {
 pub struct Histogram<B> {
     /// Each bucket has its own count, which is not cumulative. Those past `B`'s last are zero.
     pub counts: [u64; MAX_BUCKETS],
-    /// This is the total of the values.
     pub sum: f64,
     buckets: PhantomData<B>,
 }
 
 impl<B: Buckets> Histogram<B> {
-    /// Counts one value.
     pub fn observe(&mut self, value: f64) {
         self.counts[bucket::<B>(value)] += 1;
         self.sum += value;
     }
 
-    /// Returns how many values were counted.
     pub fn count(&self) -> u64 {
         self.counts.iter().sum()
     }
 
-    /// Adds the values of `other`.
     pub fn merge(&mut self, other: &Self) {
         for (ours, theirs) in self.counts.iter_mut().zip(other.counts) {
             *ours += theirs;
@@ -77,7 +71,6 @@ pub struct SharedHistogram<B> {
 }
 
 impl<B: Buckets> SharedHistogram<B> {
-    /// Counts `value` this many `times`.
     #[inline]
     pub fn observe(&self, value: f64, times: u64) {
         let count = &self.counts[bucket::<B>(value)];
@@ -85,7 +78,6 @@ impl<B: Buckets> SharedHistogram<B> {
         self.sum.store((self.sum() + value * times as f64).to_bits(), Relaxed);
     }
 
-    /// Returns what has been counted so far.
     pub fn read(&self) -> Histogram<B> {
         let counts = self.counts.each_ref().map(|count| count.load(Relaxed));
         Histogram { counts, sum: self.sum(), buckets: PhantomData }

@@ -85,7 +85,7 @@ impl Lease {
             SetupError::Iptables.count();
             Obstacle::Rules(explain(&error))
         };
-        // Rules that do not fit are dropped here, since the new ones take their name.
+        // Rules for other addresses are dropped here, since the new table takes their table's name.
         let rules = match self.rules.take().filter(|(installed, _)| *installed == addresses) {
             Some((_, rules)) => rules,
             None => {

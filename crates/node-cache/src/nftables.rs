@@ -114,7 +114,8 @@ impl<'a> Batch<'a> {
         let mut request = Request::default();
         request.push(libc::NFNL_MSG_BATCH_BEGIN as u16, 0, &bound, Attributes::default());
         for (index, (kind, flags, attributes)) in self.changes.into_iter().enumerate() {
-            // Errors come in any case, and before this one acknowledgement.
+            // The kernel reports errors without `ACK` too, and sends them before this one
+            // acknowledgement.
             let flags = if index == last { flags | ACK } else { flags };
             request.push(message(kind), flags, &header(self.family), attributes);
         }
@@ -128,7 +129,7 @@ impl<'a> Batch<'a> {
         self.changes.push((libc::NFT_MSG_NEWRULE, CREATE | place, rule));
     }
 
-    /// Chains, sets and rules all name their table in the attribute that a table has its name in.
+    /// Chains, sets and rules all name their table in the same attribute that holds a table's own name.
     fn in_table(&self) -> Attributes {
         Attributes::default().text(TABLE_NAME, self.table)
     }

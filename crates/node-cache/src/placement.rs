@@ -9,7 +9,7 @@ use portolan_wire::DNS_PORT;
 pub struct Placement {
     /// The addresses whose queries are to be kept from conntrack and kube-proxy.
     pub taken: Vec<IpAddr>,
-    /// Has the metrics too.
+    /// A further address that serves the metrics.
     pub more_metrics: Option<SocketAddr>,
 }
 

@@ -21,16 +21,18 @@ pub const LEASE: Duration = Duration::from_millis(2500);
 
 const TABLE: &str = "portolan";
 
-/// Before conntrack (-200) and iptables' raw table (-300), and after defragmentation (-400).
+/// The priority before conntrack (-200) and iptables' raw table (-300), and after defragmentation
+/// (-400).
 const FIRST: i32 = -310;
 
-/// After the usual filters (0 to 50), and before IPVS (98) could claim the Service's address.
+/// The priority after the usual filters (0 to 50), and before IPVS (98) could claim the Service's
+/// address.
 const AFTER_FILTERS: i32 = 90;
 
-/// After source NAT (100), when nothing more can drop a reply.
+/// The priority after source NAT (100), when nothing more can drop a reply.
 const LAST: i32 = 500;
 
-/// For how long a packet that got through the filters vouches for its client's next ones.
+/// For how long a client counts as allowed by the filters after one of its packets got through them.
 const TRUST: Duration = Duration::from_secs(2);
 
 /// How long a client that lost a packet to a filter is left to the central replicas. Each new
@@ -147,7 +149,7 @@ fn add_decision(table: &mut Batch, family: Family) {
     table.append(decide, rule().refresh(connection, "connections").goto(take));
 }
 
-/// Adds the way of a taken packet to the listener, and of the reply back.
+/// Adds the rules that carry a taken packet to the listener, and its reply back.
 fn add_delivery(table: &mut Batch, family: Family, protocol: Protocol, service: SocketAddr) {
     let rule = || Rule::new(family);
     let passed = rule().end_is(Destination, protocol, service).untracked();

@@ -19,12 +19,12 @@ const LOCAL_DNS: &str = "__PILLAR__LOCAL__DNS__";
 const DNS_SERVER: &str = "__PILLAR__DNS__SERVER__";
 const PROMETHEUS: &str = "__PROMETHEUS__ENDPOINT__";
 
-/// A ConfigMap holds no more.
+/// The size limit of a ConfigMap.
 const MAX_BYTES: usize = 1 << 20;
 
 #[derive(Clone)]
 pub struct Template {
-    /// Without this file, `corefile` is served as it is.
+    /// The template. Without this file, `corefile` is served as it is.
     pub base: PathBuf,
     pub corefile: PathBuf,
     /// Where the kube-dns ConfigMap is mounted, if it is.
@@ -66,7 +66,8 @@ impl Template {
         if fs::read(&self.corefile).is_ok_and(|present| present == text.as_bytes()) {
             return Ok(false);
         }
-        // Only what loads takes the Corefile's place, and in one step, since `reload` may be reading.
+        // The new text replaces the Corefile only if it loads, and in one step, since `reload` may be
+        // reading.
         let staged = self.corefile.with_added_extension("new");
         let unwritable =
             || format!("cannot write {}; give -conf a writable place", staged.display());

@@ -42,7 +42,7 @@ impl NodeCache {
     pub fn set_up(setup: NodeSetup) -> Result<Self> {
         setup_error::enable();
         let this = Self { setup, upkeep: None };
-        // First, so that a predecessor's rules do not outlast a start that fails.
+        // The rules come first, so that a predecessor's do not outlast a start that fails.
         this.setup.keep_rules();
         this.setup.template.write_first()?;
         this.setup.keep_link().context("give the server the NET_ADMIN capability")?;

@@ -16,7 +16,7 @@ use crate::state::{Job, Reason, Room, State};
 
 /// Relays queries until it is dropped.
 pub struct Central {
-    /// Bounded by [`Room`].
+    /// The queue is bounded by [`Room`].
     jobs: mpsc::UnboundedSender<Job>,
     state: Arc<State>,
     task: AbortHandle,
@@ -59,7 +59,7 @@ impl Central {
         self.state.was_accepted.load(Relaxed)
     }
 
-    /// Whether the replicas seem to be there, but not for this node: they refuse it, or their
+    /// Whether the replicas seem to be running, but out of this node's reach: they refuse it, or their
     /// Service has long been silent, as when it has moved.
     pub fn is_shut_out(&self) -> bool {
         self.state.is_shut_out.load(Relaxed)

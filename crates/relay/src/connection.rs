@@ -32,7 +32,6 @@ impl<S: Borrow<TcpStream>> Connection<S> {
         message.encode(&mut self.output).expect("the buffer grows");
     }
 
-    /// How many bytes are queued.
     pub fn unsent(&self) -> usize {
         self.output.len()
     }

@@ -37,7 +37,7 @@ pub struct Directory {
     pub port: u16,
     /// Its address when this container started.
     pub first_address: Option<IpAddr>,
-    /// Addresses that were given as such.
+    /// Addresses that were given directly, and not as a Service.
     pub fixed: Vec<SocketAddr>,
     /// Servers that may know where a Service that has moved is now.
     pub informants: Vec<SocketAddr>,
@@ -59,7 +59,8 @@ pub(crate) enum Failure {
 }
 
 impl Failure {
-    /// How long it may last before the fault is taken to be this node's, and not the replicas'.
+    /// How long this failure may last before it is taken to be this node's fault, and not the
+    /// replicas'.
     pub fn patience(&self) -> Option<Duration> {
         match self {
             Self::Refused(_) => Some(Duration::from_secs(2)),
@@ -123,7 +124,7 @@ impl Dialler<'_> {
                     }
                     Some(outcome) = attempts.next() => match outcome {
                         Ok(connection) => return Some(connection),
-                        // The next may reach a replica that is alive, or has heard of this pod.
+                        // The next attempt may reach a replica that is alive, or has heard of this pod.
                         Err(cause) => {
                             failure = cause;
                             ticks.reset_immediately();

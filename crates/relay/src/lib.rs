@@ -4,7 +4,6 @@
 //! with a [`greeting`], which a replica accepts only from its own node servers. [`Request`]s and
 //! [`Response`]s follow, in any order. It is TCP so that the source address, which is all that a
 //! replica trusts, cannot be forged.
-#![warn(missing_docs)]
 
 mod central;
 mod connection;

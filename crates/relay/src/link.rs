@@ -17,7 +17,8 @@ use crate::dial::{Dialler, Failure};
 use crate::message::{Request, Response};
 use crate::state::Job;
 
-/// A replica that owes replies is pinged after this long a silence, and given up after the second.
+/// A replica that owes replies is pinged after this long a silence, and is given up after the second of
+/// these durations.
 const PING_AFTER: Duration = Duration::from_millis(200);
 const PING_TIMEOUT: Duration = Duration::from_millis(800);
 
@@ -202,7 +203,7 @@ fn receive_all(connection: &mut Connection) -> std::io::Result<Vec<Response>> {
     std::iter::from_fn(|| connection.receive().transpose()).collect()
 }
 
-/// So that nodes which started together do not stay in step.
+/// Adds jitter, so that nodes which started together do not stay in step.
 fn jittered(span: Duration) -> Duration {
     span.mul_f64(rand::random_range(0.5..1.0))
 }

@@ -5,7 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 use portolan_wire::frame;
 use prost::Message;
 
-/// Read as a DNS header, this has the QR bit, so any other server ignores it.
+/// Read as a DNS header, the greeting has the QR bit set, so any other server ignores it.
 const GREETING: &[u8] = b"\0\0\x80portolan-relay-1 ";
 
 /// The first bytes of a connection, framed as a DNS message. `service` is the name of the
@@ -21,7 +21,6 @@ pub fn read_greeting(message: &[u8]) -> Option<&str> {
     str::from_utf8(message.strip_prefix(GREETING)?).ok()
 }
 
-/// An IP address and a port.
 #[derive(Clone, PartialEq, Message)]
 pub struct Address {
     #[prost(bytes, tag = 1)]
@@ -58,7 +57,6 @@ pub struct Request {
     /// The DNS message, as the client sent it.
     #[prost(bytes, tag = 2)]
     pub query: Vec<u8>,
-    /// Where it came from.
     #[prost(message, tag = 3)]
     pub client: Option<Address>,
     /// Whether it came over TCP, so that its reply may have any size.
@@ -72,7 +70,7 @@ pub struct Request {
 /// What a replica sends: a status, or else the end of one request.
 #[derive(Clone, Message)]
 pub struct Response {
-    /// The request's.
+    /// The request's id.
     #[prost(uint64, tag = 1)]
     pub id: u64,
     /// The DNS message for the client. It is empty if the client is to get none.
@@ -81,7 +79,8 @@ pub struct Response {
     /// Whether any client would get this reply, so that the node may cache it.
     #[prost(bool, tag = 3)]
     pub is_shareable: bool,
-    /// The replica's view of the cluster is no newer than the node's, so it has not answered.
+    /// Whether the replica declined to answer, since its view of the cluster is no newer than the
+    /// node's.
     #[prost(bool, tag = 4)]
     pub is_declined: bool,
     /// Present in the response to a greeting or a ping, and whenever it changes.

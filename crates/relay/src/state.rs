@@ -36,7 +36,6 @@ pub enum Reason {
 }
 
 impl Reason {
-    /// Every reason, in order.
     pub const ALL: [Self; 7] = [
         Self::Loading,
         Self::Stale,
@@ -65,7 +64,7 @@ impl Reason {
 pub(crate) struct State {
     /// The last attempt to connect failed, so no query waits for the next.
     pub is_down: AtomicBool,
-    /// The attempts fail in a way that other nodes' may not.
+    /// Whether the attempts to connect fail for a reason that may concern only this node.
     pub is_shut_out: AtomicBool,
     pub was_accepted: AtomicBool,
     /// A replica has just said that it is cut off too.

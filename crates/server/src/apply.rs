@@ -38,7 +38,7 @@ pub struct Server {
 /// A configuration that is prepared, and waits for its clusters.
 pub struct Pending {
     pub plan: Plan,
-    /// Of its Corefile, if it came from one.
+    /// The digest of its Corefile, if it came from one.
     pub digest: Option<String>,
     ports: Opened,
     began: Instant,
@@ -83,7 +83,8 @@ impl Server {
         let planner = self.planner.clone();
         let plan = spawn_blocking(move || planner.plan(config, &old.blocks, &running)).await??;
         self.resolver.follow(&plan.blocks);
-        // At the start, readiness waits in its place, since this server may have to resolve them.
+        // At startup the lists hold back readiness instead, since this server may have to resolve their
+        // hosts.
         let old = self.status();
         let is_new = |list: &&Arc<_>| {
             !old.listeners().is_empty() && !old.blocks.lists().any(|kept| Arc::ptr_eq(kept, list))
@@ -136,7 +137,8 @@ impl Server {
         self.endpoints.open_top(address, access).inspect_err(explain).ok()
     }
 
-    /// Takes the placement's addresses on this node, whenever the server is fit to.
+    /// Takes over the placement's addresses on this node, whenever the server is healthy enough to
+    /// answer.
     pub fn take_over(&self) {
         let Planner { placement, runtime, .. } = self.planner.clone();
         let status = self.status.clone();

@@ -15,7 +15,7 @@ use crate::connections::Slot;
 use crate::lock;
 use crate::tls_stream::TlsStream;
 
-/// For a PEM file: four times a bundle of every public certificate authority.
+/// The size limit of a PEM file: four times a bundle of every public certificate authority.
 pub const MAX_FILE: usize = 1 << 20;
 
 /// The files are read again by the first handshake after this long. An idle server does not poll.

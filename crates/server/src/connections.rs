@@ -1,4 +1,4 @@
-//! Accepts TCP connections up to a limit. At the limit, the client that has the most gives up its
+//! Accepts TCP connections up to a limit. At the limit, the client with the most connections loses its
 //! idlest one.
 
 use std::cmp::Reverse;
@@ -75,7 +75,7 @@ pub struct Connections(Arc<Table>);
 
 struct Table {
     limit: usize,
-    /// What an eviction counts as, if it holds a DNS client back.
+    /// The limit that an eviction is counted under, if it affects a DNS client.
     counts_as: Option<Limit>,
     began: Instant,
     next_id: AtomicU64,
@@ -90,7 +90,7 @@ struct Open {
 
 struct Activity {
     client: IpAddr,
-    /// Microseconds since the table began.
+    /// When the connection was last active, in microseconds since the table was made.
     last: AtomicU64,
     evicted: Notify,
 }
@@ -102,7 +102,6 @@ pub struct Slot {
     table: Arc<Table>,
 }
 
-/// The client at the other end of a connection.
 pub struct Peer {
     address: IpAddr,
     table: Arc<Table>,

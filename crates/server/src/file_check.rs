@@ -17,7 +17,7 @@ use crate::endpoints::web_tls;
 
 #[derive(Default)]
 pub struct FileFaults {
-    /// Each would stop the server.
+    /// The faults that would stop the server.
     pub faults: BTreeSet<String>,
     /// The files that cannot be opened here.
     pub unchecked: BTreeSet<PathBuf>,
@@ -43,7 +43,7 @@ impl FileFaults {
         for Forward { tls, .. } in block.forward.iter().filter(|forward| has_tls(forward)) {
             let pair = tls.client.iter().flat_map(|pair| [&pair.cert, &pair.key]);
             let read = || match Sockets::default().tls_config(tls) {
-                // The image has authorities, though this machine may not.
+                // The image has certificate authorities, though this machine may not.
                 Ok(_) | Err(portolan_upstream::Error::NoAuthorities) => Ok(()),
                 Err(error) => Err(error.into()),
             };

@@ -9,7 +9,8 @@ use crate::connections::{Peer, Slot};
 const MAX_HELD: usize = 8 << 20;
 const SMALL_BUFFERS: usize = 512;
 
-/// Room past [`MAX_HELD`] for clients with few connections, so that a crowd's stalls close none of theirs.
+/// Room past [`MAX_HELD`] for clients with few connections, so that other clients' stalls do not close
+/// theirs.
 const KEPT_FOR_QUIET_CLIENTS: usize = 4 << 20;
 const FEW_CONNECTIONS: usize = 8;
 

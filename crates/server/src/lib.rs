@@ -81,7 +81,7 @@ pub struct Options {
     pub placement: Placement,
     pub role: RoleOptions,
     pub record: RecordOptions,
-    /// For a Corefile that has no `kubernetes`.
+    /// The cluster's zone, for a Corefile that has no `kubernetes`.
     pub cluster_zone: NameBuf,
     pub workers: Option<usize>,
     pub pidfile: Option<PathBuf>,

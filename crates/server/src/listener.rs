@@ -14,7 +14,7 @@ use crate::udp::{self, HeavySenders};
 
 /// One address in service. It retires when it is dropped.
 pub struct Listener {
-    /// As configured. The port may be 0.
+    /// The address as configured. The port may be 0.
     pub(super) wanted: SocketAddr,
     pub(super) shared: Arc<Shared>,
     workers: Vec<Worker>,
@@ -102,8 +102,8 @@ impl Drop for Listener {
     }
 }
 
-/// One for each worker. IPv4 costs the kernel less on a socket of its own family, so a wildcard of
-/// both families has workers for each.
+/// One address for each worker. IPv4 costs the kernel less on a socket of its own family, so a wildcard
+/// of both families has workers for each.
 fn udp_addresses(address: SocketAddr, workers: usize) -> Vec<SocketAddr> {
     let mut families = vec![address];
     if address.ip() == Ipv6Addr::UNSPECIFIED {

@@ -57,7 +57,8 @@ pub fn hold_readiness<'a>(
     blocks: &Blocks,
     mut clusters: impl Iterator<Item = &'a Cluster>,
 ) -> bool {
-    // Once it is ready, it would find itself among the others.
+    // The wait never resumes, since a server that has been ready would count itself among the other
+    // servers.
     static IS_OVER: AtomicBool = AtomicBool::new(false);
     if IS_OVER.load(Relaxed) {
         return false;

@@ -46,7 +46,7 @@ pub struct Plan {
 
 /// What one DNS address is to serve.
 pub struct Binding {
-    /// As configured. The port may be 0.
+    /// The address as configured. The port may be 0.
     pub address: SocketAddr,
     pub workers: usize,
     pub service: Service,

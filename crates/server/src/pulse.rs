@@ -1,4 +1,5 @@
-//! Tells a UDP worker that is stuck from one that is busy or idle, with no clock on its side.
+//! Tells a UDP worker that is stuck from one that is busy or idle. The worker never reads a clock for
+//! it.
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 

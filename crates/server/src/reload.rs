@@ -16,11 +16,10 @@ use super::apply::{Pending, Server, discard};
 /// Reloads that left the old configuration serving.
 pub static FAILURES: AtomicU64 = AtomicU64::new(0);
 
-/// The file that the configuration comes from.
 pub struct Corefile {
     path: PathBuf,
     default_port: u16,
-    /// Of the text that was read at the start.
+    /// The digest of the text that was read at the start.
     first_digest: String,
     /// What was wrong when it was last read, so that the timer reports each fault once.
     problems: Option<String>,

@@ -31,7 +31,7 @@ pub struct NodeOptions {
 #[derive(Default)]
 pub struct Role {
     pub node_servers: Option<Key>,
-    /// With the port of [`NodeOptions`].
+    /// On a node: the relay, and the port of [`NodeOptions`].
     pub node: Option<(Relay, u16)>,
     clusters: Arc<ArcSwap<Vec<Arc<Cluster>>>>,
 }
@@ -85,8 +85,8 @@ impl Role {
             NodeMode::Full => {
                 !central.was_accepted() && self.clusters.load().iter().any(is_loading)
             }
-            // While a cache is not ready, the DNS Service leads its pods to servers that can answer,
-            // and leads it to some that know where the replicas' Service has gone.
+            // While a cache is not ready, the DNS Service sends its pods to servers that can answer. It
+            // also lets the cache reach servers that know where the replicas' Service has moved.
             NodeMode::Cache | NodeMode::Standby => !central.was_accepted() || central.is_shut_out(),
         };
         if is_helpless {

@@ -28,7 +28,6 @@ pub struct Status {
 }
 
 impl Status {
-    /// Every address that is being served.
     pub fn listeners(&self) -> &[Arc<Listener>] {
         &self.sockets.listeners
     }
@@ -69,7 +68,7 @@ impl Status {
 
     /// The addresses being served, if a node's queries should come to this server.
     pub(super) fn fitness(&self) -> Result<Vec<SocketAddr>, Obstacle> {
-        // A snapshot is not enough: the central replicas may well know better.
+        // A snapshot is not enough, since the central replicas may well have newer data.
         let is_synced = self.clusters.iter().all(|(_, one)| one.progress() == Progress::Synced);
         let has_lists = self.blocks.lists().all(|list| list.is_loaded());
         if self.stopping {

@@ -30,7 +30,7 @@ pub enum Reader<'a> {
 
 pub enum Writer<'a> {
     Plain(WriteHalf<'a>),
-    /// With the count of bytes that are encrypted, but have not all reached the socket.
+    /// The session, and the count of bytes that are encrypted, but have not all reached the socket.
     Tls(&'a Session, usize),
 }
 
@@ -100,7 +100,8 @@ impl Reader<'_> {
 }
 
 impl Writer<'_> {
-    /// Returns how many bytes reached the socket. After it is cancelled, `bytes` must begin the same.
+    /// Returns how many bytes reached the socket. After a cancelled call, the next call's `bytes` must
+    /// start with the same bytes.
     pub async fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         poll_fn(|context| match self {
             Self::Plain(half) => Pin::new(half).poll_write(context, bytes),
@@ -115,7 +116,7 @@ impl Writer<'_> {
         .await
     }
 
-    /// The most that TLS holds as well, while this many bytes are unsent.
+    /// The most bytes that TLS holds in encrypted form, while this many bytes are unsent.
     pub fn encrypted_copy(&self, unsent: usize) -> usize {
         match self {
             Self::Plain(_) => 0,

@@ -30,7 +30,7 @@ pub use heavy::HeavySenders;
 /// FORMERR.
 const MAX_QUERY: usize = 4096;
 
-/// After this many failed receives in a row, the fault is not a moment's shortage of memory.
+/// After this many failed receives in a row, the fault is more than a brief shortage of memory.
 const PERSISTENT_FAILURES: u64 = 10;
 
 pub fn spawn(

@@ -15,10 +15,8 @@ const LOG_INTERVAL: Duration = Duration::from_secs(60);
 /// for as long as the fault lasts. It cannot withdraw it, since a receive that works again blocks.
 const FAULT_LIFETIME: Duration = Duration::from_secs(5);
 
-/// The replies that could not be sent.
 pub static SEND: Errors = Errors::new("send");
 
-/// The calls to receive that failed.
 pub static RECEIVE: Errors = Errors::new("receive");
 
 /// The failures of one operation, on all sockets together.

@@ -20,14 +20,14 @@ const ANY_USAGE: &[u8] = b"\x06\x04\x55\x1d\x25\x00";
 
 pub struct Leaf<'a> {
     pub presented: &'a [u8],
-    /// The copy. Only [`Self::with_algorithms`] can verify its issuer.
+    /// The copy without the marks. Only [`Self::with_algorithms`] can verify its issuer.
     pub plain: CertificateDer<'static>,
     /// The part that the issuer signed, in the copy and in the original.
     signed: Option<[Vec<u8>; 2]>,
 }
 
 impl<'a> Leaf<'a> {
-    /// One that does not parse is left for `webpki` to refuse.
+    /// A certificate that does not parse is left for `webpki` to refuse.
     pub fn new(presented: &'a [u8]) -> Self {
         let copied = || {
             let mut parts = elements(presented)?;

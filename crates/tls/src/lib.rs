@@ -26,7 +26,7 @@ pub use trust::Trust;
 pub fn provider() -> Arc<CryptoProvider> {
     #[allow(deprecated, reason = "ring builds for each architecture with no C library")]
     let mut provider = rustls::crypto::ring::default_provider();
-    // A client makes a key for the first, and P-384 would cost each side a millisecond.
+    // A client makes a key for the first group, and P-384 would cost each side a millisecond.
     provider.kx_groups = vec![X25519, SECP256R1, SECP384R1, &p521_exchange::Group];
     provider.signature_verification_algorithms = verification::ALGORITHMS;
     provider.key_provider = &signing::Keys;

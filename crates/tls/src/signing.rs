@@ -105,7 +105,7 @@ type Sign = dyn Fn(Scheme, &[u8]) -> Option<Vec<u8>> + Send + Sync;
 #[derive(Clone)]
 struct Key {
     algorithm: SignatureAlgorithm,
-    /// In order of preference. As a [`Signer`], it has only the one that was chosen.
+    /// The schemes in order of preference. As a [`Signer`], the key has only the one that was chosen.
     schemes: &'static [Scheme],
     public: SubjectPublicKeyInfoDer<'static>,
     sign: Arc<Sign>,

@@ -16,7 +16,8 @@ use tokio::time::timeout;
 
 use self::pace::Pace;
 
-/// Short, so that a silent server fails quickly. Nothing is blamed on one timeout.
+/// The timeout is short, so that a silent server fails quickly. A single timeout is never reported as a
+/// fault.
 const TIMEOUT: Duration = Duration::from_millis(900);
 
 /// The most bytes that a cluster record can take, including its owner's name.
@@ -25,13 +26,12 @@ const MAX_RECORD: usize = 530;
 /// How many queries may wait at once. Each has a socket of its own.
 pub const MAX_IN_FLIGHT: usize = 256;
 
-/// For names that the server may forward. Its upstream's limits cannot be seen in the latency, and
-/// AWS allows 1,024 packets a second for all of a node's pods.
+/// The rate for names that the server may forward. Its upstream's limits cannot be seen in the latency,
+/// and AWS allows 1,024 packets a second for all of a node's pods.
 const OUTSIDE_RATE: u32 = 200;
 
 const CONTACT_ATTEMPTS: usize = 3;
 
-/// For clap.
 pub fn server_address(text: &str) -> Result<SocketAddr, String> {
     let cure = |error| format!("{error}; write an address such as 10.96.0.10 or [fd00::a]:53");
     let Endpoint { host, scope, port } =

@@ -57,7 +57,7 @@ pub struct Check {
 
 /// What came of loading the files that a Corefile names, other than zones.
 pub struct FileCheck {
-    /// Each would stop the server.
+    /// The faults that would stop the server.
     pub faults: BTreeSet<String>,
     /// The files that cannot be opened here.
     pub unchecked: BTreeSet<PathBuf>,
@@ -82,7 +82,7 @@ impl Check {
             }
         };
         let file = &corefile.title;
-        // If it cannot be put together, loading it says why.
+        // If the Corefile cannot be flattened, loading it reports why.
         if self.print
             && let Ok(text) = corefile.flatten(self.port)
         {

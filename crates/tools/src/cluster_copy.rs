@@ -10,7 +10,7 @@ use tracing::warn;
 
 pub struct ClusterCopy {
     pub settings: portolan_cluster::Settings,
-    /// With the names of the pods behind endpoints, which the server may not keep.
+    /// The objects, with the names of the pods behind endpoints, which the server may not keep.
     pub objects: Store,
     pub reader: Reader,
     pub dns_pod: IpAddr,

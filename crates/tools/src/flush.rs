@@ -54,7 +54,8 @@ pub struct Flush {
     remote: Remote,
 }
 
-/// Whoever names a cluster does not mean to flush the server on this machine.
+/// Makes the flag require `--cluster`, since a user who names a cluster does not mean to flush the
+/// server on this machine.
 fn in_cluster(argument: clap::Arg) -> clap::Arg {
     argument.requires("cluster")
 }

@@ -37,9 +37,9 @@ pub fn run<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
 /// A server's configuration, and the clusters of its `kubernetes` directives.
 pub struct Inspection {
     pub config: Config,
-    /// `None` if flags stand in for it.
+    /// `None` if flags take the Corefile's place.
     pub corefile: Option<Mounted>,
-    /// Those of the server, whose configuration has more directives than `config` keeps.
+    /// The needs of the server's whole configuration, which has more directives than `config` keeps.
     needs: Vec<BlockNeeds>,
     overrides: Overrides,
     clusters: Vec<ClusterCopy>,
@@ -101,11 +101,11 @@ impl Inspection {
     async fn of_serving(connection: Connection) -> Result<Self> {
         let corefile = serving::corefile(&connection).await?;
         let title = corefile.title.clone();
-        // Any kubeconfig that the Corefile names is in its pod.
+        // Any kubeconfig that the Corefile names exists only in its pod.
         let overrides = Overrides { origin: Some(Origin::Api(connection)), ..Overrides::default() };
         let mut inspection = Self::of_corefile(corefile, overrides).await.context(title.clone())?;
         inspection.config.blocks.iter_mut().for_each(|block| block.detect_loops = false);
-        // It may need a file that only the pod has, such as a certificate.
+        // The Corefile may need a file that only the pod has, such as a certificate.
         inspection.explainer().context(title.clone())?;
         eprintln!("[INFO] {title} is used");
         Ok(inspection)

@@ -95,13 +95,13 @@ impl Mounted {
     }
 }
 
-/// No `..` in `path` can lead out of `root`.
+/// Puts `path` below `root`, so that no `..` in it can lead out.
 fn below(root: &Path, path: &Path) -> PathBuf {
     let names = path.components().filter(|part| matches!(part, Component::Normal(_)));
     root.join(PathBuf::from_iter(names))
 }
 
-/// What the copy stands in for: the file's folder, but never all of `/etc`, which has resolv.conf.
+/// The folder that the copy replaces: the file's own, but never all of `/etc`, which has resolv.conf.
 fn extent(file: &Path) -> Option<&Path> {
     file.parent().map(|folder| if folder == Path::new("/etc") { file } else { folder })
 }

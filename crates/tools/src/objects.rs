@@ -70,7 +70,7 @@ pub async fn patch(
     send(client, request?).await
 }
 
-/// Gives the default for what does not exist.
+/// Sends a request. An object that does not exist gives `T::default()`.
 async fn send<T: DeserializeOwned + Default>(
     client: &kube::Client,
     request: http::Request<Vec<u8>>,
@@ -82,7 +82,7 @@ async fn send<T: DeserializeOwned + Default>(
     }
 }
 
-/// Leaves out the layers of the HTTP client.
+/// Rewords an error, leaving out the layers of the HTTP client.
 pub fn plainly(error: kube::Error) -> anyhow::Error {
     match error {
         kube::Error::Api(status) => anyhow!(status.message),

@@ -54,7 +54,7 @@ pub fn escape(text: impl Display) -> String {
     safe
 }
 
-/// With no final dot, as people write it.
+/// The name with no final dot, as people write it.
 pub fn bare(name: Name<'_>) -> String {
     let mut text = name.to_string();
     text.truncate(text.len() - usize::from(!name.is_root()));
@@ -102,7 +102,7 @@ pub fn progress_bar() -> ProgressBar {
     bar.with_finish(ProgressFinish::AndClear)
 }
 
-/// A reader that has seen enough, such as `head`, is no error.
+/// Writes to standard output. A closed pipe, as after `head`, is not an error.
 pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
     match write(&mut out).and_then(|()| out.flush()) {

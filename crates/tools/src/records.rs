@@ -64,7 +64,7 @@ impl Records {
     async fn print(&self) -> Result<()> {
         let mut inspection = Inspection::load(&self.settings).await?;
         inspection.config.blocks.iter_mut().for_each(|block| {
-            // What depends on who asks, or on another server, is no part of the zone.
+            // Answers that depend on the client, or on another server, are not part of the zone.
             (block.forward, block.acl, block.autopath) = (Vec::new(), Vec::new(), None);
             block.dns64 = None;
             block.k8s_gateway.iter_mut().for_each(|own| own.fallthrough = Default::default());

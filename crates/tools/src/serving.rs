@@ -68,7 +68,7 @@ async fn dns_pods(client: &kube::Client) -> Result<Vec<Value>> {
     Ok(serving_pods(pods))
 }
 
-/// Oldest first. If any is ready, only those that are.
+/// Sorts the pods oldest first. If any is ready, it keeps only the ready ones.
 fn serving_pods(mut pods: Vec<Value>) -> Vec<Value> {
     if pods.iter().any(is_ready) {
         pods.retain(is_ready);
@@ -93,7 +93,7 @@ async fn mounted_files(client: &kube::Client, pod: &Value) -> Result<(PathBuf, F
     for mount in items(&container["volumeMounts"]) {
         let mut volumes = items(&pod["spec"]["volumes"]).iter();
         let Some(volume) = volumes.find(|volume| volume["name"] == mount["name"]) else { continue };
-        // Every pod has this one, and it holds nothing for DNS.
+        // Every pod has the service account's volume, which holds nothing for DNS.
         if text(&mount["name"]).starts_with("kube-api-access-") {
             continue;
         }
@@ -118,7 +118,7 @@ fn corefile_path(container: &Value) -> Option<PathBuf> {
     flag.split_once('=').map(|(_, path)| path).or(words.next()).map(PathBuf::from)
 }
 
-/// Each with its path within the volume.
+/// The files of a volume, each with its path within the volume.
 async fn volume_files(
     client: &kube::Client,
     pod: &Value,

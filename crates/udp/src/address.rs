@@ -2,12 +2,11 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV6};
 
-/// A return path holds the two ends of a received datagram, between which its reply travels.
+/// The two ends of a received datagram, between which its reply travels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ReturnPath {
-    /// This is the client that sent the datagram.
     pub peer: SocketAddr,
-    /// This is the address that the client sent to, or `None` if the socket has only one.
+    /// The address that the client sent to, or `None` if the socket has only one.
     pub local: Option<IpAddr>,
 }
 

@@ -8,15 +8,15 @@ use crate::{BATCH, ReturnPath, Socket};
 
 /// One datagram of the batch that an [`Inbox`] holds.
 pub struct Datagram<'a> {
-    /// This says who sent it, and to which address.
+    /// Who sent the datagram, and to which address.
     pub path: ReturnPath,
     /// The payload is cut short if it was larger than the inbox takes.
     pub bytes: &'a [u8],
-    /// This is its IP TTL or hop limit on arrival, after [`Socket::report_hop_limits`].
+    /// The IP TTL or hop limit on arrival, after [`Socket::report_hop_limits`].
     pub hop_limit: Option<u8>,
 }
 
-/// An inbox holds the buffers for one batch of received datagrams, and reuses them for the next.
+/// The buffers for one batch of received datagrams, which are reused for the next.
 pub struct Inbox {
     /// These point into the heap buffers below, which never move or resize.
     headers: Vec<libc::mmsghdr>,

@@ -4,7 +4,6 @@
 //! discards the reply. An [`Inbox`] takes many datagrams in one system call and notes where each
 //! was sent; an [`Outbox`] sends many, each from its own address. Linux only.
 
-#![warn(missing_docs)]
 #![allow(unsafe_code, reason = "this crate is the safe face of recvmmsg and sendmmsg")]
 
 mod address;

@@ -10,16 +10,15 @@ use crate::{BATCH, ReturnPath, Socket};
 /// Past this a batch is sent early, so that large datagrams cannot grow the buffer for good.
 const FULL_BYTES: usize = 64 * 1024;
 
-/// This reports the datagrams that an [`Outbox`] could not send.
+/// The datagrams that an [`Outbox`] could not send.
 #[derive(Debug)]
 pub struct SendFailures {
-    /// This many datagrams were lost.
     pub count: u64,
-    /// The last of them failed with this error.
+    /// The error of the last one.
     pub last: io::Error,
 }
 
-/// An outbox queues datagrams, and sends a batch of them in one system call.
+/// Queues datagrams, and sends a batch of them in one system call.
 pub struct Outbox {
     queued: Vec<(ReturnPath, Range<usize>)>,
     bytes: Vec<u8>,

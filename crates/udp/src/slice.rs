@@ -1,6 +1,6 @@
 //! Has the scheduler run a thread soon after its datagram arrives, on a core that is busy.
 
-/// The shortest that Linux allows. A batch of queries takes about this long.
+/// The shortest time slice that Linux allows. A batch of queries takes about this long.
 const SLICE_NANOSECONDS: u64 = 100_000;
 
 /// Asks for short time slices for the calling thread, which takes no privilege.
@@ -12,7 +12,8 @@ pub fn prefer_short_slices() {
     set_slice(SLICE_NANOSECONDS);
 }
 
-/// Gives up the short slices that the calling thread has inherited, so that those threads preempt it.
+/// Gives up the short slices that the calling thread has inherited, so that threads with short slices
+/// preempt it.
 pub fn prefer_default_slices() {
     set_slice(0);
 }

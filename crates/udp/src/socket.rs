@@ -12,7 +12,7 @@ use crate::address::{EMPTY_SLICE, Envelope};
 /// Room for a burst of a few thousand queries. The kernel caps it at `net.core.rmem_max`.
 pub const BUFFER_BYTES: usize = 2 << 20;
 
-/// A socket serves one UDP worker, and may share its port with those of other workers.
+/// One UDP worker's socket, which may share its port with those of other workers.
 #[derive(Debug)]
 pub struct Socket(UdpSocket);
 
@@ -35,8 +35,8 @@ impl Socket {
         if let (SocketAddr::V6(sender), SocketAddr::V6(local)) = (sender, &mut local) {
             local.set_scope_id(sender.scope_id());
         }
-        // From `bind` until `connect` it gets everyone's datagrams, and a failure would lose those.
-        // So both are first tried on another port.
+        // From `bind` until `connect` the socket gets everyone's datagrams, and a failure would lose
+        // those. So both calls are first tried on another port.
         let mut elsewhere = local;
         elsewhere.set_port(0);
         let trial = socket2::Socket::new(Domain::for_address(local), Type::DGRAM, None)?;
@@ -70,7 +70,6 @@ impl Socket {
         Ok(this)
     }
 
-    /// Sets the size of the buffer for receiving, and of that for sending.
     pub fn set_buffers(&self, bytes: usize) -> io::Result<()> {
         SockRef::from(&self.0).set_recv_buffer_size(bytes)?;
         SockRef::from(&self.0).set_send_buffer_size(bytes)

@@ -95,7 +95,7 @@ fn record_print(rtype: Type, data: &[u8]) -> u64 {
     print(rtype.0.into(), data.get(priority_and_weight..).unwrap_or_default())
 }
 
-/// Not linear, so that two wrong records cannot cancel out in a sum.
+/// A fingerprint that is not linear, so that two wrong records cannot cancel out in a sum.
 pub(crate) fn print(seed: u64, bytes: &[u8]) -> u64 {
     let mix = |state: u64, word: u64| {
         let product = u128::from(state ^ word) * 0x9e37_79b9_7f4a_7c15;

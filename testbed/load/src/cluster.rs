@@ -91,12 +91,12 @@ impl Cluster {
         self.service(HEADLESS_EVERY)
     }
 
-    /// It comes in the last namespace, and so near the end of a list.
+    /// The headless Service in the last namespace, which comes near the end of a list.
     pub fn last_headless(&self) -> Service {
         self.service((self.namespaces - 1) * HEADLESS_EVERY)
     }
 
-    /// All but the crowd and the trio. They share the remaining endpoints evenly.
+    /// All Services but [`Self::crowd`] and [`Self::trio`]. They share the remaining endpoints evenly.
     pub fn ordinary(&self) -> impl Iterator<Item = Service> {
         self.services().filter(|service| ![0, HEADLESS_EVERY].contains(&service.number))
     }

@@ -1,4 +1,4 @@
-//! The queries in flight, and what became of those that are not.
+//! The queries in flight, and the tally of those that have ended.
 
 use std::time::{Duration, Instant};
 

@@ -76,7 +76,6 @@ impl Upstream {
         self.shared.silent.store(silent, Relaxed);
     }
 
-    /// How many queries have come so far.
     pub fn queries(&self) -> u64 {
         self.shared.queries.load(Relaxed)
     }

@@ -18,7 +18,7 @@ const FIRST_CLIENT: Ipv4Addr = Ipv4Addr::new(127, 1, 0, 1);
 
 pub(crate) struct Sender {
     server: SockAddr,
-    /// A length, and the queued queries that have it.
+    /// The queued queries, grouped by their length.
     trains: Vec<(usize, Vec<u8>)>,
     control: Vec<u8>,
     client: u32,

@@ -14,7 +14,6 @@ pub fn host(number: u32) -> (String, Ipv4Addr) {
     (name, Ipv4Addr::from_bits(10 << 24 | number))
 }
 
-/// The text of the zone file.
 pub fn file() -> String {
     let apex = "$TTL 300\n@ SOA ns admin 1 7200 1800 86400 300\n@ NS ns\nns A 192.0.2.53\n";
     let hosts = (0..HOSTS).map(host).map(|(name, address)| format!("{name}. A {address}\n"));

@@ -11,7 +11,8 @@ use portolan_load::udp::{self, Pace};
 
 const WINDOW: u64 = 32;
 
-/// On an address of its own: with `SO_REUSEPORT`, port 0 could land on another test's port.
+/// The upstream has an address of its own, since with `SO_REUSEPORT`, port 0 could land on another
+/// test's port.
 fn upstream() -> Upstream {
     static HOST: AtomicU8 = AtomicU8::new(1);
     Upstream::start(([127, 0, 0, HOST.fetch_add(1, Ordering::Relaxed)], 0).into()).unwrap()
@@ -34,7 +35,7 @@ fn every_query_of_a_segmented_send_is_answered() {
 fn a_wrong_address_is_reported_with_its_question() {
     let upstream = upstream();
     let tally = ask_one_window(&upstream, &mut Mix::pods(&[Cluster::SMALL.trio()]));
-    // The upstream is right only in that no pod has an AAAA record.
+    // The upstream's only right answers are the empty ones for AAAA, since no pod has such a record.
     assert_eq!((tally.right, tally.wrong, tally.lost), (WINDOW / 2, WINDOW / 2, 0));
     let report = tally.first_wrong.unwrap();
     assert!(report.contains("service-00005.team-001.svc.cluster.local. A: NOERROR"), "{report}");

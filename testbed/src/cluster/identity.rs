@@ -17,7 +17,7 @@ pub struct Certificates {
 }
 
 impl Certificates {
-    /// For `localhost` and its addresses.
+    /// Makes a certificate for `localhost` and its addresses.
     pub fn generate() -> Result<Self> {
         Self::for_names(&["localhost", "127.0.0.1", "::1"])
     }

@@ -32,7 +32,6 @@ const ADMIN_TOKEN: &str = "admin-of-a-throwaway-cluster";
 pub struct Options {
     /// Where etcd keeps its data, for a cluster that outlives the run. By default, in memory.
     pub data_dir: Option<PathBuf>,
-    /// More flags for kube-apiserver.
     pub apiserver_flags: Vec<String>,
 }
 

@@ -8,7 +8,7 @@ use std::thread;
 
 use anyhow::Result;
 
-/// Its threads end with the sandbox.
+/// A TCP relay. Its threads end with the sandbox.
 pub struct Relay {
     pub address: SocketAddr,
     state: Arc<Mutex<State>>,
@@ -53,7 +53,6 @@ impl Relay {
         Ok(relay)
     }
 
-    /// How many connections it has carried.
     pub fn connections(&self) -> usize {
         self.state.lock().unwrap().connections
     }
@@ -74,7 +73,7 @@ impl Relay {
         self.state.lock().unwrap().closed = false;
     }
 
-    /// Today's connections stay open and carry nothing, as when a NAT forgets them. New ones work.
+    /// The current connections stay open and carry nothing, as when a NAT forgets them. New ones work.
     pub fn silence(&self) {
         self.state
             .lock()

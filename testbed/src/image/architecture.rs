@@ -12,7 +12,7 @@ use crate::workspace;
 
 #[derive(Clone, Copy)]
 pub struct Architecture {
-    /// As images and Kubernetes name it.
+    /// The name that images and Kubernetes use.
     pub name: &'static str,
     pub rust_target: &'static str,
     /// These three are needed only on a machine of another architecture.
@@ -70,7 +70,8 @@ impl Architecture {
             tools::require(&[self.compiler, self.c_library])?;
             flags += &format!(" -C linker={}", self.compiler.program);
         }
-        // Naming the target keeps the flags from build scripts and macros, which cannot be static.
+        // Naming the target keeps the flags from applying to build scripts and macros, which cannot be
+        // static.
         let built = workspace::build_portolan_with("release", |cargo| {
             cargo.args(["--target", target]).env("RUSTFLAGS", flags);
         });

@@ -90,7 +90,7 @@ impl Kind {
         let mut root = file_system(binary)?;
         let mut config = json!({"Env": ["PATH=/usr/bin"], "WorkingDir": "/"});
         match self {
-            // The Dockerfile says the same.
+            // Keep these settings the same as the Dockerfile's.
             Self::Server => {
                 config["User"] = json!("65532:65532");
                 config["ExposedPorts"] = json!({"53/udp": {}, "53/tcp": {}, "9153/tcp": {}});

@@ -1,4 +1,4 @@
-//! The record as lines of a log, and the way back.
+//! Writes the record as lines of a log, and reads it back.
 
 use serde::{Deserialize, Serialize};
 

@@ -53,7 +53,7 @@ impl Client {
         }
     }
 
-    /// The session in use, or else a new one with credentials that are read afresh.
+    /// The session in use, or else a new one with newly read credentials.
     pub(super) async fn session(&self) -> Result<Rc<Session>, Error> {
         let _opening = self.opening.lock().await;
         if let Some(session) = self.current.borrow().clone() {
@@ -83,7 +83,7 @@ impl Client {
     }
 
     fn postpone(&self) {
-        // Watchers that fail together count as one failure.
+        // When several watchers fail together, the pause grows only once.
         if self.reconnect_at.get() <= Instant::now() {
             let mut backoff = self.backoff.get();
             self.reconnect_at.set(Instant::now() + backoff.next_pause(&self.timing));

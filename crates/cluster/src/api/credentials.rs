@@ -1,4 +1,4 @@
-//! The API server's address, its CA and our credentials, read afresh for each new connection.
+//! The API server's address, its CA and our credentials, which are read again for each new connection.
 
 use std::net::Ipv6Addr;
 use std::path::Path;
@@ -15,8 +15,8 @@ const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 pub(crate) struct Credentials {
     pub(super) config: kube::Config,
-    /// Read for each request. `kube` would go on with a rotated token for a minute, and reject
-    /// a file that ends in a newline.
+    /// The token is read for each request. `kube` would go on with a rotated token for a minute, and
+    /// reject a file that ends in a newline.
     pub(super) token_file: Option<String>,
 }
 

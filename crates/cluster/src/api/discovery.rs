@@ -15,13 +15,14 @@ const MOST_VERSIONS: usize = 16;
 const LARGEST_DESCRIPTION: usize = 1 << 20;
 
 impl Session {
-    /// Gives the resource its version, unless it has one.
+    /// Sets the resource's version, unless it is already known.
     pub async fn discover(&self, resource: &Resource) -> Result<(), Failure> {
         if resource.version.borrow().is_some() {
             return Ok(());
         }
         let group = format!("/apis/{}", resource.group());
-        // The most stable version comes first. The resources of a group may differ in theirs.
+        // The most stable version is listed first. Resources of one group may be served at different
+        // versions.
         for version in self.describe(&group).await?.list("versions").iter().take(MOST_VERSIONS) {
             let version = version.text("version");
             let served = self.describe(&format!("{group}/{version}")).await?;

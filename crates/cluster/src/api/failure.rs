@@ -20,7 +20,7 @@ pub(super) enum Failure {
     Broken,
     #[error("status {code}: {message}")]
     Refused { code: u16, message: String, retry_after: Duration },
-    /// A probe failed while the watch stayed open.
+    /// A probe of etcd failed while the watch stayed open.
     #[error("the watch is open, but a read from etcd does not confirm it: {0}")]
     Unconfirmed(String),
     #[error("the cluster has no CustomResourceDefinition {0}")]
@@ -72,7 +72,7 @@ impl Failure {
         matches!(self, Self::Refused { code: 504, message, .. } if message.contains("Too large resource version"))
     }
 
-    /// Whether the connection and its credentials are still good.
+    /// Whether the connection and its credentials can still be used after this failure.
     pub fn spares_the_session(&self) -> bool {
         matches!(self.code(), Some(403 | 410 | 429)) || self.is_version_too_new()
     }

@@ -7,7 +7,6 @@ use crate::protobuf::Item;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Position {
-    /// The highest resource version seen.
     pub version: u64,
     /// The object that was written last, and its version. A restored etcd loses that write first.
     last_written: Option<(Key, u64)>,
@@ -49,8 +48,8 @@ impl Position {
         if probe.revision < self.version {
             return Some(Freshness::Consistent);
         }
-        // New writes may have taken a restored etcd past our version. The object must then be as
-        // we saw it, or have changed since. If it is gone, nothing tells a deletion from a restore.
+        // New writes may have taken a restored etcd past our version. So the object must be at the
+        // version that we saw, or a later one. If it is gone, a deletion cannot be told from a restore.
         let (_, written) = self.last_written.as_ref()?;
         let fits = probe.object.is_some_and(|found| found == *written || found > self.version);
         (!fits).then_some(Freshness::NotOlderThan(self.version))

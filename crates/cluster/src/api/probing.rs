@@ -63,7 +63,8 @@ impl Watcher<'_> {
             Some(recent) if recent.0.elapsed() < reuse => recent.clone(),
             _ => {
                 let probe = session.probe(self.resource, None).await;
-                // Dating a failure ahead keeps it in use until its `Retry-After` has passed.
+                // A failed probe is dated in the future, so that it is reused until its `Retry-After`
+                // has passed.
                 let wait = probe.as_ref().err().map(Failure::retry_after).unwrap_or_default();
                 let revision = probe.map(|probe| probe.revision);
                 let probed = (Instant::now() + wait, revision);

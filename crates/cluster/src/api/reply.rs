@@ -77,7 +77,8 @@ impl Reply {
     }
 }
 
-/// Also mutes `kube`, which would log an error for every attempt of an outage.
+/// Runs a request with a deadline. It also mutes `kube`, which would log an error for every attempt of
+/// an outage.
 pub(super) async fn within<T>(
     limit: Duration,
     work: impl Future<Output = T>,

@@ -7,7 +7,7 @@ use super::failure::{Failure, UNCONFIRMED};
 use crate::protobuf::Item;
 use crate::resource::Resource;
 
-/// How many objects that do not decode are named, from one list to the next.
+/// How many undecodable objects are named in the log between two lists.
 const MOST_NAMED: u32 = 10;
 
 /// How many sorts of failure are logged in one outage.

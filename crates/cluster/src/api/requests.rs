@@ -40,9 +40,8 @@ pub(super) struct Probe {
     pub object: Option<u64>,
 }
 
-/// A watch that the API server has accepted.
 pub(super) struct WatchStream {
-    /// When the server is due to end it.
+    /// When the API server is due to end the watch.
     pub end: Instant,
     reply: Reply,
     decoder: WatchDecoder,

@@ -33,7 +33,8 @@ pub(super) struct Session {
     connecting: Mutex<()>,
     /// Whether the first request got a reply, or else why not.
     connected: OnceCell<Result<(), String>>,
-    /// It passes to the next session, whose first watch is sent before any reply could tell.
+    /// Whether the connection has pings. The next session inherits it, since its first watch is sent
+    /// before any reply shows the protocol.
     has_pings: Rc<Cell<bool>>,
 }
 
@@ -114,7 +115,7 @@ impl Session {
         self.shared.count_request(|requests| *requests.codes.entry(code).or_default() += 1);
     }
 
-    /// Names only the last cause: the ones before it are the layers of the HTTP client.
+    /// Names only the innermost cause, since the outer ones are just layers of the HTTP client.
     pub fn unreachable(&self, error: &dyn std::error::Error) -> Failure {
         let cause =
             std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);

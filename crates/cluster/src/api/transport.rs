@@ -1,4 +1,5 @@
-//! The layers under a `kube::Client`, put together here because its own take no other [`Trust`].
+//! The layers under a `kube::Client`. They are built here because `kube`'s own cannot use our
+//! [`Trust`].
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -45,7 +46,7 @@ pub(super) fn client(config: &kube::Config, protocol: Protocol) -> Result<kube::
         Protocol::Http1 => https.enable_http1().wrap_connector(dialer(config)?),
         Protocol::Http2 { ping_after, timeout } => {
             builder
-                // The pool takes a connection for idle while it only carries open watches.
+                // The pool would close a connection as idle while it carries only open watches.
                 .pool_idle_timeout(None)
                 .http2_keep_alive_interval(ping_after)
                 .http2_keep_alive_timeout(timeout)

@@ -20,7 +20,8 @@ use crate::publisher::Publisher;
 use crate::resource::Resource;
 use crate::timing::Timing;
 
-/// Its state is in cells because a watch and its probes run side by side, on one thread.
+/// One resource's watcher. Its state is in cells because a watch and its probes run side by side, on
+/// one thread.
 pub(crate) struct Watcher<'a> {
     pub(super) resource: &'a Resource,
     pub(super) timing: &'a Timing,
@@ -32,7 +33,7 @@ pub(crate) struct Watcher<'a> {
     client: &'a Client,
     /// The list that must come before the next watch.
     list_needed: Cell<Option<Freshness>>,
-    /// For refusals. The client has its own, for failed connections.
+    /// The backoff for refused requests. The client has a separate one for failed connections.
     backoff: RefCell<Backoff>,
     list_silence: Cell<Duration>,
     has_bookmarks: Cell<bool>,
@@ -111,7 +112,7 @@ impl<'a> Watcher<'a> {
         }
     }
 
-    /// A resource with no definition has no objects, and that is as current as a list.
+    /// A resource with no CustomResourceDefinition has no objects, so it counts as listed and current.
     async fn wait_for_definition(&self, failure: &Failure) {
         let (publisher, kind) = (self.publisher, self.resource.kind);
         self.report.borrow_mut().failed(self.resource, failure);
@@ -232,7 +233,7 @@ impl<'a> Watcher<'a> {
                 self.publisher.time_programming(&item);
                 self.apply(item)
             }
-            // The API server's cache sends these on a timer, even while it is cut off from etcd.
+            // The API server's cache sends bookmarks on a timer, even while it is cut off from etcd.
             Event::Bookmark(version) => self.position.borrow_mut().advance(&version),
             Event::Error(Status { code, message }) => {
                 let code = code.try_into().unwrap_or(500);
@@ -259,7 +260,8 @@ impl<'a> Watcher<'a> {
         }
         let mut position = self.position.borrow_mut();
         position.note(&item);
-        // The resumed watch explains why the probe will not find this object.
+        // The resumed watch has reported a deletion, which explains why the probe will not find this
+        // object.
         if let (Some(Change::Delete(..)), Some(interrupted)) =
             (&item.change, &mut *self.interrupted_at.borrow_mut())
         {
@@ -285,7 +287,8 @@ impl<'a> Watcher<'a> {
     }
 
     pub(super) fn failed(&self, failure: &Failure) {
-        // A custom resource that fails alone does so for every server, so none is better informed.
+        // A custom resource that fails by itself fails for every server, so no other server has newer
+        // data.
         let is_alone =
             failure.concerns_one_resource() || matches!(failure, Failure::Unconfirmed(_));
         let is_lasting = self.report.borrow().is_failing() && failure.code() != Some(429);

@@ -19,7 +19,6 @@ pub fn is_used_for(kind: Kind) -> bool {
 pub struct ListDecoder(Kind, Splitter);
 
 impl ListDecoder {
-    /// Makes a decoder for a list of this kind.
     pub fn new(kind: Kind) -> Self {
         Self(kind, Splitter::at_depth(2))
     }
@@ -54,7 +53,6 @@ impl ListDecoder {
 pub struct WatchDecoder(Kind, Splitter);
 
 impl WatchDecoder {
-    /// Makes a decoder for a watch of this kind.
     pub fn new(kind: Kind) -> Self {
         Self(kind, Splitter::at_depth(0))
     }

@@ -2,7 +2,7 @@
 
 use crate::protobuf::{LARGEST_OBJECT, Malformed};
 
-/// What a list may hold beside its items: its kind, its version and a token.
+/// The most bytes that a list may have outside its items, for its kind, its version and a token.
 const LARGEST_REST: usize = 64 << 10;
 
 /// An object, or its length if that is over the limit.
@@ -16,9 +16,10 @@ pub(super) struct Splitter {
     depth: usize,
     is_in_string: bool,
     is_escaped: bool,
-    /// The innermost bracket above the items is a square one.
+    /// Whether the innermost bracket around the items is a square one.
     is_in_array: bool,
-    /// The object under way, and its length so far. Past the size limit only that goes on.
+    /// The object that is being read, and its length so far. Past the size limit, only the length
+    /// grows.
     item: Option<(Vec<u8>, usize)>,
     /// All that is outside the objects.
     rest: Vec<u8>,

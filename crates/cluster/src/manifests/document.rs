@@ -22,7 +22,8 @@ enum Syntax {
 }
 
 impl Syntax {
-    /// Goes by the name, or for a pipe and other names by whether all of the text is JSON.
+    /// Chooses the format by the file's name. For a pipe or an unknown name, it is JSON if all of the
+    /// text is.
     fn of(path: &Path, text: &Text) -> Self {
         let is_json = || {
             let parser = serde_json::Deserializer::from_reader(text.read(0..text.len));
@@ -113,7 +114,7 @@ impl Document<'_> {
     fn mistake(&self, line: usize, mut problem: String) -> Mistake {
         let line = line.checked_sub(1).map_or(self.span.first_line, |at| self.span.line + at);
         let text = self.text.read(self.span.range.clone()).lines().nth(line - self.span.line);
-        // Text from a web page has them, and they look like any space.
+        // Text copied from a web page has no-break spaces, which look like ordinary ones.
         if text.is_some_and(|text| text.is_ok_and(|text| text.contains('\u{a0}'))) {
             problem += "; replace the no-break space (U+00A0) here with a plain one";
         }

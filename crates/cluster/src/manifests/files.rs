@@ -30,7 +30,7 @@ fn piped() -> MutexGuard<'static, BTreeMap<PathBuf, Arc<Text>>> {
     PIPED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Differs whenever the file behind the path may have changed.
+/// A file's path and version. It differs whenever the file behind the path may have changed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Stamp {
     pub path: PathBuf,

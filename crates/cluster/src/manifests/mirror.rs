@@ -43,7 +43,6 @@ fields!(Address, "an address, such as `{ip: 10.0.0.1}`", {
 });
 
 impl Endpoints {
-    /// Whether some address has no `ip`.
     pub fn lacks_an_ip(&self) -> bool {
         let mut all =
             self.subsets.iter().flat_map(|s| s.addresses.iter().chain(&s.not_ready_addresses));

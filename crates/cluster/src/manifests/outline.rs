@@ -18,7 +18,7 @@ pub(super) struct Outline {
     pub items: Shape,
 }
 
-/// Takes any value: only the kind around it tells whether it is a mistake.
+/// The shape of any value. Only the object's kind tells whether a shape is a mistake.
 #[derive(Default, PartialEq)]
 pub(super) enum Shape {
     #[default]

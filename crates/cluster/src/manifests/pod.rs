@@ -36,7 +36,7 @@ pub(crate) fn find_pod<T: DeserializeOwned>(
     Ok(found)
 }
 
-/// Hands `each` a document's Pods with their places among them: all, or `only` the one at a place.
+/// Calls `each` with a document's Pods and their indexes: all of them, or `only` the one at that index.
 fn read_pods<T: DeserializeOwned>(
     document: &Document<'_>,
     only: Option<usize>,

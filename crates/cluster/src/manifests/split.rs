@@ -21,7 +21,7 @@ pub(super) struct Span {
     pub first_line: usize,
     /// Whether it is a bare sequence, such as `jq .items` writes, or a JSON patch for Kustomize.
     pub is_sequence: bool,
-    /// False if it surely has no YAML merge key, `<<`.
+    /// False if the document certainly has no YAML merge key, `<<`.
     pub may_merge: bool,
 }
 

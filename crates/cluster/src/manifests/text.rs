@@ -24,7 +24,6 @@ impl Text {
         Ok(Self { len: file.metadata()?.len(), storage: Storage::File(file) })
     }
 
-    /// Copies all that `pipe` gives.
     pub fn of_pipe(mut pipe: impl Read) -> io::Result<Self> {
         let mut head = Vec::new();
         let len = pipe.by_ref().take(MOST_IN_MEMORY + 1).read_to_end(&mut head)? as u64;

@@ -57,9 +57,10 @@ pub(super) fn walk(document: &Document<'_>, reader: &mut impl KindReader) -> Res
     }
 }
 
-/// Any spelling will do for these: a mistake must not fail a server that does not need them.
+/// Optional kinds match in any spelling, since a mistake must not fail a server that does not need
+/// them.
 fn optional(name: &str, api_version: &Shape) -> Sort {
-    // Istio's Gateway, for one, is another kind.
+    // Another group may have a kind of the same name, such as Istio's Gateway.
     let group = api_version.text().and_then(|version| Some(version.rsplit_once('/')?.0));
     let is_it = |kind: &Kind| {
         let is_in = |group| group_of(*kind).is_some_and(|own| own.0 == group);
@@ -70,7 +71,7 @@ fn optional(name: &str, api_version: &Shape) -> Sort {
 
 /// A kind that we read, however it is capitalised, and its right spelling.
 fn known(name: &str, api_version: &Shape) -> Option<(&'static str, Sort)> {
-    // Knative's Service, for one, is another kind.
+    // Another group may have a kind of the same name, such as Knative's Service.
     let group = api_version.text().and_then(|version| Some(version.rsplit_once('/')?.0));
     let (_, spelling, sort) = KINDS.into_iter().find(|(its_group, spelling, _)| {
         name.eq_ignore_ascii_case(spelling) && group.is_none_or(|group| group == *its_group)
@@ -80,7 +81,7 @@ fn known(name: &str, api_version: &Shape) -> Option<(&'static str, Sort)> {
 
 struct Object<'a, R> {
     outline: &'a Outline,
-    /// The list around it: the items of a `ServiceList` need not say what they are.
+    /// The enclosing list, since the items of a `ServiceList` need not state their kind.
     list: Option<&'a Outline>,
     reader: &'a mut R,
 }

@@ -24,7 +24,7 @@ pub(super) struct Expansion {
 }
 
 impl Expansion {
-    /// For all manifests together. 20,000 Services can each repeat a hundred values.
+    /// The limit for all manifests together. It lets 20,000 Services each repeat a hundred values.
     const MOST: Self = Self { values: 2_000_000, bytes: 64 << 20 };
 
     pub fn add(&mut self, more: Self) {
@@ -40,7 +40,8 @@ pub(super) fn options(
     earlier: Expansion,
     own: Rc<Cell<Expansion>>,
 ) -> serde_saphyr::Options {
-    // The parser counts written and repeated values together. The text's length bounds the first.
+    // The parser counts written and repeated values together. The text's length bounds the written
+    // ones.
     let written = (span.range.end - span.range.start) as usize;
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! {

@@ -1,4 +1,4 @@
-//! From the objects that `k8s_gateway` reads to the records' model.
+//! Converts the objects that `k8s_gateway` reads to the records' model.
 
 use portolan_records::{
     Address, AddressSet, Claimant, DeclaredRecords, Key, Kind, Listener, Object, Service,

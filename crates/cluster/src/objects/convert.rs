@@ -1,4 +1,4 @@
-//! From Kubernetes' shapes to the records' model.
+//! Converts Kubernetes objects to the records' model.
 
 use std::collections::BTreeMap;
 use std::time::SystemTime;

@@ -1,4 +1,4 @@
-//! From the Gateway API's Gateways, ListenerSets and routes to the records' model.
+//! Converts the Gateway API's Gateways, ListenerSets and routes to the records' model.
 
 use std::collections::BTreeSet;
 

@@ -18,7 +18,7 @@ impl ImportSlice {
         EndpointSlice::decode(bytes).map(Self)
     }
 
-    /// Whether the slice has the label of one.
+    /// Whether the slice has the label that names a ServiceImport.
     pub fn is_one(slice: &EndpointSlice) -> bool {
         find(&slice.metadata.labels, IMPORT_LABEL).is_some()
     }

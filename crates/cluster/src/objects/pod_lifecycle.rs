@@ -1,4 +1,5 @@
-//! The fields of a pod that say whether the addresses in its status are its own, or yet to come.
+//! The fields of a pod that say whether the addresses in its status are current, or still to be
+//! reported.
 
 use portolan_records::{Lifecycle, NodeId, ReportDelay, Stage};
 use prost::Message;
@@ -51,7 +52,7 @@ pub(super) fn lifecycle(
     // The kubelet leaves the old address in the status of a pod that has lost its sandbox.
     let lost_network = network.is_some_and(|condition| condition.status() == "False");
     let all = [&status.containers, &status.init_containers, &status.ephemeral_containers];
-    // A container that is said to be waiting may be in its hook.
+    // A container that is reported as waiting may be running its `postStart` hook.
     let has_ended =
         |one: &ContainerStatus| one.state.as_ref().is_some_and(|it| it.terminated.is_some());
     let have_ended = !status.containers.is_empty() && all.into_iter().flatten().all(has_ended);

@@ -13,13 +13,12 @@ const MAX_NDOTS: u8 = 15;
 /// Kubernetes allows a pod this many search domains.
 const MAX_DOMAINS: usize = 32;
 
-/// Holds the fields of a pod's spec that concern DNS.
 #[derive(Clone, PartialEq, Message)]
 pub struct PodSpec {
-    /// These decide how long the pod may run before its address is reported.
+    /// The containers decide how long the pod may run before its address is reported.
     #[prost(message, repeated, tag = "2")]
     pub containers: Vec<Container>,
-    /// These run first, one at a time.
+    /// Init containers run first, one at a time.
     #[prost(message, repeated, tag = "20")]
     pub init_containers: Vec<Container>,
     /// A pod that is not scheduled yet has no node.
@@ -31,18 +30,18 @@ pub struct PodSpec {
     /// A pod on the node's network uses the node's resolver, unless its policy says otherwise.
     #[prost(bool, optional, tag = "11")]
     pub host_network: Option<bool>,
-    /// The kubelet adds this to what the policy gives.
+    /// The kubelet adds these settings to those of `dns_policy`.
     #[prost(message, optional, tag = "26")]
     pub dns_config: Option<DnsConfig>,
 }
 
-/// Holds a pod's own additions to its resolv.conf.
+/// A pod's own additions to its resolv.conf.
 #[derive(Clone, PartialEq, Message)]
 pub struct DnsConfig {
-    /// These addresses follow those of the policy.
+    /// These are appended to the policy's name servers.
     #[prost(string, repeated, tag = "1")]
     pub nameservers: Vec<String>,
-    /// These search domains follow those of the policy.
+    /// These are appended to the policy's search domains.
     #[prost(string, repeated, tag = "2")]
     pub searches: Vec<String>,
     /// These replace the policy's options of the same name.
@@ -50,10 +49,8 @@ pub struct DnsConfig {
     pub options: Vec<DnsOption>,
 }
 
-/// Holds one resolver option.
 #[derive(Clone, PartialEq, Message)]
 pub struct DnsOption {
-    /// The name is such as `ndots`.
     #[prost(string, optional, tag = "1")]
     pub name: Option<String>,
     /// An option that is only a flag has no value.

@@ -22,12 +22,12 @@ const KEYS: &[&str] = &[
     "port", "ports", "protocol", "reason", "recordTTL", "recordType", "resourceVersion",
     "resources", "rules", "sectionName", "selector", "spec", "status", "targets", "type", "value",
     "values", "version", "versions",
-    // Of a ClusterDNSPolicy.
+    // The keys of a ClusterDNSPolicy.
     "action", "domainNames", "lists", "mode", "namespaceSelector", "podSelector", "pods",
     "priority", "subject",
 ];
 
-/// Under this key a map has the first of its keys that were skipped.
+/// A map stores the first key that it skipped under this key.
 const SKIPPED: &str = "";
 
 /// A field that is absent, or has another shape than expected, reads as empty.

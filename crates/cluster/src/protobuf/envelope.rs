@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use prost::Message;
 
-/// Precedes an [`Unknown`].
+/// The bytes that precede an [`Unknown`].
 pub(super) const MAGIC: &[u8] = b"k8s\0";
 
 /// runtime.Unknown, around every object and list.
@@ -18,13 +18,12 @@ pub(super) fn unwrap(mut wrapped: Bytes) -> Option<Bytes> {
     Unknown::decode(message).ok().map(|unknown| unknown.raw)
 }
 
-/// Says why the API server refused a request or ended a watch.
+/// Why the API server refused a request or ended a watch.
 #[derive(PartialEq, Eq, Message)]
 pub struct Status {
-    /// This is the API server's explanation.
     #[prost(string, tag = "3")]
     pub message: String,
-    /// This is an HTTP status code.
+    /// An HTTP status code.
     #[prost(int32, tag = "6")]
     pub code: i32,
 }

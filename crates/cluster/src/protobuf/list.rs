@@ -6,13 +6,13 @@ use prost::Message;
 use super::envelope::MAGIC;
 use super::{Item, LARGEST_OBJECT, Malformed, Pending};
 
-/// Holds the metadata of a list, or of one page of it.
+/// The metadata of a list, or of one page of it.
 #[derive(PartialEq, Eq, Message)]
 pub struct Page {
-    /// The list shows the cluster at this resource version.
+    /// The resource version at which the list shows the cluster.
     #[prost(string, tag = "2")]
     pub version: String,
-    /// This token asks for the next page. It is empty on the last.
+    /// The token that asks for the next page. It is empty on the last page.
     #[prost(string, tag = "3")]
     pub next: String,
 }
@@ -34,7 +34,6 @@ struct Position {
 }
 
 impl ListDecoder {
-    /// Makes a decoder for a list of this kind.
     pub fn new(kind: Kind) -> Self {
         Self {
             pending: Pending::default(),
@@ -119,7 +118,7 @@ impl Position {
 struct Field {
     number: u64,
     header: usize,
-    /// Of what follows the header.
+    /// The length of what follows the header.
     length: u64,
 }
 

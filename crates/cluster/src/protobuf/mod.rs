@@ -25,16 +25,15 @@ pub const LARGEST_OBJECT: usize = 10 << 20;
 #[error("the reply is not in Kubernetes' format: {0}")]
 pub struct Malformed(pub(crate) &'static str);
 
-/// Holds one object of a list or a watch.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Item {
     /// An object that does not decode is deleted if its name can be read, as a list would drop it.
     pub change: Option<Change>,
-    /// This says why the object does not decode.
+    /// Why the object does not decode.
     pub problem: Option<String>,
-    /// This is the object's resource version, or empty if it cannot be read.
+    /// The object's resource version, or empty if it cannot be read.
     pub version: String,
-    /// The change that led to this EndpointSlice happened at this time.
+    /// When the change that led to this EndpointSlice happened.
     pub triggered: Option<SystemTime>,
 }
 

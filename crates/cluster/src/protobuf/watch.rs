@@ -8,7 +8,6 @@ use super::envelope::{self, Status};
 use super::{Item, LARGEST_OBJECT, Malformed, Pending};
 use crate::objects::Namespace;
 
-/// Holds one message of a watch.
 #[derive(Debug, PartialEq, Eq)]
 #[expect(clippy::large_enum_variant, reason = "nearly every event is an item, and none is kept")]
 pub enum Event {
@@ -41,7 +40,6 @@ pub struct WatchDecoder {
 }
 
 impl WatchDecoder {
-    /// Makes a decoder for a watch of this kind.
     pub fn new(kind: Kind) -> Self {
         Self { kind, pending: Pending::default() }
     }

@@ -7,7 +7,7 @@ use super::address::AddressRecord;
 use super::listener::{AllowedRecord, ListenerRecord, ParentRecord};
 use super::lists::{all, records};
 
-/// A kind's code is its place here.
+/// A kind's code is its index in this list.
 const KINDS: [Kind; 9] = [
     Kind::Service,
     Kind::Ingress,

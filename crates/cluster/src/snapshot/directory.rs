@@ -13,7 +13,7 @@ use tracing::warn;
 use super::file::SnapshotReader;
 use super::{Header, Identity, Unreadable};
 
-/// Past this, too many addresses have gone to other pods for the snapshot to be of use.
+/// The age limit of a snapshot. In an older one, too many addresses have gone to other pods.
 const OLDEST: Duration = Duration::from_secs(24 * 60 * 60);
 const EXTENSIONS: [&str; 3] = ["snapshot", "partial", "rejected"];
 
@@ -73,13 +73,13 @@ impl Directory {
             {
                 self.explain_absence(identity);
             }
-            // It may be sound, and readable next time.
+            // The file may be sound, and readable next time.
             Err(Rejection::Unreadable(error @ Unreadable::Io(_))) => {
                 warn!("not using the snapshot {}: {error}", path.display())
             }
             Err(rejection) => {
                 warn!("set aside the snapshot {}: {rejection}", path.display());
-                // On a read-only disk it stays, and is rejected again.
+                // On a read-only disk the file stays, and is rejected again.
                 let _ = fs::rename(&path, path.with_extension("rejected"));
             }
         }

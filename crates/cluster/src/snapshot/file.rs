@@ -13,16 +13,14 @@ const MAGIC: &[u8; 8] = b"PORTOLAN";
 /// The format that is written. Every earlier one is read too.
 const VERSION: u32 = 4;
 
-/// Says why a snapshot cannot be read.
 #[derive(Debug, thiserror::Error)]
 pub enum Unreadable {
-    /// Its bytes break the format in the way that the text says.
+    /// The snapshot breaks the format, in the way that the text says.
     #[error("it is damaged: {0}")]
     Damaged(&'static str),
-    /// It has a format version that this release does not know.
+    /// The snapshot has a format version that this release does not know.
     #[error("it has format version {0}, and this release reads up to version {VERSION}")]
     Version(u32),
-    /// The system failed to read it.
     #[error("it cannot be read: {0}")]
     Io(io::Error),
 }
@@ -66,7 +64,7 @@ pub fn read(bytes: &[u8]) -> Result<(Header, Vec<Object>), Unreadable> {
     Ok((header, objects.collect::<Result<_, _>>()?))
 }
 
-/// Gives one object at a time. Only an end without an error shows that they were sound.
+/// Reads one object at a time. The objects are known to be sound only once it ends without an error.
 pub(super) struct SnapshotReader<R> {
     input: R,
     checksum: crc32fast::Hasher,

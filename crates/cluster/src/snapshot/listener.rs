@@ -19,7 +19,8 @@ pub(super) struct ListenerRecord {
     protocol: String,
     #[prost(string, repeated, tag = "5")]
     kinds: Vec<String>,
-    /// Version 2 has none. Its listeners take every route that has been accepted, as they did then.
+    /// Format 2 lacks this field. Its listeners take every accepted route, as they did when it was
+    /// written.
     #[prost(message, optional, tag = "6")]
     namespaces: Option<AllowedRecord>,
     #[prost(bool, tag = "7")]

@@ -17,13 +17,12 @@ pub(crate) use directory::Directory;
 pub use file::{Unreadable, read, write};
 pub(crate) use writer::SnapshotWriter;
 
-/// Says what a snapshot holds, and how old it is.
+/// What a snapshot holds, and how old it is.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Header {
-    /// The objects came from this cluster.
     pub identity: Identity,
-    /// These settings decided which objects it holds.
+    /// The settings that decided which objects it holds.
     pub scope: String,
-    /// Its content was last known to be current at this time, to the second.
+    /// When its content was last known to be current, to the second.
     pub current_at: SystemTime,
 }

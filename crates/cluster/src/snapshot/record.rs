@@ -64,13 +64,13 @@ pub(super) struct ObjectRecord {
     // These tags leave room for fields of version 1.
     #[prost(message, optional, tag = "20")]
     claimant: Option<ClaimantRecord>,
-    /// The Service is a ServiceImport, or the slice is one's.
+    /// Whether the Service is a ServiceImport, or the slice belongs to one.
     #[prost(bool, tag = "21")]
     is_imported: bool,
     /// An imported slice's cluster.
     #[prost(string, tag = "22")]
     cluster: String,
-    /// A Namespace's or a Pod's.
+    /// The labels of a Namespace or a Pod.
     #[prost(message, repeated, tag = "23")]
     labels: Vec<LabelRecord>,
     #[prost(message, optional, tag = "24")]
@@ -166,7 +166,8 @@ impl ObjectRecord {
             Some(record) => Some(Box::new(record.into_claimant(key.clone())?)),
             None => None,
         };
-        // Only a Service has a Service's claimant, and only inside it.
+        // A claimant of the kind Service must be inside a Service's record, and no other claimant may
+        // be.
         let is_service = matches!(self.kind, CLUSTER_IP_SERVICE..=EXTERNAL_NAME_SERVICE);
         let claimant = claimant.filter(|claimant| claimant.kind.is_core() == is_service);
         let labels = self.labels.into_iter().map(LabelRecord::into_label).collect();

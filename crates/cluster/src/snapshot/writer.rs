@@ -40,11 +40,11 @@ impl<'a> SnapshotWriter<'a> {
             pod_names,
             zones,
             gateways,
-            // These show in the resources.
+            // These settings are reflected in the list of resources.
             gateways_only: _,
             multicluster: _,
             policies: _,
-            // Only policies trust a snapshot's pods, and with them these are always true.
+            // Only policies trust a snapshot's pods, and with policies these settings are always true.
             clients: _,
             pod_labels: _,
             origin: _,

@@ -12,7 +12,7 @@ use super::{Running, block_on, encode, service, timing, until};
 use crate::timing::Timing;
 use crate::{Cluster, Connection, EndpointTls, Limits, Origin, Settings, load};
 
-/// Its current context leads nowhere, and `other` leads to `url`.
+/// Writes a kubeconfig in which only the context `other` leads to `url`.
 fn kubeconfig(dir: &Path, url: &str, context: &str) -> Settings {
     kubeconfig_of(json!({"tokenFile": "token"}), dir, url, context)
 }

@@ -27,7 +27,7 @@ pub fn service(name: &str, version: &str, cluster_ip: &str) -> Vec<u8> {
         .concat()
 }
 
-/// Its metadata is sound, and its spec stops short.
+/// A Service whose metadata is sound, and whose spec is cut short.
 pub fn damaged_service(name: &str, version: &str) -> Vec<u8> {
     [metadata(name, version, &[]), field(2, header(3, 100))].concat()
 }

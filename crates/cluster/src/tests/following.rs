@@ -20,7 +20,7 @@ fn settings(paths: &[&Path]) -> Settings {
     Settings::new(Origin::Manifests(paths.iter().map(|path| path.to_path_buf()).collect()))
 }
 
-/// In one step, so that no test depends on how long a write takes.
+/// Writes the file in one step, so that no test depends on how long a write takes.
 fn save(path: &Path, text: &str) {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     fs::write(path.with_extension("new"), text).unwrap();

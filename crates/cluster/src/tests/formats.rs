@@ -24,7 +24,7 @@ pub fn read_with(
     block_on(load(&settings))
 }
 
-/// Without the namespaces.
+/// Reads the objects, leaving out the namespaces.
 pub fn read(name: &str, text: impl AsRef<[u8]>) -> Result<Vec<Object>, Error> {
     let objects = read_with(name, text, |_| {})?;
     Ok(objects.into_iter().filter(|object| !matches!(object, Object::Namespace(_))).collect())

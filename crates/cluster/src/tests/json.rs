@@ -87,7 +87,8 @@ fn fixture(file: &str) -> Vec<Object> {
     settings.store().filled(objects.unwrap()).objects().collect()
 }
 
-/// Never change a stored snapshot or its manifest: every later release must find the one in the other.
+/// Never change a stored snapshot or its manifest: every later release must read the manifest's objects
+/// from the snapshot.
 fn assert_stored(stored: &[u8], version: u8, scope: &str, objects: Vec<Object>) {
     let header =
         Header { identity: Default::default(), scope: scope.into(), current_at: UNIX_EPOCH };
@@ -104,7 +105,8 @@ fn assert_stored(stored: &[u8], version: u8, scope: &str, objects: Vec<Object>) 
 fn a_snapshot_of_version_2_keeps_every_field() {
     let mut objects = fixture("version-2.yaml");
     assert_eq!(std::collections::BTreeSet::from_iter(objects.iter().map(Object::kind)).len(), 12);
-    // It has no `allowedRoutes`, so its routes keep the names that they had when it was written.
+    // This snapshot has no `allowedRoutes`, so its routes keep the names that they had when it was
+    // written.
     for object in &mut objects {
         if let Object::Claimant(claimant) = object {
             claimant.listeners.iter_mut().for_each(|listener| listener.namespaces = Allowed::All);

@@ -9,7 +9,7 @@ use super::opening::{self, Opening};
 
 const NOTRACK_COMMENT: &[u8] = b"NodeLocal DNS Cache: skip conntrack";
 
-/// The built-in chains that hold its rules.
+/// The built-in chains that hold NodeLocal DNSCache's rules.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Chain {
     Prerouting = libc::NF_INET_PRE_ROUTING as isize,
@@ -21,10 +21,10 @@ pub enum Chain {
 pub struct Edit<'a> {
     pub table: &'static str,
     pub chain: Chain,
-    /// It concerns only NodeLocal DNSCache's rules with this target and this address.
+    /// The edit concerns only NodeLocal DNSCache's rules with this target and this address.
     pub target: Target,
     pub address: IpAddr,
-    /// Those rules are replaced with these, at the top, unless there are as many already.
+    /// The rules that replace them at the top of the chain, unless there are as many already.
     pub wanted: &'a [Opening],
 }
 
@@ -34,7 +34,7 @@ impl Edit<'_> {
         match (rule.target, rule.comment) {
             (Target::Accept, comment) => comment == Some(opening::COMMENT),
             (Target::Notrack, Some(comment)) => comment == NOTRACK_COMMENT,
-            // Its older releases wrote no comment.
+            // Older releases of NodeLocal DNSCache wrote no comment.
             (Target::Notrack, None) => rule.port == DNS_PORT,
         }
     }

@@ -77,7 +77,8 @@ struct Table {
 }
 
 struct Entry {
-    /// In the table as it was read. A new entry has the offset of the one that it goes before.
+    /// The entry's offset in the table as it was read. A new entry has the offset of the one that it
+    /// goes before.
     offset: u32,
     is_new: bool,
     bytes: Vec<u8>,
@@ -129,7 +130,7 @@ impl<'a> Kernel<'a> {
         for entry in &table.entries {
             offsets.push(offsets[offsets.len() - 1] + entry.bytes.len() as u32);
         }
-        // What led to a removed entry now leads to the one after it.
+        // A jump to a removed entry now leads to the entry after it.
         let moved = |old: u32, past_new: bool| {
             let is_before = |e: &Entry| e.offset < old || e.offset == old && e.is_new && past_new;
             offsets[table.entries.partition_point(is_before)]

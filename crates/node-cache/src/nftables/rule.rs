@@ -133,7 +133,7 @@ impl Rule {
         self.push("counter", fields())
     }
 
-    /// Ends this chain's say. The hook's later chains still have theirs.
+    /// Ends this chain. The hook's later chains still see the packet.
     pub fn accept(self) -> Self {
         self.verdict(fields().number(VERDICT_CODE, libc::NF_ACCEPT as u32))
     }

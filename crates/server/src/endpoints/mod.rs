@@ -22,13 +22,12 @@ use crate::connections::{self, Connections};
 pub use page::{Content, Layout, Subject, layout, web_tls};
 pub use peer::Access;
 
-/// For all HTTP ports together. Probes and scrapers need a handful.
+/// The limit for all HTTP ports together. Probes and scrapers need a handful.
 const MAX_CONNECTIONS: usize = 64;
 
 /// `top` has its own limit, so that its readers never evict a probe's connection.
 const MAX_TOP_CONNECTIONS: usize = 16;
 
-/// The HTTP ports that are in service.
 pub struct Endpoints {
     subject: Arc<dyn Subject>,
     connections: Connections,

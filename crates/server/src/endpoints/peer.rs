@@ -8,7 +8,7 @@ use std::net::SocketAddr;
 
 use portolan_admin::loopback;
 
-/// What a user of an outer user namespace looks like: the default of `kernel.overflowuid`.
+/// The ID that a user of an outer user namespace appears with: the default of `kernel.overflowuid`.
 const UNMAPPED: u32 = 65534;
 
 /// Who may use the private port.

@@ -70,7 +70,8 @@ impl Private {
             () = slot.evicted() => return,
             () = link.streams.notified() => {}
         }
-        // Streams have limits of their own, and no other connection may end one.
+        // Streams have limits of their own, so this one gives up its slot, and no other connection can
+        // evict it.
         drop(slot);
         _ = connection.await;
     }

@@ -15,7 +15,7 @@ use tokio::net::{TcpListener, TcpStream};
 use super::page::{Content, Page, Subject};
 use crate::connections::{Connections, Duplex, Slot};
 
-/// A connection carries one request, and ends after this however far it has come.
+/// A connection carries one request, and is closed after this long even if that is unfinished.
 pub(super) const LIFETIME: Duration = Duration::from_secs(10);
 
 /// The most that a request's head may take.

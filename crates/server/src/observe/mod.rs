@@ -89,9 +89,9 @@ impl Observer for Observers {
 /// Makes the observed pipelines of one configuration.
 pub struct Pipelines<'a> {
     blocks: &'a Blocks,
-    /// For each block. Its listeners share it, so that `consolidate` counts over all of them.
+    /// One for each block. Its listeners share it, so that `consolidate` counts over all of them.
     errors: Vec<Option<Arc<Errors>>>,
-    /// For each block too.
+    /// The `dnstap` directives of each block.
     taps: Vec<Arc<[Tap]>>,
 }
 

@@ -1,7 +1,8 @@
 //! Counts whether a node's server is asked from its own node, or from others.
 //!
-//! A packet that has crossed no router is from this node. Past that, the node's own pods settle it,
-//! if they are watched. Otherwise one router is taken to be the node itself, and two to be both nodes.
+//! A packet that has crossed no router is from this node. For other packets the node's list of pods
+//! decides, if pods are watched. Otherwise a packet that crossed one router is taken to be from this
+//! node, and one that crossed two from another.
 
 use std::sync::{Arc, LazyLock};
 use std::time::Instant;
@@ -10,24 +11,23 @@ use portolan_admin::top::Origins;
 
 use super::per_thread::{Count, PerThread};
 
-/// With [`SLOTS`], about the minute that `top` shows.
+/// The length of a slot. [`SLOTS`] of them make about the minute that `top` shows.
 const SLOT_SECONDS: u64 = 10;
 const SLOTS: u64 = 6;
 
 static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
 static THREADS: LazyLock<PerThread<Counts>> = LazyLock::new(PerThread::default);
 
-/// Own node first.
+/// The counts for this node, and for other nodes.
 type Pair = [Count; 2];
 
 #[derive(Default)]
 struct Counts {
     total: Pair,
-    /// Each with the number of the period that it counts.
+    /// The recent slots, each with the number of the period that it counts.
     recent: [(Count, Pair); SLOTS as usize],
 }
 
-/// One thread's counts.
 #[derive(Default)]
 pub struct OriginCounter(Option<Arc<Counts>>);
 
@@ -66,12 +66,12 @@ fn read([own, other]: &Pair) -> Origins {
     Origins { own_node: own.get(), other_node: other.get() }
 }
 
-/// Since the start.
+/// The counts since the start.
 pub fn total() -> Origins {
     THREADS.all().iter().map(|counts| read(&counts.total)).sum()
 }
 
-/// In the last minute.
+/// The counts of the last minute.
 pub fn recent() -> Origins {
     let (threads, now) = (THREADS.all(), period(Instant::now()));
     let slots = threads.iter().flat_map(|counts| &counts.recent);

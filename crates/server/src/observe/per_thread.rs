@@ -9,7 +9,7 @@ use crate::lock;
 pub struct PerThread<T>(Mutex<Vec<Arc<T>>>);
 
 impl<T: Default> PerThread<T> {
-    /// A value that no other thread writes: that of one that has ended, or a new one.
+    /// Returns a value that no other thread writes: that of a thread that has ended, or a new one.
     #[cold]
     pub fn claim(&self) -> Arc<T> {
         let mut values = lock(&self.0);
@@ -26,7 +26,7 @@ impl<T: Default> PerThread<T> {
     }
 }
 
-/// One thread adds to it, and so needs no locked instruction.
+/// A counter that only one thread adds to, so that it needs no locked instruction.
 #[derive(Default)]
 pub struct Count(AtomicU64);
 

@@ -112,7 +112,7 @@ impl HeavySenders {
         !self.has_panicked.load(Relaxed)
     }
 
-    /// Has the queue read, by threads that are started if there are none.
+    /// Adds the queue, and starts the threads that read it if there are none.
     fn add(self: &Arc<Self>, state: &mut State, queue: Queue) -> io::Result<()> {
         let epoll = match &state.epoll {
             Some(epoll) => epoll.clone(),
@@ -128,7 +128,7 @@ impl HeavySenders {
                 Err(_) => break,
             }
         }
-        // The list goes first: a thread that is woken must find the queue in it.
+        // The list is updated first, since a thread that is woken must find the queue in it.
         let queue = Arc::new(queue);
         self.publish(self.queues.load().iter().chain([&queue]).cloned().collect());
         let id = epoll::EventData::new_u64(queue.id);

@@ -22,7 +22,7 @@ const KEPT_AFTER_DROPS: Duration = Duration::from_secs(60);
 pub struct Queue {
     pub id: u64,
     pub socket: Arc<Socket>,
-    /// Its port means nothing.
+    /// The sender's address. Its port is ignored.
     pub sender: SocketAddr,
     /// The address that the sender asks.
     pub local: SocketAddr,

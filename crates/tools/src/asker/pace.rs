@@ -6,7 +6,8 @@ use std::time::Duration;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep_until};
 
-/// In queries a second. The most is a fraction of what one core of CoreDNS answers.
+/// The bounds of the rate, in queries a second. The upper one is a fraction of what one core of CoreDNS
+/// answers.
 const MIN_RATE: f64 = 200.0;
 const MAX_RATE: f64 = 5000.0;
 
@@ -14,13 +15,13 @@ const MAX_RATE: f64 = 5000.0;
 /// rate times the delay: the latency beyond the lowest that was seen.
 const HELD_UP: f64 = 0.5;
 
-/// A server that has stopped reading gets only this many at the full rate, so that its socket keeps
-/// room for its clients.
+/// A server that has stopped reading gets only this many queries at the full rate, so that its socket
+/// keeps room for its clients.
 const MAX_OVERDUE: f64 = 32.0;
 
 const ADJUST_INTERVAL: Duration = Duration::from_millis(100);
 
-/// Timers fire only this often, so a turn that is no older is still taken.
+/// The timers' resolution. A query whose turn is late by no more than this keeps its turn.
 const TICK: Duration = Duration::from_millis(2);
 
 pub struct Pace {
@@ -45,7 +46,7 @@ impl Pace {
                 *last_turn = due.max(now - TICK);
                 break;
             }
-            // A reply may bring the turn forward.
+            // A reply may raise the rate, and so make this query due sooner.
             sleep_until(due.min(now + TICK)).await;
         }
         drop(last_turn);

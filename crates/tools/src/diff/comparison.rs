@@ -20,10 +20,11 @@ use crate::verify::schedule::Unasked;
 /// The run stops at this many differences, since the servers then clearly serve different things.
 const MAX_DIFFERENCES: usize = 1000;
 
-/// A suspect is asked for at least this many more times, and is cleared if that many agree in a row.
+/// A question whose answers differed is asked at least this many more times, and is cleared if that
+/// many agree in a row.
 const RECHECKS: usize = 3;
 
-/// The pause between those, and between the later ones that wait for a TTL to end.
+/// The pause between rechecks, and between the later ones that wait for a TTL to end.
 const SHORT_PAUSE: Duration = Duration::from_millis(300);
 const LONG_PAUSE: Duration = Duration::from_secs(2);
 
@@ -40,12 +41,12 @@ pub struct Comparison {
 
 struct Suspect {
     question: Question,
-    /// The latest two that differed.
+    /// The latest two answers that differed.
     readings: [Reading; 2],
     /// Whether each server has changed its records.
     changed: [bool; 2],
     agreements: usize,
-    /// By now, the answers that were first given have left the servers' caches.
+    /// When the first answers will have left the servers' caches.
     expiry: Instant,
 }
 
@@ -175,7 +176,7 @@ impl Comparison {
         }
     }
 
-    /// Returns those that still differ, or that rotate.
+    /// Returns the suspects whose answers still differ, or rotate.
     async fn recheck(&self, mut suspects: Vec<Suspect>) -> Vec<Suspect> {
         let (mut settled, mut round) = (Vec::new(), 0);
         while !suspects.is_empty() {

@@ -10,14 +10,14 @@ use super::questions::{ADDRESS_TYPES, AnswerOrigin, Questions, below};
 use crate::inspect::Inspection;
 use crate::verify::checks::MADE_UP;
 
-/// An object's name is asked for these too, if it has any.
+/// The further types that are asked for, if an object's name has such records.
 const OTHER_TYPES: [Type; 5] = [Type::CNAME, Type::MX, Type::SRV, Type::TXT, Type::CAA];
 
 /// The server's own steps read the files.
 pub async fn add(inspection: &mut Inspection, questions: &mut Questions) -> Result<()> {
     for block in &mut inspection.config.blocks {
         (block.forward, block.acl, block.autopath) = (Vec::new(), Vec::new(), None);
-        // Each pod has its own, with its own name in it.
+        // Each pod has its own hosts file, with its own name in it.
         for hosts in block.hosts.iter_mut().filter(|hosts| hosts.path == Path::new("/etc/hosts")) {
             hosts.path = "/dev/null".into();
         }

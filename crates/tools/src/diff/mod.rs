@@ -41,7 +41,7 @@ Examples:
 The names come from the cluster, from the OLD server's Corefile, and from --names.
 It exits with 1 if a client would notice a difference, or if it cannot compare.";
 
-/// How long glibc waits. An outside name may well take longer than a cluster's.
+/// The timeout is glibc's, since an outside name may well take longer than a cluster name.
 const TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Args)]

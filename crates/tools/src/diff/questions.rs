@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 use portolan_wire::{Name, NameBuf, Type};
 
-/// Beside those of the cluster, which are made as they are needed.
+/// The limit on questions other than the cluster's, which are made as they are needed.
 const MAX_QUESTIONS: usize = 500_000;
 
 pub const ADDRESS_TYPES: [Type; 2] = [Type::A, Type::AAAA];
@@ -17,7 +17,7 @@ pub struct Question {
     pub origin: AnswerOrigin,
 }
 
-/// Where an answer comes from, which decides how strictly it is compared. The later is stricter.
+/// Where an answer comes from, which decides how strictly it is compared. Later variants are stricter.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum AnswerOrigin {
     /// An upstream may give other addresses each time.
@@ -30,7 +30,7 @@ pub enum AnswerOrigin {
     Local,
 }
 
-/// Each question once. A name takes far less room as text than as a `NameBuf`.
+/// The set of questions. A name takes far less room as text than as a `NameBuf`.
 #[derive(Default)]
 pub struct Questions(BTreeMap<(String, Type), AnswerOrigin>);
 

@@ -13,7 +13,7 @@ use crate::asker::Heard;
 pub struct Reading {
     /// A response code, `NODATA`, or why there was no reply.
     pub status: String,
-    /// Those of the type, at the end of any aliases.
+    /// The records of the type that was asked for, at the end of any aliases.
     pub records: BTreeSet<String>,
     /// The zone whose SOA came with the denial of a made-up name.
     #[serde(rename = "deniedBy")]
@@ -22,7 +22,7 @@ pub struct Reading {
     pub ttl: u32,
     #[serde(skip)]
     pub failed: bool,
-    /// If so, and it has no records, its status is not compared.
+    /// Whether the name is an alias. If so, and it has no records, its status is not compared.
     #[serde(skip)]
     pub is_alias: bool,
     #[serde(skip)]
@@ -89,8 +89,8 @@ impl Reading {
         }
     }
 
-    /// Whether both have records that one name could rotate through. An internal address and a
-    /// public one are two sides of a split horizon instead.
+    /// Whether the two answers could be turns of one name's rotation. An internal address and a public
+    /// one cannot: they are two sides of a split horizon.
     pub fn is_of_a_kind_with(&self, other: &Self) -> bool {
         let has_private = |reading: &Self| {
             reading.records.iter().filter_map(|text| text.parse().ok()).any(is_private)

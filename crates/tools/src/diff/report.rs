@@ -33,7 +33,7 @@ pub struct Report {
     /// The stub domains in which no question got an address.
     pub unproven: Vec<String>,
     pub differences: Vec<Difference>,
-    /// Their records differed, but also changed from one query to the next.
+    /// The questions whose records differed, but also changed from one query to the next.
     pub changing: Vec<Difference>,
 }
 

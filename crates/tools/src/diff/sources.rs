@@ -13,10 +13,10 @@ use super::{examples, listed};
 use crate::inspect::Inspection;
 use crate::verify::checks::{Check, MADE_UP, Plan};
 
-/// It stands for all outside names, and is reserved for such use (RFC 2606).
+/// This name stands for all outside names, and is reserved for such use (RFC 2606).
 const OUTSIDE_NAME: &str = "example.com";
 
-/// It has only IPv4 addresses, so that clients can detect DNS64 (RFC 7050, 2.2).
+/// This name has only IPv4 addresses, so that clients can detect DNS64 (RFC 7050, 2.2).
 const IPV4_ONLY_NAME: &str = "ipv4only.arpa";
 
 /// What `verify` asks, and the addresses behind each alias.
@@ -138,7 +138,8 @@ fn add_further_cluster_names(inspection: &Inspection, questions: &mut Questions)
                         continue;
                     };
                     let Some(domain) = served.zones.cluster_domain() else { continue };
-                    // `pods verified` denies the second, and `pods insecure` answers it.
+                    // No pod has the second address, so `pods verified` denies its name, and `pods
+                    // insecure` answers it.
                     let addresses = [*real, Ipv4Addr::new(192, 0, 2, 1)];
                     let count = if namespaces.is_empty() { 2 } else { 1 };
                     if namespaces.insert(slice.key.namespace.clone()) {

@@ -23,7 +23,7 @@ pub fn blocked(from: IpAddr, target: Option<&Hop>) -> Finding {
         .cure(format!("Allow that client in `acl`. {hint}").trim_end())
 }
 
-/// For a query that is turned away for its type, so that another client would fare no better.
+/// The finding for a query that is blocked for its type, so that another client would be blocked too.
 pub fn blocked_type(decisions: &[Decision], hop: &Hop) -> Option<Finding> {
     let first = rules(decisions, hop.name.as_name(), hop.qtype).next();
     first.filter(|rule| rule.sources.is_none() && rule.types.is_some())?;
@@ -51,7 +51,8 @@ fn rules<'a>(
     })
 }
 
-/// For a query that passed from no pod's address, but would not pass from every address.
+/// The finding for a query that passed with no pod's address given, but that some addresses could not
+/// make.
 pub fn may_block(
     decisions: &[Decision],
     hops: &[Hop],

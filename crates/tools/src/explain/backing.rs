@@ -44,7 +44,8 @@ impl Backing {
         let mut backing = Self::default();
         match origin {
             Origin::Manifests(paths) => {
-                // An object that DNS ignores may be malformed. Those ahead of it still count.
+                // An object that DNS ignores may be malformed. The objects that were read before it are
+                // still used.
                 _ = portolan_cluster::read_manifests(paths, &mut |object| {
                     let namespace = object["metadata"]["namespace"].as_str().unwrap_or("default");
                     if namespace == key.namespace && KINDS.iter().any(|k| object["kind"] == k.0) {

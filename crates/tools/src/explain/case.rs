@@ -19,7 +19,7 @@ pub struct Case<'a> {
 }
 
 impl Case<'_> {
-    /// For a name that exists, but has no record of the type.
+    /// The finding for a name that exists, but has no record of the type.
     pub fn other_types(&self) -> Finding {
         let has = |&qtype: &Type| {
             self.catalog.served.ask(self.name, qtype).1.section(Section::Answer).next().is_some()

@@ -23,7 +23,7 @@ impl Catalog<'_> {
         self.slices_of(service).iter().flat_map(|slice| &slice.endpoints)
     }
 
-    /// Each with the key of its Service.
+    /// All endpoints, each with the key of its Service.
     pub fn endpoints(&self) -> impl Iterator<Item = (&Key, &Endpoint)> {
         self.all.slices.keys().flat_map(|key| self.endpoints_of(key).map(move |found| (key, found)))
     }
@@ -105,7 +105,7 @@ impl Catalog<'_> {
     }
 }
 
-/// An endpoint by its pod, if it has one.
+/// Names an endpoint by its pod, if it has one.
 pub fn who(endpoint: &Endpoint) -> String {
     match &endpoint.pod {
         Some(pod) => format!("pod {pod}"),

@@ -11,7 +11,8 @@ use crate::present::bare;
 /// How many items a sentence lists before it says "and N more".
 const MOST_NAMED: usize = 5;
 
-/// When each step of a search path fails, the one with the earliest of these is explained.
+/// The causes, in order of precedence. When every step of a search path fails, the step with the
+/// earliest cause is explained.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Cause {

@@ -26,7 +26,8 @@ pub fn explain(
         is_ours || matches!(hop.directive, None | Some(Directive::Forward | Directive::Cache));
     let mut concerned =
         Vec::from_iter(claims.iter().filter(|claim| may_reach && claim.concerns(&name)));
-    // The name itself comes first and then the closest wildcard, each with what is served ahead.
+    // Claims to the name itself come first, and then those to the closest wildcard. Within each, served
+    // claims come first.
     concerned.sort_by_key(|claim| {
         (claim.name != name, usize::MAX - claim.name.len(), claim.standing != Standing::Served)
     });
@@ -75,7 +76,7 @@ fn is_cycle(claims: &[Claim<'_>], claim: &Claim<'_>, name: &str) -> bool {
     std::iter::successors(target(claim), next).take(MOST_CLAIMS).any(|alias| alias == name)
 }
 
-/// For a name that no block takes: the objects that would have it, if it were in a zone.
+/// The finding for a name that no block takes: the objects that would have it, if it were in a zone.
 pub fn outside(claims: &[Claim<'_>], name: Name<'_>) -> Vec<Finding> {
     let name = bare(name);
     let outside =
@@ -129,7 +130,7 @@ fn finding(claim: &Claim<'_>) -> Finding {
     cause.because(format!("{claim}.")).cure(cure)
 }
 
-/// For a claim that is served, and yet gave this client nothing.
+/// The finding for a claim that is served, and yet gave this client nothing.
 fn unseen(claim: &Claim<'_>, name: &str, is_ours: bool, is_hidden: bool) -> Option<Finding> {
     let source = format!("{claim}");
     Some(if is_hidden {

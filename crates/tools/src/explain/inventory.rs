@@ -11,11 +11,11 @@ use crate::cluster_copy::{ClusterCopy, with_pod_names};
 pub struct Inventory {
     pub namespaces: BTreeSet<String>,
     pub services: BTreeMap<Key, Service>,
-    /// Under the key of their Service, which may not exist.
+    /// The slices, under the key of their Service, which may not exist.
     pub slices: BTreeMap<Key, Vec<Slice>>,
     pub pods: Vec<Pod>,
     pub imports: BTreeMap<Key, Service>,
-    /// Each with the ID of its cluster.
+    /// The imported slices, each with the ID of its cluster.
     pub import_slices: Vec<(Slice, String)>,
     /// The Services that the server sees.
     pub selected: BTreeSet<Key>,
@@ -30,7 +30,7 @@ impl Inventory {
             Settings { labels, namespace_labels, slices: true, ..cluster.settings.clone() };
         let mut unfiltered = None;
         if everything != cluster.settings {
-            // The server's role may not reach what its settings leave out.
+            // The server's role may lack permission for the objects that its settings leave out.
             unfiltered = portolan_cluster::load(&everything)
                 .await
                 .ok()

@@ -35,7 +35,7 @@ pub fn hidden(hidden: &Hidden, from: IpAddr) -> Finding {
         .cure(format!("List its namespace after `isolate except`, or {other_cure}."))
 }
 
-/// Adds to a cure that names a Service which the client could not see either.
+/// Adds a warning to a cure that names a Service which the client could not see either.
 pub fn qualify(finding: &mut Finding, explainer: &Explainer, served: &Served<'_>, from: IpAddr) {
     let is_suggestion =
         matches!(finding.cause, Cause::OtherNamespace | Cause::Typo | Cause::ShortName);

@@ -11,7 +11,7 @@ use crate::present::bare;
 
 pub struct OutsideNames<'r, 'a> {
     pub blocks: &'a [Block],
-    /// That of the first block with `kubernetes`.
+    /// The catalog of the first block with `kubernetes`.
     pub catalog: Option<&'r Catalog<'a>>,
     pub has_corefile: bool,
 }
@@ -35,7 +35,7 @@ impl OutsideNames<'_, '_> {
             && self.catalog.is_some_and(|catalog| short::is_short(catalog, name))
     }
 
-    /// For a name that nothing in the configuration answers.
+    /// Explains a name that nothing in the configuration answers.
     pub fn explain(&self, name: Name<'_>, was_typed: bool) -> Finding {
         self.meant(name, was_typed).unwrap_or_else(|| {
             let outside = format!("{} is outside the cluster's zones", bare(name));

@@ -121,7 +121,7 @@ impl Resolver {
                 break;
             }
         }
-        // That a pod's own namespace has no Service `com` says nothing about `example.com`.
+        // The lack of a Service `com` in the pod's namespace says nothing about `example.com`.
         let last_label_is_service =
             name.as_name().labels().count() == 1 || name.to_string().starts_with('_');
         let at_home = self.candidates(name, false).into_iter().find(|full| full != name);

@@ -26,7 +26,7 @@ pub fn is_short(catalog: &Catalog<'_>, name: Name<'_>) -> bool {
     name.labels().count() == 1 || cluster_labels(catalog, name).is_some()
 }
 
-/// For a short name whose Service or namespace does not exist.
+/// The finding for a short name whose Service or namespace does not exist.
 pub fn missing(catalog: &Catalog<'_>, name: Name<'_>, domain: &str) -> Option<Finding> {
     let labels = cluster_labels(catalog, name)?;
     if let [only] = &labels[..] {

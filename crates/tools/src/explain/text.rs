@@ -98,7 +98,7 @@ impl Page<'_> {
             return Ok(());
         }
 
-        // The one that was asked for comes first, then those that need attention.
+        // The endpoint that was asked for comes first, then those that need attention.
         let label = asked.split('.').next();
         let mut endpoints: Vec<_> = service.endpoints.iter().collect();
         endpoints

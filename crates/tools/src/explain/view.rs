@@ -18,7 +18,7 @@ pub fn taken(blocks: &[Block], hops: &[Hop]) -> Vec<Finding> {
     hops.iter().filter_map(finding).collect()
 }
 
-/// For a query that no block took, if that is because of views.
+/// The finding for a query that no block took, if views are the reason.
 pub fn none_takes(blocks: &[Block], name: Name<'_>, from: IpAddr) -> Option<Finding> {
     let covering = blocks.iter().filter(|block| block.zones().covers(name));
     let views: Vec<_> =

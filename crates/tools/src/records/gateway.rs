@@ -16,7 +16,7 @@ pub struct Listing<'a> {
     pub zone: NameBuf,
     /// The name server, if it is in the zone.
     server: Option<String>,
-    /// The served ones, in order of name.
+    /// The claims that are served, in order of name.
     claims: Vec<Claim<'a>>,
 }
 

@@ -1,4 +1,4 @@
-//! From clients' addresses to pods and back, by asking the API server.
+//! Maps clients' addresses to pods and back, by asking the API server.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::net::IpAddr;
@@ -37,12 +37,11 @@ pub fn pod_name(text: &str) -> Result<PodFilter, &'static str> {
 }
 
 impl PodFilter {
-    /// Takes all pods of `namespace`.
     pub fn namespace(namespace: String) -> Self {
         Self { namespace, name: None }
     }
 
-    /// Says what it takes, for a sentence.
+    /// Describes the selected pods, for use in a sentence.
     pub fn title(&self) -> String {
         match &self.name {
             Some(name) => format!("the pod {}/{name}", self.namespace),
@@ -74,7 +73,6 @@ pub struct Namer {
 }
 
 impl Namer {
-    /// Makes one that knows no names yet.
     pub fn new(client: kube::Client) -> Self {
         Self { client, names: HashMap::new() }
     }

@@ -49,7 +49,6 @@ pub struct Remote {
     pub context: Option<String>,
 }
 
-/// The servers that a command is for.
 #[derive(Clone)]
 pub enum Servers {
     Local(SocketAddr),
@@ -59,9 +58,9 @@ pub enum Servers {
 /// What the servers said. At least one of them answered.
 pub struct Answers<T> {
     pub given: Vec<(Peer, T)>,
-    /// Why each of the other replicas did not.
+    /// Why each of the other replicas did not answer.
     pub problems: Vec<String>,
-    /// The same for DNS pods that may well run some other server.
+    /// Why each DNS pod that may run some other server did not answer.
     pub doubts: Vec<String>,
 }
 

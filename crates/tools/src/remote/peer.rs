@@ -30,7 +30,6 @@ const MAX_REPLY: usize = 4 << 20;
 /// How much is read of the reason for a refusal.
 const MAX_REASON: usize = 1024;
 
-/// A running server.
 pub enum Peer {
     Local(SocketAddr),
     Pod(kube::Client, Box<Pod>),
@@ -93,12 +92,11 @@ impl Peer {
 }
 
 impl Reply {
-    /// Reads the whole body.
     pub async fn json<T: DeserializeOwned>(self) -> Result<T> {
         self.json_within(MAX_REPLY).await
     }
 
-    /// The same, for a body that may have up to `limit` bytes.
+    /// Like [`Self::json`], for a body of up to `limit` bytes.
     pub async fn json_within<T: DeserializeOwned>(self, limit: usize) -> Result<T> {
         let body = self.bytes(limit).await?;
         serde_json::from_slice(&body).context("it is not Portolan, or not of this version")

@@ -1,4 +1,4 @@
-//! The little that commands need to know of pods.
+//! The fields of a pod that commands need.
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
@@ -14,7 +14,7 @@ use serde::Deserialize;
 use super::deadline::in_time;
 use crate::objects::{plainly, seconds};
 
-/// Requests to the API server at one time.
+/// How many requests to the API server may be in flight.
 pub const AT_ONCE: usize = 8;
 
 /// A pod that has ended keeps its address in its status, though another may have it by now.

@@ -12,7 +12,7 @@ use super::pods::{self, Pod};
 
 const CHART_LABEL: &str = "app.kubernetes.io/name=portolan";
 
-/// On the pods of CoreDNS's Deployment, whichever image they run.
+/// The label on the pods of CoreDNS's Deployment, whichever image they run.
 const DNS_LABEL: &str = "k8s-app=kube-dns";
 const DNS_NAMESPACE: &str = "kube-system";
 
@@ -47,7 +47,7 @@ impl Replicas {
             let peer = Peer::Pod(self.client.clone(), Box::new(pod));
             (ask(&peer).await, peer, is_sure, uid)
         });
-        // In order, one silent server would hold up all those behind it.
+        // If replies were taken in order, one silent server would hold up all those behind it.
         let mut results: Vec<_> = results.buffer_unordered(SERVERS_AT_ONCE).collect().await;
         results.sort_by_cached_key(|(_, peer, ..)| peer.title());
 

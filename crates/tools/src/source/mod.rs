@@ -29,7 +29,7 @@ use crate::remote::{Peer, Remote, Servers};
 use crate::tail::{self, TailEvent, TailFilter};
 use crate::top::{Summary, Target};
 
-/// How much of a request, which may have 1 MiB, may be names.
+/// The most bytes of names in a request, whose whole limit is 1 MiB.
 const MAX_NAME_BYTES: usize = 128 << 10;
 
 /// The rows of each table in a [`Summary`].
@@ -192,8 +192,8 @@ impl Source {
         Ok(report)
     }
 
-    /// A pair may fail on one server or in one period, and succeed later in another. So what
-    /// `failed` and `denied` select is read whole.
+    /// Reads the report. A pair may fail on one server or in one period, and succeed later in another.
+    /// So the pairs that `failed` and `denied` select are read again without those filters.
     async fn read(&self, question: &Question) -> Result<UsesReport> {
         let mut whole = Question { failed: false, denied: false, ..question.clone() };
         let servers = match &self.origin {
@@ -241,7 +241,7 @@ impl Source {
 }
 
 async fn ask(servers: &Servers, question: &Question) -> Result<UsesReport> {
-    // Each report is added as it comes, so memory follows the pairs and not the servers.
+    // Each report is added as it comes, so memory grows with the number of pairs, and not of servers.
     let sum = RefCell::new(UsesReport::default());
     let add = async |peer: &Peer| {
         let reply = peer.post(uses::PATH, question).await?;

@@ -21,7 +21,7 @@ pub struct Owners(HashMap<IpAddr, Owner>);
 struct Owner {
     pod: String,
     workload: Workload,
-    /// Before this, the address was some other pod's.
+    /// When the pod started. Before then, the address was some other pod's.
     started: u64,
 }
 

@@ -85,7 +85,8 @@ async fn name_clients(
     mut namer: Option<Namer>,
     out: &Sender<TailEvent>,
 ) -> Result<()> {
-    // The filter's pods, now and at the look before: queries of a pod that has gone may still come.
+    // The filter's pods in the last two listings, since queries of a pod that has gone may still
+    // arrive.
     let mut pods: [PodsByAddress; 2] = Default::default();
     let (mut batch, mut has_warned) = (Vec::new(), false);
     let send = async |event| _ = out.send(event).await;

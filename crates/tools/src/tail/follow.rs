@@ -36,7 +36,7 @@ pub struct Follower {
     out: Sender<Message>,
     /// By the server's title.
     streams: HashMap<String, Stream>,
-    /// What was wrong at the last look. Each is said once, however long it lasts.
+    /// The problems of the last refresh. Each is printed once, however long it lasts.
     problems: Vec<String>,
 }
 
@@ -56,7 +56,7 @@ impl Follower {
         Self { servers, filter, subscription, out, streams: HashMap::new(), problems: Vec::new() }
     }
 
-    /// Fails if no server can be followed at the start. Later faults are noted, and outlasted.
+    /// Fails if no server can be followed at the start. Later faults are only noted.
     pub async fn run(mut self) -> Result<()> {
         let mut problems = self.refresh().await?;
         loop {
@@ -69,7 +69,7 @@ impl Follower {
         }
     }
 
-    /// Brings every server up to date with the pods, and returns what stands in the way.
+    /// Sends every server the current pods' addresses, and returns any problems.
     async fn refresh(&mut self) -> Result<Vec<String>> {
         let mut problems = Vec::new();
         if let Some((filter, client)) = &self.filter {

@@ -65,7 +65,7 @@ impl Chart {
         frame.render_widget(figures, base(right));
 
         let (seconds, columns) = (WINDOW as usize - 1, usize::from(plot.width));
-        // Short of the top, so that one chart does not run into the one above.
+        // Bars stop short of the top, so that one chart does not run into the one above.
         let steps = u64::from(plot.height) * 8;
         let tallest = steps.saturating_sub(1) as f64;
         let at = |second: usize| values.get((second + values.len()).checked_sub(seconds)?).copied();

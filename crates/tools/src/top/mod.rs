@@ -29,7 +29,7 @@ Examples:
   portolan top -o json | jq '.clients[0]'
   kubectl -n kube-system exec -it service/kube-dns -- portolan top";
 
-/// As many as a tall terminal shows of one table.
+/// The live view's rows: as many as a tall terminal shows of one table.
 const LIVE_ROWS: usize = 50;
 
 #[derive(Args)]

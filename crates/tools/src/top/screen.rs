@@ -17,7 +17,7 @@ use crate::present::escape;
 /// From this width there is room for two columns of names.
 const WIDE: u16 = 130;
 
-/// The most that trouble takes of the screen.
+/// The most lines of the screen that trouble may take.
 const TROUBLE_LINES: usize = 4;
 
 pub struct Screen {

@@ -40,7 +40,7 @@ pub fn caveats(report: &UsesReport, question: &Question, unasked: Option<&str>) 
 fn coverage(report: &UsesReport, question: &Question, is_partial: bool) -> Option<String> {
     let (server, asked) = (report.servers.first()?, question.since);
     let since = report.complete_since()?.max(asked.unwrap_or(0));
-    // Only a running server has a budget.
+    // Only a running server has a budget, so a report with none comes from logs.
     if report.servers.iter().all(|server| server.budget_bytes == 0) {
         return Some(format!("From log lines of {} to {}.", moment(since), moment(server.now)));
     }

@@ -1,9 +1,10 @@
-//! Puts one wildcard in the place of many names, but never where strangers can have names.
+//! Puts one wildcard in the place of many names, but never where strangers can register names.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-/// The list has suffixes below some domains that are not in it, such as `s3.amazonaws.com`. The
-/// crate cannot search below a domain, so these are tried. `x` finds the list's own wildcards.
+/// The Public Suffix List has entries below some domains that are not entries themselves, such as
+/// `s3.amazonaws.com`. The crate cannot search below a domain, so these labels are tried. `x` finds the
+/// list's own wildcards.
 const PROBES: [&str; 2] = ["x", "x.s3"];
 
 /// Hosting providers whose customers have names below these domains, in places that the probes or

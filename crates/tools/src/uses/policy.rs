@@ -17,8 +17,8 @@ const DNS_NAMES_PER_RULE: usize = 500;
 const NETWORK_NAMES_PER_RULE: usize = 25;
 const NETWORK_RULES: usize = 25;
 
-/// `kubectl apply` keeps an object in an annotation, which holds 256 KiB. So few bytes of names
-/// also fit in a ClusterDNSPolicy's 100 rules.
+/// `kubectl apply` keeps an object in an annotation, which holds 256 KiB. Names within this limit also
+/// fit in a ClusterDNSPolicy's 100 rules.
 const MAX_NAME_BYTES: usize = 240_000;
 
 pub struct AllowList {
@@ -32,7 +32,7 @@ pub struct AllowList {
 }
 
 impl AllowList {
-    /// With `least`, so many names in one domain become a wildcard.
+    /// If `least` is given, that many names in one domain become a wildcard.
     pub fn new(report: &UsesReport, is_network: bool, least: Option<usize>) -> Result<Self> {
         let (mut denied, mut invalid) = (BTreeSet::new(), BTreeSet::new());
         let mut names = BTreeMap::<&str, Vec<&Use>>::new();

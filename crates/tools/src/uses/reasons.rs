@@ -20,7 +20,7 @@ struct Referrer {
     group: &'static str,
     /// The paths of its references, where `*` is each item of a list.
     paths: &'static [&'static str],
-    /// The object's name follows it.
+    /// The start of the reason, which the object's name completes.
     reason: &'static str,
 }
 
@@ -58,7 +58,7 @@ const REFERRERS: [Referrer; 13] = [
     referrer("serviceexports", "multicluster.x-k8s.io", &["metadata"], "exported to other clusters as"),
 ];
 
-/// A definition may serve any of these.
+/// The API versions to try, since a definition may serve any of them.
 const VERSIONS: [&str; 4] = ["v1", "v1beta1", "v1alpha2", "v1alpha1"];
 
 /// Lists the Services, and what refers to them. Adds to `notes` the kinds that it may not read.
@@ -149,7 +149,8 @@ fn own_reasons(service: &Service, object: &Value, report: &UsesReport) -> BTreeS
     reasons.into_iter().filter_map(|(holds, reason)| holds.then_some(reason)).collect()
 }
 
-/// It passes over `matchExpressions`, since a reason too many does no harm.
+/// Whether a ServiceMonitor selects the Service. It ignores `matchExpressions`, since an extra reason
+/// does no harm.
 fn scrapes(monitor: &Value, service: &Service, labels: &Value) -> bool {
     let (spec, namespace) = (&monitor["spec"], &*service.namespace);
     let is_in_scope = spec["namespaceSelector"]["any"] == true
@@ -161,7 +162,8 @@ fn scrapes(monitor: &Value, service: &Service, labels: &Value) -> bool {
         && entries(&spec["selector"]["matchLabels"]).all(|(key, value)| labels[key] == value)
 }
 
-/// A reference is a name, or has one. Its namespace is that of its object, unless it says otherwise.
+/// The Service of a reference, which is a string or has a `name`. Its namespace defaults to that of the
+/// referring object.
 fn key(reference: &Value, namespace: &str) -> Service {
     let name = reference.as_str().unwrap_or(text(&reference["name"]));
     let namespace = reference["namespace"].as_str().unwrap_or(namespace);

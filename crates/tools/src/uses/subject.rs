@@ -14,9 +14,9 @@ const NAMESPACE_LABEL: &str = "kubernetes.io/metadata.name";
 const MAX_NAME: usize = 240;
 
 pub struct Subject {
-    /// For the policy.
+    /// The start of the policy's name.
     pub name: String,
-    /// As both kinds of policy write it.
+    /// The value of `spec.subject`, which is the same in both kinds of policy.
     pub selectors: Value,
 }
 

@@ -39,7 +39,7 @@ pub fn moment(seconds: u64) -> String {
     time.unwrap_or(Timestamp::MAX).to_string()
 }
 
-/// How long ago it was, in the largest unit that it has two of.
+/// How long ago it was, in the largest unit that gives a count of at least two.
 pub fn age(seconds: u64) -> String {
     let past = now().saturating_sub(seconds);
     let (unit, length) =

@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::checks::{Check, Plan};
 use crate::present::counted;
 
-/// Leaves a third of a minute for the rechecks.
+/// The default time limit, which leaves a third of a minute for the rechecks.
 const DEFAULT_SECONDS: u32 = 40;
 
 /// After each pass over the cluster, one in this many of its questions has been asked. So a run
@@ -93,7 +93,7 @@ impl Unasked {
         self.0.is_empty()
     }
 
-    /// Says what was left, if anything.
+    /// Says which questions were left unasked, if any.
     pub fn caveat(&self) -> Option<String> {
         let types = Vec::from_iter(self.0.iter().map(|(qtype, count)| format!("{count} {qtype}")));
         (!self.is_empty()).then(|| {

@@ -22,7 +22,7 @@ use crate::present;
 /// The run stops at this many differences, since the server then clearly has another cluster.
 const MAX_DIFFERENCES: usize = 1000;
 
-/// A suspect is asked for this many more times, this far apart. With the timeouts, that keeps a
+/// A check that failed is repeated this many times, this far apart. With the timeouts, that keeps a
 /// failing run on a small cluster under 5 s.
 const RECHECKS: usize = 3;
 const SPACING: Duration = Duration::from_millis(900);
@@ -36,7 +36,7 @@ pub struct Findings {
     pub questions: usize,
     pub unasked: Unasked,
     pub differences: Vec<Difference>,
-    /// They differed, but the cluster changed them during the run.
+    /// The answers that differed, but whose records the cluster changed during the run.
     pub changing: Vec<Difference>,
     #[serde(skip)]
     pub domain_unknown: bool,
@@ -117,7 +117,7 @@ impl<'a> Survey<'a> {
         (asked, suspects.take())
     }
 
-    /// Keeps those that are wrong every time.
+    /// Keeps the suspects that are wrong every time.
     async fn recheck(&self, mut suspects: Vec<Suspect>) -> Result<Vec<Suspect>> {
         let mut due = Instant::now();
         for _ in 0..RECHECKS {

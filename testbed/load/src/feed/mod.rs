@@ -29,7 +29,7 @@ pub struct Feed {
 }
 
 struct Shared {
-    /// By the last part of their path.
+    /// The lists, by the last part of their path.
     lists: [(&'static str, Vec<u8>); 3],
     slice_events: Mutex<Vec<Vec<u8>>>,
     changed: Condvar,
@@ -41,7 +41,7 @@ impl Feed {
         let namespaces = (0..cluster.namespaces).map(|number| cluster.namespace(number));
         let namespaces = namespaces.map(|name| protobuf::namespace(&name, version));
         let mut services: Vec<_> = cluster.services().collect();
-        // As an API server lists them.
+        // Sorted as an API server lists them.
         services.sort_by(|a, b| (&a.namespace, &a.name).cmp(&(&b.namespace, &b.name)));
         let slices = services.iter().flat_map(Service::slices);
         let slices = slices.map(|slice| protobuf::slice(&slice, version));

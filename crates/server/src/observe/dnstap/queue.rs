@@ -7,15 +7,14 @@ use tokio::sync::{Notify, watch};
 
 use crate::lock;
 
-/// About the 10,000 messages that CoreDNS queues.
+/// The usual size of the queue: about the 10,000 messages that CoreDNS queues.
 const USUAL_BYTES: usize = 2 << 20;
 
-/// The sender holds as much again while it writes.
+/// The largest size of the queue. The sender holds as much again while it writes.
 const MAX_BYTES: usize = 16 << 20;
 
 static DROPPED: AtomicU64 = AtomicU64::new(0);
 
-/// Counts the messages that no receiver got.
 pub fn dropped() -> u64 {
     DROPPED.load(Relaxed)
 }

@@ -40,7 +40,8 @@ impl Record<'_> {
         bytes(2, self.version.as_bytes(), out);
         bytes(3, self.extra.as_bytes(), out);
 
-        // The message's length is known only once it is written, and then moves ahead of it.
+        // The message's length is known only once it is written, so it is appended and then moved ahead
+        // of the message.
         encode_key(14, WireType::LengthDelimited, out);
         let body = out.len();
         self.write_message(out);
@@ -89,7 +90,7 @@ fn bytes(tag: u32, value: &[u8], out: &mut Vec<u8>) {
     }
 }
 
-/// The address has `tag`, and the port the next but one.
+/// The address has `tag`, and the port `tag + 2`.
 fn socket(tag: u32, socket: SocketAddr, out: &mut Vec<u8>) {
     match socket.ip() {
         IpAddr::V4(v4) => bytes(tag, &v4.octets(), out),
@@ -98,7 +99,7 @@ fn socket(tag: u32, socket: SocketAddr, out: &mut Vec<u8>) {
     uint64::encode(tag + 2, &socket.port().into(), out);
 }
 
-/// The seconds have `tag`, and the nanoseconds the next.
+/// The seconds have `tag`, and the nanoseconds `tag + 1`.
 fn time(tag: u32, time: SystemTime, out: &mut Vec<u8>) {
     let since = time.duration_since(UNIX_EPOCH).unwrap_or_default();
     uint64::encode(tag, &since.as_secs(), out);

@@ -14,7 +14,7 @@ use tokio_rustls::TlsConnector;
 use super::queue::{Frames, Queue};
 use crate::connections::Duplex;
 
-/// For the handshakes together, and for each write.
+/// The time limit for the handshakes together, and for each write.
 const TIMEOUT: Duration = Duration::from_secs(10);
 
 const RETRY_AFTER: Duration = Duration::from_secs(1);

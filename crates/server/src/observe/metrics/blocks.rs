@@ -1,4 +1,4 @@
-//! The metrics of each block: its directives, their levels, and its cache.
+//! The metrics of each block: its directives, their gauges, and its cache.
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
@@ -21,7 +21,7 @@ pub fn export(out: &mut Exposition, blocks: &Blocks, pipelines: &[Arc<Pipeline>]
             block(out, route, scope, is_first, &mut caches);
         }
     }
-    // Levels do not add up, so the highest stands where two blocks report the same one.
+    // Gauges do not add up, so where two blocks report the same one, the highest value is used.
     let mut levels = BTreeMap::<_, f64>::new();
     for (series, value) in blocks.iter().flat_map(|block| block.gauges()) {
         levels.entry(series).and_modify(|level| *level = level.max(value)).or_insert(value);

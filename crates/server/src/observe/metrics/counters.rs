@@ -127,7 +127,7 @@ impl Counters {
     pub fn count_events(&self, occurrences: &[Occurrence]) {
         let mut events = lock(&self.events);
         for &Occurrence { event, kind } in occurrences {
-            // Clients choose the class and type, and could otherwise make a series of each.
+            // Clients choose the class and type, and could otherwise create a series for each.
             let kind = kind.map(|(class, qtype)| {
                 let is_known = matches!(class, Class::IN | Class::CH | Class::ANY);
                 (

@@ -9,7 +9,8 @@ use super::text::Exposition;
 
 pub fn export(out: &mut Exposition) -> Option<()> {
     let stat = fs::read_to_string("/proc/self/stat").ok()?;
-    // The command may hold spaces. proc_pid_stat(5) numbers the field after it 3.
+    // The command may hold spaces, so fields are counted from its end. The next one is field 3 in
+    // proc_pid_stat(5).
     let fields: Vec<_> = stat.rsplit_once(')')?.1.split_whitespace().collect();
     let field = |number: usize| fields.get(number - 3)?.parse::<f64>().ok();
     let ticks = clock_ticks_per_second() as f64;

@@ -1,4 +1,4 @@
-//! A worker's way into the record.
+//! Counts a worker's queries for the record.
 
 use std::sync::{Arc, TryLockError};
 use std::time::Instant;
@@ -11,7 +11,7 @@ use portolan_wire::{Rcode, Section};
 
 use super::recorder::{self, Recorder, Tables};
 
-/// One thread's.
+/// One thread's handle for counting its queries.
 #[derive(Default)]
 pub struct UseCounter(Option<Active>);
 

@@ -18,7 +18,7 @@ use super::options::Heir;
 use super::recorder::{self, Recorder};
 use crate::observe::surroundings;
 
-/// Read as a DNS header, this has the QR bit, so any other server ignores it.
+/// Read as a DNS header, the greeting has the QR bit set, so any other server ignores it.
 const GREETING: &[u8] = b"\0\0\x80portolan-record-1";
 const YES: u8 = 1;
 const NO: u8 = 0;
@@ -46,7 +46,7 @@ pub fn send(heirs: &[Heir], more: Vec<SocketAddr>, copy: &LedgerCopy, lineage: &
                 info!("Handed the record of uses to a replica at {address}");
                 return true;
             }
-            // To send it again could count it twice.
+            // Sending the record again could count it twice.
             Ok(Err(error)) => {
                 warn!("The replica at {address} did not confirm the record of uses: {error}");
                 return true;

@@ -77,7 +77,7 @@ impl Keeper {
 
     pub fn finish(&self, more_heirs: Vec<SocketAddr>) {
         let mut progress = lock(&self.progress);
-        // It must have read the saved record before it can pass that on.
+        // A process must have read the saved record before it can hand that over.
         if progress.lock.is_none() {
             self.save(&mut progress, false);
         }

@@ -9,7 +9,7 @@ use portolan_records::Key;
 
 #[derive(Default)]
 pub struct RecordOptions {
-    /// In bytes. With 0 there is no record.
+    /// The record's size limit, in bytes. With 0 there is no record.
     pub budget: usize,
     /// Where it is saved.
     pub directory: Option<PathBuf>,
@@ -25,7 +25,7 @@ pub struct RecordOptions {
 
 #[derive(Clone)]
 pub enum Heir {
-    /// Its cluster IP leads to a ready replica. A pod's own address could have passed to a tenant.
+    /// A Service, whose cluster IP leads to a ready replica. A pod's own address could have passed to a tenant.
     Service(Key),
     Address(SocketAddr),
 }

@@ -16,7 +16,7 @@ use crate::lock;
 use crate::observe::per_thread::PerThread;
 use crate::observe::surroundings::{self, Followed};
 
-/// The seconds between collections. It divides a minute, so counts land in their own minute.
+/// The seconds between collections. This divides a minute, so counts land in their own minute.
 const PERIOD: u64 = 5;
 
 /// The pause after a collection. It bounds the work that a flood of new names can cause.
@@ -25,7 +25,7 @@ const PAUSE: Duration = Duration::from_millis(200);
 /// How many seconds a query waits for its pod to be reported.
 const POD_PATIENCE: u32 = 30;
 
-/// A worker's table has an entry for each so many bytes of the budget, up to that of 16 MB.
+/// A worker's table has one entry for this many bytes of the budget, up to a budget of 16 MB.
 const BUDGET_PER_ENTRY: usize = 1024;
 const MAX_ENTRIES: usize = 16 * 1024;
 
@@ -50,13 +50,13 @@ pub struct Recorded {
     /// Whether there is anything new to save.
     pub has_changed: bool,
     collector: Collector,
-    /// It takes the place of a table that is being emptied.
+    /// An empty table, to swap for one that is being emptied.
     spare: Table,
     /// The endpoints that each of the donors' Services last had.
     donors: BTreeMap<usize, BTreeSet<IpAddr>>,
 }
 
-/// One worker's. The collector locks one at a time, so the worker always finds one free.
+/// One worker's tables. The collector locks one at a time, so the worker always finds one free.
 #[repr(align(128))]
 pub struct Tables(pub [Mutex<Table>; 2]);
 

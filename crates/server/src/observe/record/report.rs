@@ -59,7 +59,7 @@ fn write(
             send(std::mem::take(&mut chunk))?;
         }
     }
-    // Those for whom there was no room may be of any workload.
+    // The clients that were pooled as `(others)` may belong to any workload.
     let is_asked = |workload: &Workload| {
         let may_be_any = |namespace: &String| [namespace, ""].contains(&&*workload.namespace);
         question.services

@@ -84,7 +84,7 @@ impl Code {
 
 type ByCode<T> = [T; Code::ALL.len()];
 
-/// One thread's way in.
+/// One thread's handle for recording queries.
 #[derive(Default)]
 pub struct Sampler(Option<Active>);
 
@@ -93,7 +93,7 @@ struct Active {
     timeline: Arc<Timeline>,
     second: u32,
     second_ends: Instant,
-    /// What the shared sample last said: a query that draws more is not worth offering.
+    /// The shared sample's last thresholds. A query that draws a higher number is not worth offering.
     thresholds: ByCode<u32>,
     untimed: u64,
     random: SmallRng,

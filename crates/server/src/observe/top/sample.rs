@@ -18,10 +18,10 @@ use crate::lock;
 /// The seconds that share a reservoir.
 pub const PERIOD: u32 = 10;
 
-/// A window seldom starts with a period, so it touches one more.
+/// A window seldom starts at the start of a period, so it overlaps one more period.
 pub const PERIODS: usize = (WINDOW / PERIOD) as usize + 1;
 
-/// With these, all reservoirs together take 1.3 MB, and a busy minute has some 1,500 samples of
+/// With these limits, all reservoirs together take 1.3 MB, and a busy minute has some 1,500 samples of
 /// each code.
 const MAX_SAMPLES: usize = 384;
 const MAX_NAME_BYTES: usize = MAX_SAMPLES * 64;

@@ -12,7 +12,7 @@ use portolan_wire::{NameBuf, Question, Type};
 use super::sample::{PERIOD, PERIODS};
 use crate::lock;
 
-/// For each period. With these, all periods together take at most 140 kB.
+/// The limit for each period. With these limits, all periods together take at most 140 kB.
 const MAX_QUERIES: usize = 64;
 
 /// One client's stalled names must not hide those of the others.
@@ -67,7 +67,8 @@ impl Slowest {
     }
 }
 
-/// The place of the query that a new one must outlast, or `None` if there is room for one more.
+/// The index of the kept query that a new one must be slower than, or `None` if there is room for one
+/// more.
 fn rival(kept: &[Waited], client: IpAddr) -> Option<usize> {
     let (mut own, mut quickest) = (0, (Duration::MAX, 0));
     for (place, one) in kept.iter().enumerate().filter(|(_, one)| one.client == client) {

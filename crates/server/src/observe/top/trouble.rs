@@ -46,7 +46,7 @@ pub fn floods(floods: impl IntoIterator<Item = (IpAddr, u64)>) -> impl Iterator<
     })
 }
 
-/// Takes the count of the last minute.
+/// The trouble of stale answers, given their count in the last minute.
 pub fn of_stale_answers(count: u64) -> Option<Trouble> {
     let text = format!("Expired answers are being served: {count} in the last minute");
     (count > 0).then(|| Trouble::new("stale", text))
