@@ -2,7 +2,8 @@
 //!
 //! Text becomes words, words become a tree, imports and the chart's values are spliced into the
 //! tree, and each directive then reads its own lines. A fault is noted and reading goes on, so that
-//! all are listed at once. Only the Corefile, its imports and its values are opened.
+//! all are listed at once. Only the Corefile, its imports and its values are opened, and a hosts
+//! file that takes all of the cluster's names.
 
 pub mod config;
 

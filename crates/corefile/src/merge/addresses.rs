@@ -17,10 +17,14 @@ pub(super) fn filter_outside(draft: &mut Draft<'_, '_>, values: &Values) {
     if !values.no_outside_aaaa {
         return;
     }
+    // A stub domain within one of these has a block of its own, and is not outside either.
+    let plain = draft.serving().into_iter().map(|at| &draft.blocks[at]).filter(|it| !it.has_view);
+    let inside = Zones::from_iter(plain.flat_map(|block| own_zones(block).0));
     for at in draft.serving() {
         let block = &draft.blocks[at];
         let own = own_zones(block);
-        if block.keys.iter().all(|(zone, _)| own.covers(zone.as_name())) {
+        let is_inside = |zone| own.covers(zone) || inside.covers(zone);
+        if block.keys.iter().all(|(zone, _)| is_inside(zone.as_name())) {
             continue;
         }
         // The first rule that matches decides. Ours must come before any `allow` of the Corefile's,

@@ -1,6 +1,7 @@
 //! `extraBlocks` and `extraDirectives`, which are pieces of a Corefile.
 
 use super::draft::Draft;
+use super::lines::option;
 use super::values::Values;
 use crate::syntax::{Node, clean};
 
@@ -30,6 +31,16 @@ pub(super) fn add_directives(draft: &mut Draft<'_, '_>, values: &Values) {
         let narrower = Vec::from_iter(lines.extract_if(root.., |line| {
             line.name.text == "forward" && line.name.chart_value().is_some() && !is_for_root(line)
         }));
+        let passes_some = ["except", "next", "next_on_nodata"]
+            .iter()
+            .any(|it| option(&lines[root], it).is_some());
+        let is_ours = |line: &Node| line.name.chart_value() == Some("extraDirectives");
+        let is_wasted = lines[root + 1..].iter().any(|line| is_for_root(line) && is_ours(line));
+        let theirs = lines[root].name.clone();
         lines.splice(root..root, narrower);
+        if is_wasted && !passes_some {
+            let detail = "whose `forward .` would get no query (`upstreams` replaces the servers)";
+            draft.conflict(&theirs, "extraDirectives", detail);
+        }
     }
 }

@@ -138,7 +138,15 @@ impl Values {
     pub fn parse(text: &str) -> Result<Self, String> {
         let tree: serde_json::Value =
             serde_saphyr::from_str(text).map_err(|error| error.without_snippet().to_string())?;
-        let values = Option::<Self>::deserialize(tree).map_err(|error| error.to_string())?;
+        let values = Option::<Self>::deserialize(&tree).map_err(|error| error.to_string())?;
+        for value in ["stubDomains", "zoneFiles", "rewrites", "hosts"] {
+            let mut spellings = BTreeMap::new();
+            for key in tree[value].as_object().into_iter().flat_map(|map| map.keys()) {
+                if let Some(other) = spellings.insert(Domain::try_from(key.clone())?, key) {
+                    return Err(format!("`{value}` has both {other:?} and {key:?}; keep one"));
+                }
+            }
+        }
         let values = values.unwrap_or_default();
         let of_gateway = values.gateway.as_ref().map_or(0, |gateway| gateway.zones.len());
         if values.stub_domains.len() + values.zone_files.len() + of_gateway > MAX_ZONES {

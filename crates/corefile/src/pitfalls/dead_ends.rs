@@ -4,12 +4,20 @@
 //! might work, for some client or some name, loads as it does in CoreDNS, and gets only a notice.
 //! An `acl` is no fault, since it turns clients away on purpose.
 
+use std::fs::File;
+
+use portolan_host::for_each_line;
 use portolan_wire::{Class, Name, NameBuf, Type};
 
+use super::rewrites::includes;
 use super::{MAX_COMPARED, Written};
-use crate::config::{Block, Directive, Key, RewriteRule, Zones};
+use crate::config::{Block, Directive, Hosts, Key, NameMatch, RewriteRule, Zones};
 use crate::problems::Diagnostics;
+use crate::values::parse_name;
 use crate::word::Word;
+
+/// A longer hosts file is not searched, and may hold anything.
+const MAX_HOSTS_BYTES: usize = 4 << 20;
 
 /// The directive that keeps a zone from `kubernetes`, and what to do about it.
 type DeadEnd<'a> = (&'a Word, &'static str);
@@ -102,7 +110,8 @@ fn dead_end<'a>(written: Written<'a>, zone: Name<'_>) -> Option<DeadEnd<'a>> {
     if templates.len() < block.template.len() {
         return None;
     }
-    let name = api_server(zone).to_string();
+    let api_server = api_server(zone);
+    let name = api_server.to_string();
     for (word, template) in templates.into_iter().filter(|(_, own)| overlaps(&own.zones, zone)) {
         let is_for_all = template.patterns.is_empty();
         let is_match = is_for_all || template.patterns.iter().any(|one| one.regex.is_match(&name));
@@ -128,5 +137,29 @@ fn dead_end<'a>(written: Written<'a>, zone: Name<'_>) -> Option<DeadEnd<'a>> {
         && answerers.any(|later| block.enables(later));
     let mut hosts = written.each("hosts", &block.hosts).into_iter();
     let (word, _) = hosts.find(|(_, hosts)| !passes_some && hosts.zones.covers(wanted))?;
+    // Whoever lists or renames the API server's name serves the cluster from `hosts` on purpose.
+    let exact = NameMatch::Exact(api_server.clone());
+    let is_renamed = (block.rewrite.iter())
+        .any(|one| matches!(&one.rule, RewriteRule::Name { from, .. } if includes(from, &exact)));
+    if is_renamed || block.hosts.iter().any(|hosts| may_list(hosts, &api_server)) {
+        return None;
+    }
     Some((word, "add `fallthrough`, or every name that it does not list gets SERVFAIL"))
+}
+
+fn may_list(hosts: &Hosts, name: &NameBuf) -> bool {
+    let mut is_listed = hosts.inline.iter().any(|(_, own)| own == name);
+    // A missing file lists nothing, and opening a pipe would wait.
+    if is_listed || !hosts.path.is_file() {
+        return is_listed;
+    }
+    let read = File::open(&hosts.path).and_then(|mut file| {
+        for_each_line(&mut file, MAX_HOSTS_BYTES, |_, line| {
+            let entry = line.and_then(|line| line.split('#').next()).unwrap_or_default();
+            let mut names = entry.split_whitespace().skip(1);
+            is_listed |= names.any(|word| parse_name(word).is_ok_and(|own| own == *name));
+            Ok(())
+        })
+    });
+    is_listed || read.is_err()
 }

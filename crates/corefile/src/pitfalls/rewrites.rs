@@ -75,7 +75,7 @@ fn matches_every_query(rewrite: &Rewrite) -> bool {
 }
 
 /// Whether `wider` is known to match every name that `narrower` does.
-fn includes(wider: &NameMatch, narrower: &NameMatch) -> bool {
+pub(super) fn includes(wider: &NameMatch, narrower: &NameMatch) -> bool {
     use NameMatch::{Exact, Prefix, Regex, Substring, Suffix};
     match (wider, narrower) {
         (Prefix(start), Exact(name)) => name.to_string().starts_with(start),

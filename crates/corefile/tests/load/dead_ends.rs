@@ -9,6 +9,7 @@ fn one_that_fails_every_cluster_name_is_refused_at_the_line_that_does_it() {
         hosts / K / F                                           => 2: this `hosts`
         K / hosts { / 192.0.2.1 a.test / } / F                  => 3: this `hosts`
         hosts { / fallthrough a.test in-addr.arpa / } / K       => add `fallthrough`
+        hosts { / 192.0.2.1 db.shop.svc.cluster.local / } / K   => 2: this `hosts`
         hosts own cluster.local / K / F                         => the `kubernetes` at Corefile:3
         rewrite name a.test b.test / hosts / K                  => 3: this `hosts`
         hosts / hosts own a.test { / fallthrough a.test / } / K => 2: this `hosts`
@@ -34,6 +35,8 @@ fn one_that_may_work_for_some_name_or_client_loads() {
         hosts { / fallthrough / } / K
         hosts { / fallthrough svc.cluster.local / } / K
         hosts own a.test / K
+        hosts { / 10.96.0.1 Kubernetes.default.svc.cluster.local / } / K
+        rewrite name suffix .svc.cluster.local .a.test answer auto / hosts own / K
         hosts own cluster.local / kubernetes cluster.local other.local
         hosts own cluster.local / K / k8s_external a.test
         hosts own cluster.local / K / rewrite name suffix .cluster.local .a.test answer auto / F
@@ -56,5 +59,21 @@ fn one_that_may_work_for_some_name_or_client_loads() {
         acl a.test { / allow / } / acl { / block / } / K / F"#;
     for directives in table.lines() {
         loaded(&corefile(directives.trim()));
+    }
+}
+
+#[test]
+fn a_hosts_file_may_serve_the_cluster_in_its_place() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let path = file.path().display();
+    for text in [
+        corefile(&format!("hosts {path} cluster.local / K / F")),
+        corefile(&format!("! . {{ / K / F / }} / local {{ / hosts {path} / }}")),
+    ] {
+        let entry = "10.96.0.1 api kubernetes.default.svc.CLUSTER.local.\r\n";
+        std::fs::write(&file, format!("192.0.2.1 node-1 # {entry}")).unwrap();
+        assert!(problems(&text)[0].contains("never answer"), "{text}");
+        std::fs::write(&file, entry).unwrap();
+        loaded(&text);
     }
 }

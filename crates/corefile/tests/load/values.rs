@@ -100,6 +100,14 @@ const MERGED: &str = r#"
     {noOutsideAAAA: true}
     acl cluster.local { / allow net 10.0.0.0/8 / block / } / acl cluster.local { / allow / } / acl { / filter type AAAA / } / acl { / allow net 10.0.0.0/8 / block / } / K / F
 
+    K / F
+    {noOutsideAAAA: true, stubDomains: {vms.cluster.local: [192.0.2.2]}}
+    ! . { / K / F / acl cluster.local { / allow / } / acl { / filter type AAAA / } / } / vms.cluster.local:53 { / forward vms.cluster.local 192.0.2.2 / }
+
+    F { / next NXDOMAIN / }
+    {extraDirectives: forward . 192.0.2.2}
+    F { / next NXDOMAIN / } / forward . 192.0.2.2
+
     ! (own) { / errors / } / . { / K / F / }
     {extraDirectives: "import own\nforward a.test 192.0.2.2", extraBlocks: "b.test {\nwhoami\n}\n. {\nview v {\nexpr true\n}\n}"}
     ! . { / view v { / expr true / } / } / . { / K / forward a.test 192.0.2.2 / F / errors / } / b.test { / whoami / }
@@ -169,6 +177,14 @@ const REFUSED: &str = r#"
     bufsize 1232
     {extraDirectives: bufsize 1400}
     Corefile:2: this `bufsize` conflicts with the value `extraDirectives`
+
+    F
+    {extraDirectives: forward . 192.0.2.2}
+    Corefile:2: this `forward` conflicts with the value `extraDirectives`, whose `forward .` would get no query
+
+    K
+    {hosts: {A.test: [192.0.2.1], a.test.: [192.0.2.2]}}
+    Corefile:4: cannot read the values in `values.yaml`: `hosts` has both "A.test" and "a.test."
 
     F
     {extraBlocks: "\n. {\n}"}
