@@ -133,10 +133,17 @@ fn dead_end<'a>(written: Written<'a>, zone: Name<'_>) -> Option<DeadEnd<'a>> {
     }
     let later = Directive::ALL.into_iter().skip(Directive::Hosts as usize + 1);
     let mut answerers = later.filter(|later| !matches!(later, Directive::Loop | Directive::View));
-    let passes_some = block.hosts.iter().any(|hosts| overlaps(&hosts.fallthrough, wanted))
-        && answerers.any(|later| block.enables(later));
+    // Of several `hosts`, those with the closest zone decide.
+    let fit = |hosts: &Hosts| hosts.zones.closest(wanted).map(|own| own.as_bytes().len());
+    let closest = block.hosts.iter().filter_map(fit).max()?;
+    let decides = |hosts: &&Hosts| {
+        fit(hosts) == Some(closest) || hosts.zones.iter().any(|own| own.is_within(wanted))
+    };
+    let passes_some =
+        block.hosts.iter().filter(decides).any(|it| overlaps(&it.fallthrough, wanted))
+            && answerers.any(|later| block.enables(later));
     let mut hosts = written.each("hosts", &block.hosts).into_iter();
-    let (word, _) = hosts.find(|(_, hosts)| !passes_some && hosts.zones.covers(wanted))?;
+    let (word, _) = hosts.find(|(_, hosts)| !passes_some && fit(hosts) == Some(closest))?;
     // Whoever lists or renames the API server's name serves the cluster from `hosts` on purpose.
     let exact = NameMatch::Exact(api_server.clone());
     let is_renamed = (block.rewrite.iter())

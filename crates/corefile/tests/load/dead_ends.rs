@@ -10,6 +10,7 @@ fn one_that_fails_every_cluster_name_is_refused_at_the_line_that_does_it() {
         K / hosts { / 192.0.2.1 a.test / } / F                  => 3: this `hosts`
         hosts { / fallthrough a.test in-addr.arpa / } / K       => add `fallthrough`
         hosts { / 192.0.2.1 db.shop.svc.cluster.local / } / K   => 2: this `hosts`
+        hosts { / fallthrough / } / hosts own cluster.local / K => 5: this `hosts`
         hosts own cluster.local / K / F                         => the `kubernetes` at Corefile:3
         rewrite name a.test b.test / hosts / K                  => 3: this `hosts`
         hosts / hosts own a.test { / fallthrough a.test / } / K => 2: this `hosts`
@@ -35,6 +36,8 @@ fn one_that_may_work_for_some_name_or_client_loads() {
         hosts { / fallthrough / } / K
         hosts { / fallthrough svc.cluster.local / } / K
         hosts own a.test / K
+        hosts / hosts own { / fallthrough / } / K
+        hosts / hosts own svc.cluster.local { / fallthrough / } / K
         hosts { / 10.96.0.1 Kubernetes.default.svc.cluster.local / } / K
         rewrite name suffix .svc.cluster.local .a.test answer auto / hosts own / K
         hosts own cluster.local / kubernetes cluster.local other.local
