@@ -25,9 +25,9 @@ spec:
   ttlSecondsAfterFinished: 3600
   template:
     metadata:
-      # Not the servers' labels, which Services and `portolan top` select.
+      # Not the servers' labels, which Services and `portolan top` select. An admission rule may ask for podLabels.
       labels:
-        app.kubernetes.io/name: portolan-hook
+        {{- set (omit (.Values.podLabels | default dict) "k8s-app") "app.kubernetes.io/name" "portolan-hook" | toYaml | nindent 8 }}
       annotations:
         {{- include "portolan.fileAnnotations" $files | nindent 8 }}
         {{- with .Values.podAnnotations }}
@@ -37,6 +37,8 @@ spec:
       serviceAccountName: {{ include "portolan.name" . }}
       automountServiceAccountToken: false
       restartPolicy: Never
+      # Nothing sets this, so a Service that selects podLabels sends it no query.
+      readinessGates: [{conditionType: portolan.internal/serving}]
       dnsPolicy: Default
       enableServiceLinks: false
       {{- include "portolan.podSecurity" . | nindent 6 }}
@@ -45,7 +47,8 @@ spec:
       {{- trim . | nindent 6 }}
       {{- end }}
       containers:
-        - name: check
+        # The servers' name, since podAnnotations such as AppArmor's must name a container that exists.
+        - name: portolan
           {{- include "portolan.container" . | nindent 10 }}
           args: [check, /etc/coredns/Corefile]
           {{- with include "portolan.env" . }}

@@ -93,7 +93,11 @@ pub fn run(tests: &mut Tests) -> Result<()> {
                 )
             };
             let before = generations()?;
-            let conflict = format!("{UPGRADE} --set stubDomains.corp\\.example={{{upstream}}}");
+            // The API server refuses a pod that lacks the container which this annotation names.
+            let conflict = format!(
+                "{UPGRADE} --set stubDomains.corp\\.example={{{upstream}}},podLabels.team=dns,\
+                 podAnnotations.container\\.apparmor\\.security\\.beta\\.kubernetes\\.io/portolan=unconfined"
+            );
             for (words, reason, place) in [
                 (&to_broken, "can never answer", "/etc/coredns/Corefile:20"),
                 (&conflict, "conflicts with the value `stubDomains`", "/etc/coredns/Corefile:31"),
@@ -102,6 +106,8 @@ pub fn run(tests: &mut Tests) -> Result<()> {
                 ensure!(error.contains(reason) && error.contains(place), "{error}");
             }
             ensure!(generations()? == before);
+            let labelled = cluster.kubectl("-n kube-system get pods -l team=dns -o name")?;
+            ensure!(labelled.starts_with("pod/portolan-check-"), "the Job lacks podLabels");
             Ok(())
         },
     );
