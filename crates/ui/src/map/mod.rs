@@ -15,6 +15,9 @@ use crate::health::{Health, Sum};
 use crate::view::{Subject, View};
 use crate::words::{amount, counted};
 
+/// A map that is shorter than this has taller rows.
+const FEW_ROWS: f64 = 14.0;
+
 /// The most entries of a list below the map. Searching finds the rest.
 const LONGEST_INDEX: usize = 1000;
 
@@ -96,7 +99,8 @@ impl<'a> Map<'a> {
             (Health::Audited, "A policy would deny it"),
         ];
         html! {
-            .scroll { .map role="group" aria-label="Map. Arrow keys move between its links" {
+            .scroll { .map.roomy[self.height < FEW_ROWS] role="group"
+                aria-label="Map. Arrow keys move between its links" {
                 @if !services.cards.is_empty() {
                     (self.column(services)) (self.gutter(services, &users, [100, 0]))
                 }
