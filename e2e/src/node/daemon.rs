@@ -39,6 +39,7 @@ fn run<'a>(tests: &mut Tests, cluster: &'a Cluster, mut shop: Option<Shop<'a>>) 
         shop.iter_mut().for_each(|shop| cluster.test(tests, name, || step(shop)));
     };
     uses(tests, "uses answers each question from the central replicas", Shop::look_up);
+    uses(tests, "ui shows those uses", Shop::browse);
 
     let turned_on = cluster.upgrade("node.enabled=true");
     cluster.test(
@@ -71,6 +72,7 @@ fn run<'a>(tests: &mut Tests, cluster: &'a Cluster, mut shop: Option<Shop<'a>>) 
     });
 
     uses(tests, "uses adds what a node's server has answered", Shop::look_up);
+    uses(tests, "ui shows the uses of nodes too", Shop::browse);
 
     cluster.test(tests, "a rollout of the DaemonSet and the Deployment loses no lookup", || {
         cluster.kubectl(

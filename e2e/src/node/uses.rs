@@ -1,4 +1,4 @@
-//! `portolan uses` on a real Deployment's lookups, through port-forwarding.
+//! `portolan uses` and `ui` on a real Deployment's lookups, through port-forwarding.
 
 use std::process::Command;
 use std::time::UNIX_EPOCH;
@@ -6,10 +6,11 @@ use std::time::UNIX_EPOCH;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use testbed::process::output;
-use testbed::{server, wait};
+use testbed::{http, server, wait};
 
 use super::Cluster;
 use super::cluster::TIMEOUT;
+use crate::ui::page::Page;
 
 const DB: &str = "db.data.svc.cluster.local";
 
@@ -71,6 +72,28 @@ impl<'a> Shop<'a> {
         }
         let unused = &self.uses("--unused -n data")?["unused"];
         ensure!(unused[0]["name"] == "old-db" && unused[1].is_null(), "{unused}");
+        Ok(())
+    }
+
+    /// The page must answer each question too, from a link on its map or from its search.
+    pub fn browse(&mut self) -> Result<()> {
+        let mut ui = Command::new(server::portolan_binary());
+        ui.args(["ui", "--cluster", "--kubeconfig"]).arg(&self.cluster.kubeconfig);
+        let page = Page::of(ui)?;
+        let get = |path: &str| http::get(page.address, path)?.text();
+        let map = get("/")?;
+        for (link, answer) in [
+            ("/?service=data/db", "1 workload in 1 namespace looked it up"),
+            ("/?name=www.outside.example", &self.pod),
+            ("/?namespace=shop", "api.pay.example has failed since"),
+            ("/?address=192.0.2.80", "www.outside.example"),
+        ] {
+            ensure!(map.contains(&format!("href=\"{link}\"")), "the map lacks {link}: {map}");
+            let view = get(link)?;
+            ensure!(view.contains(answer) && view.contains("shop/web"), "{link} shows {view}");
+        }
+        let explained = get(&format!("/explain?name=db.data&namespace=shop&pod={}", self.pod))?;
+        ensure!(explained.contains("Service data/db"), "{explained}");
         Ok(())
     }
 
