@@ -1,5 +1,6 @@
 //! `top`, `tail` and `flush` with `--cluster`, on two replicas that real pod objects stand for.
 
+use std::io::{BufRead, BufReader, Write};
 use std::net::SocketAddr;
 
 use anyhow::{Context, Result, ensure};
@@ -134,6 +135,16 @@ fn ui(plane: &ControlPlane) -> Result<()> {
     shows("/?workload=/Address/127.0.0.9", &["www.example", "It looked up"])?;
     shows("/?namespace=default", &["2 workloads looked up"])?;
     shows("/explain?name=shown&namespace=default", &["NOERROR", "10.96.6.6"])?;
+    let mut tail = http::connect(page.address)?;
+    write!(tail, "GET /tail/stream?namespace=default HTTP/1.1\r\nHost: localhost\r\n\r\n")?;
+    let mut lines = BufReader::new(tail).lines();
+    wait::until("the tail to name a pod", || {
+        fleet.ask(1, "10.244.6.2", "A")?;
+        // It sends a few lines four times a second, even with nothing to tell.
+        let text: String = lines.by_ref().take(16).collect::<Result<_, _>>()?;
+        ensure!(text.contains("default/seen-there"), "{text}");
+        Ok(())
+    })?;
     fleet.replicas[1].process.kill()?;
     shows("/", &["seen-here", "1 server could not be read", "kube-system/shown-2"])?;
     shows("/servers", &["1 server answered", "kube-system/shown-2"])
