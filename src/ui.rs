@@ -85,7 +85,7 @@ async fn show_example(listener: TcpListener, workloads: u16) -> Result<ExitCode>
 
     let source = tools::Source::local(example.private);
     let settings =
-        ConfigFlags { conf: Some(conf), manifests: vec![manifests], ..Default::default() };
+        Some(ConfigFlags { conf: Some(conf), manifests: vec![manifests], ..Default::default() });
     let page = async {
         while tokio::net::TcpStream::connect(example.private).await.is_err() {
             tokio::time::sleep(Duration::from_millis(20)).await;
@@ -112,12 +112,17 @@ async fn serve(listener: TcpListener, site: Site) -> Result<ExitCode> {
 /// The page's source: what `uses`, `top`, `tail` and `explain` read.
 struct Commands {
     source: tools::Source,
-    settings: ConfigFlags,
+    /// Without a flag that names the cluster, the usual kubeconfig may well be another's.
+    settings: Option<ConfigFlags>,
 }
 
 impl ui::Source for Commands {
     fn uses<'a>(&'a self, question: &'a Question) -> Pending<'a, UsesReport> {
         Box::pin(self.source.gather(question))
+    }
+
+    fn unasked(&self, report: &UsesReport) -> Option<&'static str> {
+        self.source.unasked(report)
     }
 
     fn servers(&self) -> Pending<'_, ui::Servers> {
@@ -139,7 +144,14 @@ impl ui::Source for Commands {
         namespace: Option<&'a str>,
         pod: Option<&'a str>,
     ) -> Pending<'a, serde_json::Value> {
-        Box::pin(tools::explain_report(name, namespace, pod, &self.settings))
+        Box::pin(async move {
+            let cure =
+                "Explain reads the cluster, so give portolan ui its --context or --kubeconfig";
+            let settings = self.settings.as_ref().context(cure)?;
+            let mut report = tools::explain_report(name, namespace, pod, settings).await?;
+            report["context"] = self.source.context().into();
+            Ok(report)
+        })
     }
 
     fn tail(&self, filter: ui::TailFilter) -> Result<LocalBoxStream<'static, TailEvent>> {

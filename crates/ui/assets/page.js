@@ -120,10 +120,18 @@ function setUpTail(table) {
     stream.onerror = () => stop("The connection to portolan ui was lost");
     pause.textContent = "Pause";
   };
-  pause.addEventListener("click", () => (stream ? stop("Paused") : start()));
-  // A server takes only a few tails at once.
-  addEventListener("pagehide", () => stop("Paused"));
-  start();
+  // A browser has six connections to the page, and a server takes few tails at once.
+  let isWanted = !table.hasAttribute("data-paused");
+  const follow = () => {
+    if (document.hidden || !isWanted) stop("Paused");
+    else if (!stream) start();
+  };
+  pause.addEventListener("click", () => {
+    isWanted = !stream;
+    follow();
+  });
+  document.addEventListener("visibilitychange", follow);
+  follow();
 }
 
 // Before the first paint, so that the other theme never flashes.

@@ -28,7 +28,10 @@ pub struct Timeline {
 impl Timeline {
     /// Spreads each period evenly over the slots in which its name was in use.
     pub fn new(uses: &[Use], since: u64, end: u64) -> Self {
-        let length = end.saturating_sub(since).max(SHORTEST);
+        // The record counts whole periods, so the chart goes back as far as the table's counts do.
+        let opening = |used: &Use| Some(used.periods.first()?.start.max(used.first));
+        let since = uses.iter().filter_map(opening).fold(since, u64::min);
+        let length = end.saturating_add(1).saturating_sub(since).max(SHORTEST);
         let step = length.div_ceil(SLOTS as u64);
         let start = end.saturating_add(1).saturating_sub(step.saturating_mul(SLOTS as u64));
         let mut slots = [Slot::default(); SLOTS];
@@ -126,7 +129,10 @@ mod tests {
             Counts { a: Outcomes { errors: 8, ..Outcomes::default() }, ..Counts::default() };
         let periods = vec![Period { start: 0, seconds: 3600, counts, ..Period::default() }];
         let used = Use { first: 3200, last: 3599, periods, ..Use::default() };
-        let timeline = Timeline::new(&[used], 0, 3599);
+        let uses = [used];
+        let late = Timeline::new(&uses, 3590, 4500);
+        assert_eq!(late.total(|slot| slot.failed).round(), 8.0);
+        let timeline = Timeline::new(&uses, 0, 3599);
         let failed: Vec<_> = timeline.slots.iter().map(|slot| slot.failed).collect();
         assert_eq!(failed[..32], [0.0; 32]);
         assert_eq!(failed[32..], [2.0; 4]);

@@ -70,6 +70,9 @@ impl Site {
             "/page.css" => file("text/css", STYLES),
             "/page.js" => file("text/javascript", include_str!("../assets/page.js")),
             "/icon.svg" => file("image/svg+xml", include_str!("../assets/icon.svg")),
+            tail::STREAM_PATH if initiator == Initiator::OtherSite => {
+                Reply::whole(StatusCode::FORBIDDEN, "text/plain", "Only the page starts a tail.\n")
+            }
             tail::STREAM_PATH => {
                 Reply::stream("text/event-stream", tail::stream(&*self.source, &asked))
             }
@@ -95,7 +98,7 @@ impl Site {
             },
             "/unused" => unused::page(source).await,
             "/explain" => Ok(explain::page(source, asked, initiator).await),
-            "/tail" => Ok(tail::page(asked)),
+            "/tail" => Ok(tail::page(asked, initiator)),
             "/servers" => servers::page(source).await,
             _ => return self.failure(StatusCode::NOT_FOUND, path, "There is no such page."),
         };

@@ -13,9 +13,14 @@ pub trait Source {
     /// The servers' records, merged and finished.
     fn uses<'a>(&'a self, question: &'a Question) -> Pending<'a, UsesReport>;
 
+    /// A warning, if the cluster has servers that were not asked for a report.
+    fn unasked(&self, _: &UsesReport) -> Option<&'static str> {
+        None
+    }
+
     fn servers(&self) -> Pending<'_, Servers>;
 
-    /// What `portolan explain -o json` prints.
+    /// What `portolan explain -o json` prints, and the `context` and `corefile` that it read.
     fn explain<'a>(
         &'a self,
         name: &'a str,

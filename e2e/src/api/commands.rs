@@ -134,7 +134,10 @@ fn ui(plane: &ControlPlane) -> Result<()> {
     fleet.ask(0, "127.0.0.9", "A")?;
     shows("/?workload=/Address/127.0.0.9", &["www.example", "It looked up"])?;
     shows("/?namespace=default", &["2 workloads looked up"])?;
-    shows("/explain?name=shown&namespace=default", &["NOERROR", "10.96.6.6"])?;
+    shows(
+        "/explain?name=shown&namespace=default",
+        &["NOERROR", "10.96.6.6", "of the context", "are assumed"],
+    )?;
     let mut tail = http::connect(page.address)?;
     write!(tail, "GET /tail/stream?namespace=default HTTP/1.1\r\nHost: localhost\r\n\r\n")?;
     let mut lines = BufReader::new(tail).lines();

@@ -59,6 +59,15 @@ pub fn other_site(browser: &Browser, page: &Page) -> Result<()> {
     browser.click("form button", "Explain")?;
     browser.shows("#explanation", "NOERROR")?;
 
+    for (path, selector, text) in
+        [("/tail", "#status", "Paused"), ("/tail/stream", "body", "Only the page starts a tail")]
+    {
+        browser.open(&format!("http://chat.test:{port}/"))?;
+        browser.evaluate(&format!("document.links[0].href = '{}'", page.url(path)))?;
+        browser.click("a", "a link in a chat")?;
+        browser.shows(selector, text)?;
+    }
+
     browser.open(&format!("http://rebound.test:{}/", page.address.port()))?;
     browser.shows("body", "Ask for localhost")
 }

@@ -20,8 +20,12 @@ type Test = fn(&Browser, &Page) -> Result<()>;
 
 fn run(tests: &mut Tests) -> Result<()> {
     let (browser, mut example) = (Browser::start()?, Page::start("--example")?);
-    let clean: [(&str, Test); 11] = [
+    let clean: [(&str, Test); 12] = [
         ("each question takes at most two clicks", questions::two_clicks),
+        (
+            "figures say what they cover, and the search takes what logs have",
+            questions::figures_say_what_they_cover,
+        ),
         ("a failing name is explained", questions::explain),
         ("a policy's decision names its rule", questions::policies),
         ("the tail is live, filtered and can be paused", questions::tail),

@@ -41,6 +41,23 @@ pub fn two_clicks(browser: &Browser, page: &Page) -> Result<()> {
     browser.shows(".empty", "may still be in use")
 }
 
+pub fn figures_say_what_they_cover(browser: &Browser, page: &Page) -> Result<()> {
+    for (path, selector, text) in [
+        ("/?service=data/nonesuch", ".notice", "No such Service"),
+        ("/?namespace=data", ".heading", "of those failed"),
+        ("/?namespace=data", ".stack", "Of this namespace's own workloads"),
+        ("/find?q=127.64.0.2:443", ".notice", "each whole workload and name"),
+        ("/find?q=https://pay.example:443/v1", "h1", "Domain pay.example"),
+        ("/find?q=settle-2945", "h1", "CronJob payments/settle"),
+    ] {
+        browser.open(&page.url(path))?;
+        browser.shows(selector, text)?;
+    }
+    browser.open(&page.url("/?name=api.pay.example&since=15m"))?;
+    let charted = browser.text(".chart:nth-of-type(2) figcaption span")?;
+    browser.shows(".troubles", &format!("In the time shown, {charted} got an error"))
+}
+
 pub fn explain(browser: &Browser, page: &Page) -> Result<()> {
     browser.open(&page.url("/?namespace=insights"))?;
     browser.click(".troubles a", "Explain")?;
@@ -88,6 +105,14 @@ pub fn tail(browser: &Browser, page: &Page) -> Result<()> {
     let paused = browser.evaluate(rows)?;
     browser.click("#pause", "Resume")?;
     browser.wait_for(&format!("{rows} > {paused}"))?;
+
+    for (is_hidden, status) in [(true, "Paused"), (false, "Live")] {
+        browser.evaluate(&format!(
+            "Object.defineProperty(document, 'hidden', {{value: {is_hidden}, configurable: true}})
+                .dispatchEvent(new Event('visibilitychange'))"
+        ))?;
+        browser.shows("#status", status)?;
+    }
 
     browser.click("label", "Names under")?;
     browser.press(&format!("data.svc.cluster.local{ENTER}"))?;

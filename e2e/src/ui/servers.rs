@@ -67,6 +67,8 @@ pub fn log_lines(browser: &Browser, _: &Page) -> Result<()> {
     browser.open(&page.url("/?address=192.0.2.1"))?;
     browser.shows("#uses", "www.example")?;
     browser.shows(".heading", "From log lines of")?;
+    browser.open(&page.url("/explain?name=www.example"))?;
+    browser.shows("[role=alert]", "give portolan ui its --context")?;
     browser.open(&page.url("/tail"))?;
     browser.shows("#status", "needs running servers")
 }

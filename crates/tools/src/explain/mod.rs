@@ -101,6 +101,7 @@ fn pod_name(text: &str) -> Result<(Option<String>, String), &'static str> {
 }
 
 /// What `explain -o json` prints for `name`. The other arguments are those of its flags.
+/// It adds `corefile`, which says whose Corefile was used, if any.
 pub async fn explain_report(
     name: &str,
     namespace: Option<&str>,
@@ -115,12 +116,15 @@ pub async fn explain_report(
         output: Format::Json,
         settings: settings.clone(),
     };
-    Ok(serde_json::to_value(explain.report().await?)?)
+    let (report, corefile) = explain.report().await?;
+    let mut report = serde_json::to_value(report)?;
+    report["corefile"] = corefile.into();
+    Ok(report)
 }
 
 impl Explain {
     pub fn run(self) -> Result<ExitCode> {
-        let report = inspect::run(self.report())?;
+        let (report, _) = inspect::run(self.report())?;
         match self.output {
             Format::Json => present::print_json(&report)?,
             Format::Text => present::print(|out| text::write(out, &report, Painter::for_stdout()))?,
@@ -128,7 +132,8 @@ impl Explain {
         Ok(ExitCode::SUCCESS)
     }
 
-    async fn report(&self) -> Result<Report> {
+    /// Gives the title of the Corefile too.
+    async fn report(&self) -> Result<(Report, Option<String>)> {
         let (name, qtype) = self.question()?;
         let mut inspection = Inspection::load(&self.settings).await?;
         inspection.load_lists().await?;
@@ -170,7 +175,7 @@ impl Explain {
                 backing::refine(finding, &catalog.served.cluster.settings.origin).await;
             }
         }
-        Ok(report)
+        Ok((report, inspection.corefile.as_ref().map(|corefile| corefile.title.clone())))
     }
 
     fn question(&self) -> Result<(NameBuf, Type)> {

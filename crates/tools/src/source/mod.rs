@@ -92,22 +92,27 @@ impl Source {
         }
     }
 
-    /// The flags with which `explain` reads the same cluster.
-    pub fn config_flags(&self) -> ConfigFlags {
+    /// The flags with which `explain` reads the same cluster, if any flag names one.
+    pub fn config_flags(&self) -> Option<ConfigFlags> {
         let (kubeconfig, context) = (self.remote.kubeconfig.clone(), self.remote.context.clone());
-        ConfigFlags { kubeconfig, context, ..ConfigFlags::default() }
+        self.client.as_ref().map(|_| ConfigFlags { kubeconfig, context, ..ConfigFlags::default() })
     }
 
-    /// What it reads, in a few words: for a cluster, the kubeconfig's context.
-    pub fn title(&self) -> String {
+    /// The kubeconfig's context, if any flag names a cluster.
+    pub fn context(&self) -> Option<String> {
         let current = || {
             let path = self.remote.kubeconfig.as_ref();
             path.map_or_else(Kubeconfig::read, Kubeconfig::read_from).ok()?.current_context
         };
+        self.client.as_ref().and_then(|_| self.remote.context.clone().or_else(current))
+    }
+
+    /// What it reads, in a few words.
+    pub fn title(&self) -> String {
         match &self.origin {
             Origin::Logs(_) => "Log lines".into(),
             Origin::Servers(Servers::Local(address)) => format!("The server at {address}"),
-            Origin::Servers(_) => self.remote.context.clone().or_else(current).unwrap_or_default(),
+            Origin::Servers(_) => self.context().unwrap_or_default(),
         }
     }
 
@@ -120,7 +125,7 @@ impl Source {
     }
 
     /// A warning, if the cluster has servers that were not asked for `report`.
-    pub(crate) fn unasked(&self, report: &UsesReport) -> Option<&'static str> {
+    pub fn unasked(&self, report: &UsesReport) -> Option<&'static str> {
         let has_peers = report.servers.iter().any(|server| server.role != Role::Alone);
         match self.origin {
             Origin::Servers(Servers::Local(_)) if has_peers => {

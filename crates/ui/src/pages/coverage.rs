@@ -3,6 +3,7 @@
 use maud::{Markup, html};
 use portolan_admin::uses::UsesReport;
 
+use crate::source::Source;
 use crate::words::{at, counted};
 
 /// How many servers or workloads a notice names.
@@ -24,12 +25,13 @@ pub fn summary(report: &UsesReport) -> Markup {
     }
 }
 
-pub fn notices(report: &UsesReport) -> Markup {
+pub fn notices(source: &dyn Source, report: &UsesReport) -> Markup {
     let omitted: u64 =
         report.servers.iter().map(|server| server.omitted).fold(0, u64::saturating_add);
     let losers: Vec<_> =
         report.losses.iter().take(NAMED).map(|it| it.workload.to_string()).collect();
     html! {
+        @if let Some(warning) = source.unasked(report) { p.notice.failing { (warning) } }
         @if !report.unread.is_empty() {
             .notice.failing role="alert" {
                 strong {

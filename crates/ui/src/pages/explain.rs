@@ -107,6 +107,16 @@ fn draw(report: &Value) -> Markup {
                     p.notice.good { strong { "What to do: " } (cure) }
                 }
             }
+            @if let Some(context) = report["context"].as_str() {
+                p.faint { "From the cluster of the context " (context) "." }
+            }
+            @match report["corefile"].as_str() {
+                Some(corefile) => p.faint { (corefile) " is used." },
+                None => p.notice.unsteady {
+                    "The Corefile behind the DNS Service could not be read, so default settings \
+                     are assumed. The terminal says why."
+                },
+            }
         }
         @if !items(&search["steps"]).is_empty() {
             section.panel {

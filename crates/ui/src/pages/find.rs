@@ -20,7 +20,7 @@ pub enum Found {
 
 pub async fn find(source: &dyn Source, asked: &Parameters) -> Result<Found> {
     let one = |subject| Ok(Found::One(View::of(subject)));
-    let Some(text) = asked.get("q").map(str::to_ascii_lowercase) else {
+    let Some(text) = asked.get("q").map(|text| host_of(text).to_ascii_lowercase()) else {
         return one(Subject::Cluster);
     };
     let brief = Question { brief: true, ..Question::default() };
@@ -45,7 +45,7 @@ pub async fn find(source: &dyn Source, asked: &Parameters) -> Result<Found> {
     let mut matches = BTreeMap::<Subject, Sum>::new();
     for used in &report.uses {
         let workload = Subject::Workload(used.workload.clone());
-        let is_pod = used.pods.iter().any(|pod| pod.name == text);
+        let is_pod = used.pods.iter().any(|pod| pod.name.starts_with(&text));
         for (is_match, subject) in [
             (false, workload.group()),
             (is_pod || used.workload.to_string() == text, workload),
@@ -72,11 +72,43 @@ pub async fn find(source: &dyn Source, asked: &Parameters) -> Result<Found> {
     let title = format!("Search for {text}");
     let body = html! {
         (heading(&title, coverage::summary(&report), html! {}))
-        (coverage::notices(&report))
+        (coverage::notices(source, &report))
         @if kinds.is_empty() { .panel.empty { h2 { "The record has nothing like that" } } }
         @for (kind, subjects) in &kinds {
             section.panel { h2 { (kind) } (index_list(subjects, &View::of(Subject::Cluster))) }
         }
     };
     Ok(Found::List(Page { title, body }))
+}
+
+/// The name or address in a URL or in `HOST:PORT`, as logs have them. Other text is left as it is.
+fn host_of(text: &str) -> &str {
+    let url = text.split_once("://").and_then(|(_, rest)| rest.split(['/', '?', '#']).next());
+    let text = url.unwrap_or(text);
+    if let Some((address, _)) = text.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
+        return address;
+    }
+    match text.split_once(':') {
+        Some((host, port)) if !host.is_empty() && port.parse::<u16>().is_ok() => host,
+        _ => text,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_scheme_port_and_path_are_left_out() {
+        for (text, host) in [
+            ("pay.example:443", "pay.example"),
+            ("https://pay.example:8443/v1?x=1", "pay.example"),
+            ("192.0.2.1:443", "192.0.2.1"),
+            ("[2001:db8::1]:443", "2001:db8::1"),
+            ("2001:db8::443", "2001:db8::443"),
+            ("service/data/db", "service/data/db"),
+        ] {
+            assert_eq!(host_of(text), host);
+        }
+    }
 }

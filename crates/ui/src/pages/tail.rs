@@ -11,6 +11,7 @@ use portolan_admin::uses::Verdict;
 use serde::Serialize;
 
 use super::frame::{Page, field, heading};
+use crate::guard::Initiator;
 use crate::source::{Source, TailEvent, TailFilter};
 use crate::view::{Parameters, link};
 use crate::words::duration;
@@ -37,7 +38,8 @@ struct Row {
     cells: [String; COLUMNS.len()],
 }
 
-pub fn page(asked: &Parameters) -> Page {
+/// Another site's link opens it paused.
+pub fn page(asked: &Parameters, initiator: Initiator) -> Page {
     let filter = ["namespace", "name", "failed"].map(|key| (key, asked.get(key)));
     let [namespace, name, failed] = filter.map(|(_, value)| value);
     let status = html! { span #status role="status" { "Connecting" } };
@@ -50,7 +52,8 @@ pub fn page(asked: &Parameters) -> Page {
             button.primary { "Follow" }
         } }
         section.panel.scroll {
-            table #queries data-stream=(link(STREAM_PATH, &filter)) {
+            table #queries data-stream=(link(STREAM_PATH, &filter))
+                data-paused[initiator == Initiator::OtherSite] {
                 thead { tr { @for column in COLUMNS { th { (column) } } } }
                 tbody {}
             }

@@ -62,13 +62,13 @@ pub fn story(used: &Use) -> Markup {
         (lookups.failed() + lookups.stale > 0).then(|| html! {
             @match (used.failing_since(), used.last_failed) {
                 (Some(since), _) if now().saturating_sub(used.last) > SILENCE => {
-                    "Failed from " (at(since)) " until it last asked, " (ago(used.last)) ": "
+                    "Failed from " (at(since)) " until it last asked, " (ago(used.last)) ". "
                 }
-                (Some(since), _) => { "Failing since " (at(since)) ": " }
-                (None, Some(last)) if lookups.failed() > 0 => { "Last failed " (ago(last)) ": " }
+                (Some(since), _) => { "Failing since " (at(since)) ". " }
+                (None, Some(last)) if lookups.failed() > 0 => { "Last failed " (ago(last)) ". " }
                 _ => {}
             }
-            (causes(&lookups)) "."
+            "In the time shown, " (causes(&lookups)) "."
         }),
         health::decision(used).map(|decision| html! {
             "Policy " strong { (decision.policy) } ", rule " (decision.rule) ", "
@@ -82,7 +82,7 @@ fn causes(lookups: &Lookups) -> String {
     let causes = [
         (lookups.errors, "got an error"),
         (lookups.missing, "found no such name"),
-        (lookups.denied, "denied"),
+        (lookups.denied, "got a denial"),
         (lookups.stale, "got a stale answer"),
     ];
     let causes = causes.iter().filter(|(count, _)| *count > 0);

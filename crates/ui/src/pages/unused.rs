@@ -24,7 +24,7 @@ pub async fn page(source: &dyn Source) -> Result<Page> {
     };
     let body = html! {
         (heading(title, about, html! {}))
-        (coverage::notices(&report))
+        (coverage::notices(source, &report))
         @if !unused.is_empty() {
             p.notice.outside { (coverage::caveats()) }
             section.panel { (index_list(&unused, &View::of(Subject::Cluster))) }

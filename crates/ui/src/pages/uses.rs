@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use maud::{Markup, html};
-use portolan_admin::uses::Use;
+use portolan_admin::uses::{Lookups, Question, Use};
 
 use super::frame::{Page, heading};
 use super::{coverage, servers, table, troubles};
@@ -13,7 +13,7 @@ use crate::health::{Health, urgency};
 use crate::map::Map;
 use crate::source::Source;
 use crate::view::{SPANS, Subject, View, link};
-use crate::words::{ago, at, counted};
+use crate::words::{ago, amount, at, counted};
 
 pub async fn page(source: &dyn Source, view: View) -> Result<Page> {
     let trouble = async {
@@ -23,7 +23,8 @@ pub async fn page(source: &dyn Source, view: View) -> Result<Page> {
             html! {}
         }
     };
-    let (gathered, trouble) = tokio::join!(gather(source, &view), trouble);
+    let (gathered, trouble, is_missing) =
+        tokio::join!(gather(source, &view), trouble, is_missing_service(source, &view.subject));
     let Gathered { report, timeline, is_whole, incoming } = gathered?;
     let all = report.uses.iter().chain(&incoming);
     let mut uses: Vec<_> = all.filter(|it| !view.trouble || Health::of(it).is_trouble()).collect();
@@ -34,19 +35,30 @@ pub async fn page(source: &dyn Source, view: View) -> Result<Page> {
         Subject::Namespace(ref name) if name.is_empty() => view.subject.name(),
         _ => format!("{} {}", view.subject.kind(), view.subject.full_name()),
     };
-    let about = html! { (summary(&report.uses, &view.subject)) " " (coverage::summary(&report)) };
+    let about = html! {
+        (summary(&report.uses, &view.subject)) " " (from_elsewhere(&incoming))
+        (coverage::summary(&report))
+    };
     let body = html! {
         (heading(&title, about, controls(&view)))
-        (coverage::notices(&report))
+        (coverage::notices(source, &report))
         (trouble)
+        @if is_missing { p.notice.failing { "No such Service exists in the cluster." } }
+        @if matches!(view.subject, Subject::Address(_)) && !uses.is_empty() {
+            p.notice.outside {
+                "The figures are for each whole workload and name, with all their addresses. \
+                 The table says in bold when this address was seen."
+            }
+        }
         @if uses.is_empty() {
-            .panel.empty { (nothing(&view)) }
+            .panel.empty { (nothing(&view, is_missing)) }
         } @else {
             .split {
                 section.panel.map-panel { (map.draw()) }
                 .stack {
                     (troubles::panel(&uses, &view, if is_whole { 3 } else { 6 }))
                     section.panel {
+                        @if !incoming.is_empty() { p.faint { "Of this namespace's own workloads" } }
                         @if is_whole {
                             (timeline.draw())
                         } @else {
@@ -61,6 +73,27 @@ pub async fn page(source: &dyn Source, view: View) -> Result<Page> {
         }
     };
     Ok(Page { title, body })
+}
+
+/// Logs, and servers with no cluster, know no Services and so cannot tell.
+async fn is_missing_service(source: &dyn Source, subject: &Subject) -> bool {
+    let Subject::Service(service) = subject else { return false };
+    let report = source.uses(&Question { services: true, ..Question::default() }).await;
+    let known = report.map(|report| report.services).unwrap_or_default();
+    let existing = || known.iter().filter(|known| known.exists);
+    existing().next().is_some() && existing().all(|known| known.service != *service)
+}
+
+/// A namespace's map has the lookups of its Services from elsewhere, and its charts do not.
+fn from_elsewhere(incoming: &[Use]) -> Markup {
+    let mut lookups = Lookups::default();
+    incoming.iter().for_each(|used| lookups += &used.lookups());
+    html! {
+        @if !incoming.is_empty() {
+            "Other namespaces looked up its Services " (amount(lookups.total)) " times"
+            @if lookups.failed() > 0 { ", and " (amount(lookups.failed())) " of those failed" } ". "
+        }
+    }
 }
 
 /// Answers the reader's first question in a sentence or two.
@@ -130,12 +163,14 @@ fn controls(view: &View) -> Markup {
     }
 }
 
-fn nothing(view: &View) -> Markup {
+fn nothing(view: &View, is_missing: bool) -> Markup {
     html! {
         h2 {
             (if view.trouble { "Nothing here had trouble" } else { "The record has no lookups for this" })
             @if let Some((span, _)) = view.span { " in the last " (span) }
         }
-        @if !view.trouble && matches!(view.subject, Subject::Service(_)) { p { (coverage::caveats()) } }
+        @if !view.trouble && !is_missing && matches!(view.subject, Subject::Service(_)) {
+            p { (coverage::caveats()) }
+        }
     }
 }
