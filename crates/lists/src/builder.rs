@@ -12,12 +12,16 @@ use crate::set::{Key, NameSet};
 
 /// Tests use short runs, so that small lists are merged too.
 const RUN: usize = if cfg!(test) { 7 } else { 1 << 17 };
+/// Long names end a run sooner.
+const RUN_BYTES: usize = 2 << 20;
 
 #[derive(Default)]
 pub struct Builder {
     runs: Vec<Box<[u8]>>,
     /// The entries of all runs, and their bytes.
     packed: (usize, usize),
+    /// The bytes of all keys, before they are packed.
+    key_bytes: usize,
     /// For each rule that is in no run yet: its bits, the length of its key, and the key.
     keys: Vec<u8>,
     /// For each of those: its key's first four bytes, which settle most comparisons, and its place.
@@ -33,13 +37,14 @@ impl Builder {
             self.keys[last as usize] |= rules;
             return;
         }
-        if self.index.len() == RUN {
+        if self.index.len() == RUN || self.keys.len() >= RUN_BYTES {
             self.end_run();
         }
         let head = u32::from_be_bytes(std::array::from_fn(|at| *key.get(at).unwrap_or(&0)));
         self.index.push((head, self.keys.len() as u32));
         self.keys.extend([rules, key.len() as u8]);
         self.keys.extend(key);
+        self.key_bytes += key.len();
     }
 
     /// It may count a name again if its rules are not on adjacent lines.
@@ -47,8 +52,10 @@ impl Builder {
         self.packed.0 + self.index.len()
     }
 
+    /// About the most memory that the set will take.
     pub fn bytes(&self) -> usize {
-        self.packed.1 + self.keys.len()
+        let unpacked = self.keys.len() + self.index.len();
+        self.packed.1 + unpacked + NameSet::overhead(self.len(), self.key_bytes)
     }
 
     fn end_run(&mut self) {
@@ -75,7 +82,7 @@ impl Builder {
             entries.next().map(|first| Reverse((first.rest.to_vec(), first.rules, run)))
         });
         let mut heads = BinaryHeap::from_iter(firsts);
-        NameSet::from_sorted(self.packed, |key| {
+        NameSet::from_sorted((self.len(), self.bytes()), |key| {
             key.clone_from(&heads.peek()?.0.0);
             let mut all = 0;
             while heads.peek().is_some_and(|least| least.0.0 == *key) {

@@ -147,11 +147,13 @@ impl Followed {
         Ok((parse(&mut input)?, input.draft))
     }
 
-    /// A list may begin with no names. One that loses them all is more likely broken.
+    /// A file may begin with no names. One that loses them all is more likely broken, and so is any
+    /// such download, since a new server cannot tell what its neighbours have had.
     fn publish(&self, (parsed, draft): Version) -> Result<()> {
         let Spec { name, source, .. } = &self.spec;
         let had_names = self.list.status().names.is_some_and(|names| names > 0);
-        ensure!(!(had_names && parsed.names.is_empty()), "it has no names");
+        let may_be_empty = matches!(source, Source::File(_)) && !had_names;
+        ensure!(may_be_empty || !parsed.names.is_empty(), "it has no names");
         if let Some(Err(error)) = draft.map(|draft| draft?.keep()) {
             warn!("plugin/dns_policy: cannot save a copy of the list {name}: {error}");
         }

@@ -28,6 +28,17 @@ pub struct NameSet {
 }
 
 impl NameSet {
+    /// What a set takes beyond its keys' differences: the filter, and each block's place and first
+    /// key.
+    pub(crate) fn overhead(keys: usize, key_bytes: usize) -> usize {
+        keys + (keys * size_of::<u32>() + key_bytes) / BLOCK
+    }
+
+    #[cfg(test)]
+    pub(crate) fn bytes(&self) -> usize {
+        self.entries.len() + size_of_val(&*self.blocks) + self.len
+    }
+
     /// `next` writes each key in ascending order, and returns its rules. `estimate` is at least
     /// their number, with the bytes that they take as entries.
     pub(crate) fn from_sorted(
@@ -35,7 +46,7 @@ impl NameSet {
         mut next: impl FnMut(&mut Vec<u8>) -> Option<Rules>,
     ) -> Self {
         // Pages that are never written cost nothing, and growing might copy the whole.
-        let mut entries = Vec::with_capacity(estimate.1 + estimate.1 / 4);
+        let mut entries = Vec::with_capacity(estimate.1);
         let (mut blocks, mut filter) = (Vec::new(), Filter::with_room_for(estimate.0));
         let (mut previous, mut key, mut len) = (Vec::new(), Vec::new(), 0);
         while let Some(rules) = next(&mut key) {

@@ -53,3 +53,13 @@ fn the_longest_names_match_with_no_allocation() {
     });
     assert_eq!(allocations.count_total, 0);
 }
+
+#[test]
+fn a_list_is_refused_before_it_outgrows_its_memory() {
+    let long = |number: usize| format!("{}.", format!("{number:06}").repeat(10)).repeat(4);
+    let list = |names| String::from_iter((0..names).map(|number| long(number) + "x\n"));
+    let fits = crate::parse(&mut list(6_000).as_bytes()).unwrap().names;
+    assert!((900_000..1 << 20).contains(&fits.bytes()), "{}", fits.bytes());
+    let error = crate::parse(&mut list(6_500).as_bytes()).err().unwrap();
+    assert!(error.to_string().contains("1 MiB of them in memory"), "{error}");
+}

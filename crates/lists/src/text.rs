@@ -15,8 +15,8 @@ use crate::rule::{Effect, Scope};
 use crate::set::NameSet;
 
 const MAX_NAMES: usize = 4_000_000;
-/// The packed names of one list, while it loads. Published names average under 20 bytes.
-const MAX_NAME_BYTES: usize = 96 << 20;
+/// The memory of one list. An update takes three times as much, which the chart's limit must hold.
+const MAX_NAME_BYTES: usize = if cfg!(test) { 1 << 20 } else { 36 << 20 };
 
 /// Of the text, and of its compressed form.
 const MAX_BYTES: usize = 512 << 20;
@@ -52,7 +52,8 @@ pub fn parse(input: &mut dyn Read) -> io::Result<Parsed> {
         }
         let builder = &reader.names.0;
         if builder.len() > MAX_NAMES || builder.bytes() > MAX_NAME_BYTES {
-            let limit = format!("{MAX_NAMES} names or {} MiB of them", MAX_NAME_BYTES >> 20);
+            let limit =
+                format!("{MAX_NAMES} names or {} MiB of them in memory", MAX_NAME_BYTES >> 20);
             return Err(io::Error::other(format!("it has more than {limit}; split it")));
         }
         Ok(())

@@ -139,3 +139,11 @@ fn a_certificate_for_another_host_is_refused() {
     wait_until(&list, |list| fails_with(list, "TLS with other.test failed"));
     assert_eq!(has(&list, "a.example"), None);
 }
+
+#[test]
+fn a_new_server_takes_no_download_without_names() {
+    let site = Site::new(|_| response("200 OK", "# Title"));
+    let list = site.open("lists.test", "/list");
+    wait_until(&list, |list| fails_with(list, "it has no names"));
+    assert_eq!(has(&list, "a.example"), None);
+}
