@@ -103,7 +103,7 @@ impl Identifier {
         // Otherwise a tenant could shed its policies by deleting a pod with no grace period.
         let departed = state.former_pod(address).filter(|_| age < RENEWABLE).map(|pod| &**pod);
         if !state.may_be_a_pods(address) {
-            possible.extend(client.claimants().chain(departed));
+            possible.extend(departed);
             return Some(possible);
         }
         let has_heard = match *currency {

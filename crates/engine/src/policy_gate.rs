@@ -1,6 +1,7 @@
 //! Gives the policies' verdict on a name for a client. All blocks and the refresher share it.
 
 mod lists;
+mod unknown;
 
 use std::collections::BTreeSet;
 use std::iter::successors;
@@ -11,7 +12,7 @@ use std::time::Duration;
 use portolan_corefile::config::{Config, DnsPolicy};
 use portolan_lists::Lists;
 use portolan_policy::{Mode, Policies, Selection, Verdict};
-use portolan_records::{AddressOwner, ClientPod, Search, State};
+use portolan_records::{AddressOwner, ClientPod, State};
 use portolan_upstream::{RefreshGate, lock, search_list};
 use portolan_wire::{Name, NameBuf};
 use tokio::runtime::Handle;
@@ -20,7 +21,7 @@ use tracing::warn;
 use self::lists::{OpenLists, open_lists};
 use crate::decision::{self, Decision, PolicyMatch, Ruling};
 use crate::event::{Gauge, Series};
-use crate::identity::{Identifier, Pods};
+use crate::identity::Identifier;
 use crate::lookup::{Interrupt, Lookup};
 use crate::source::{Source, current_owner};
 
@@ -122,42 +123,25 @@ impl PolicyGate {
         }
     }
 
-    /// What is denied to any pod that the client could be is denied to the client.
-    #[inline(never)]
-    fn judge_for_unknown(
-        &self,
-        name: Judged<'_>,
-        lookup: &Lookup<'_>,
-    ) -> Result<Verdict, Interrupt> {
-        let (state, _) = lookup.cluster(self.identifier.source);
-        if self.apply(&state.policies().all_denials(), name, None) == Verdict::Allowed {
-            return Ok(Verdict::Allowed);
-        }
-        lookup.pause_for_pod(&self.identifier)?;
-        let (pods, address) = (Pods(lookup.clusters), lookup.client.address.ip());
-        let strictest = match self.identifier.possible_pods(pods, address, lookup.now) {
-            Some(pods) => {
-                pods.iter().map(|pod| self.apply(&state.policies_of(pod), name, Some(pod))).max()
-            }
-            None => state.policies().each_subject().map(|own| self.apply(&own, name, None)).max(),
-        };
-        Ok(strictest.unwrap_or(Verdict::Allowed))
-    }
-
     #[inline]
     fn apply(&self, rules: &Selection<'_>, name: Judged<'_>, pod: Option<&ClientPod>) -> Verdict {
         let name = match name {
             Judged::Alias(target) => return rules.judge_alias(target, &self.lists),
             Judged::Question(name) => name,
         };
+        let own = pod.into_iter().flat_map(ClientPod::own_domains);
+        rules.judge(name, self.shared_domains(name).chain(own), &self.lists)
+    }
+
+    /// The search domains that `name` may end in, whatever the pod's spec says.
+    #[inline]
+    fn shared_domains<'a>(&'a self, name: Name<'a>) -> impl Iterator<Item = Name<'a>> + Clone {
         let services = self.service_domains.iter().map(NameBuf::as_name);
         let of_namespace = services.filter(|&domain| name.is_within(domain)).find_map(|domain| {
-            let mut suffixes = successors(Some(name), |name| Some(name.split_first()?.1));
-            suffixes.find(|suffix| suffix.split_first().is_some_and(|(_, parent)| parent == domain))
+            suffixes(name)
+                .find(|suffix| suffix.split_first().is_some_and(|(_, parent)| parent == domain))
         });
-        let own = pod.and_then(ClientPod::search).map(Search::domains).into_iter().flatten();
-        let domains = self.search.iter().map(NameBuf::as_name).chain(of_namespace).chain(own);
-        rules.judge(name, domains, &self.lists)
+        self.search.iter().map(NameBuf::as_name).chain(of_namespace)
     }
 
     /// Records a verdict for `explain`.
@@ -165,7 +149,9 @@ impl PolicyGate {
     pub fn record(&self, verdict: Verdict, name: Name<'_>, client: &Governed<'_>, state: &State) {
         decision::record(|| {
             let (rule, ruling) = match (verdict, client) {
-                (Verdict::Allowed, Governed::Unknown) => return Some(Decision::NoSubject),
+                (Verdict::Allowed, Governed::Unknown) | (Verdict::DependsOnPod(_), _) => {
+                    return Some(Decision::NoSubject);
+                }
                 (Verdict::Allowed, Governed::Pod(_, rules)) => {
                     (rules.allowing_rule(name, &self.lists)?, Ruling::Allowed)
                 }
@@ -188,9 +174,9 @@ impl PolicyGate {
             let verdict = match self.client(&state, address) {
                 None => Verdict::Allowed,
                 Some(Governed::Pod(pod, rules)) => self.apply(&rules, name, Some(pod)),
-                Some(Governed::Unknown) => self.apply(&state.policies().all_denials(), name, None),
+                Some(Governed::Unknown) => self.at_worst(state.policies(), name),
             };
-            matches!(verdict, Verdict::Allowed | Verdict::WouldDeny(_))
+            verdict.lets_through()
         })
     }
 
@@ -233,4 +219,9 @@ impl PolicyGate {
         }
         *warned = Warned(policies, unknown);
     }
+}
+
+/// The name, and each one above it.
+fn suffixes(name: Name<'_>) -> impl Iterator<Item = Name<'_>> + Clone {
+    successors(Some(name), |name| Some(name.split_first()?.1))
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use smallvec::{SmallVec, smallvec};
 
-use crate::model::{Action, DomainPattern, Policy};
-use crate::rules::{RuleId, RuleIndex};
+use crate::model::{Action, DomainPattern, Mode, Policy, Subject};
+use crate::rules::{RuleId, RuleIndex, SubjectRules};
 use crate::selection::{RuleFacts, Selection};
 use crate::subjects::{Labels, SubjectIndex};
 
@@ -19,9 +19,11 @@ pub struct Policies {
     facts: Vec<RuleFacts>,
     subjects: SubjectIndex,
     /// One for each distinct subject.
-    indexes: Vec<RuleIndex>,
+    rules: Vec<SubjectRules>,
+    /// The place of the subject that selects every pod.
+    universal: Option<usize>,
     /// The `Deny` rules of all policies.
-    denials: RuleIndex,
+    denials: SubjectRules,
 }
 
 impl Policies {
@@ -30,12 +32,20 @@ impl Policies {
         let mut policies = Vec::from_iter(policies);
         policies.sort_by(|a, b| (a.priority, &a.name).cmp(&(b.priority, &b.name)));
         let (mut new, mut places, mut subjects) = (Self::default(), HashMap::default(), Vec::new());
+        new.denials.audited.push(RuleIndex::default());
         for (policy_place, policy) in policies.iter().enumerate() {
             let subject = *places.entry(&policy.subject).or_insert_with(|| {
                 subjects.push(policy.subject.clone());
-                new.indexes.push(RuleIndex::default());
+                new.rules.push(SubjectRules::default());
                 subjects.len() - 1
             });
+            let own = &mut new.rules[subject];
+            let (index, denials) = match policy.mode {
+                Mode::Enforce => (&mut own.enforced, &mut new.denials.enforced),
+                Mode::Audit => {
+                    (own.audited.push_mut(RuleIndex::default()), &mut new.denials.audited[0])
+                }
+            };
             for (rule_place, rule) in policy.rules.iter().enumerate() {
                 let id = RuleId(new.facts.len() as u32);
                 new.facts.push(RuleFacts {
@@ -43,12 +53,13 @@ impl Policies {
                     action: rule.action,
                     is_catch_all: rule.names.iter().any(DomainPattern::is_catch_all),
                 });
-                new.indexes[subject].add(id, policy.mode, rule);
+                index.add(id, rule);
                 if rule.action == Action::Deny {
-                    new.denials.add(id, policy.mode, rule);
+                    denials.add(id, rule);
                 }
             }
         }
+        new.universal = places.get(&Subject::default()).copied();
         Self { policies, subjects: SubjectIndex::new(subjects), ..new }
     }
 
@@ -72,19 +83,24 @@ impl Policies {
     /// The rules for a pod with these labels.
     #[inline]
     pub fn select<'a>(&self, namespace: impl Labels<'a>, pod: impl Labels<'a>) -> Selection<'_> {
-        let mut indexes = SmallVec::new();
-        self.subjects.select(namespace, pod, |place| indexes.push(&self.indexes[place]));
-        Selection { facts: &self.facts, indexes }
+        let mut subjects = SmallVec::new();
+        self.subjects.select(namespace, pod, |place| subjects.push(&self.rules[place]));
+        Selection { facts: &self.facts, subjects }
     }
 
     /// Every `Deny` rule and no other. A name that these allow is allowed for any pod.
     #[inline]
     pub fn all_denials(&self) -> Selection<'_> {
-        Selection { facts: &self.facts, indexes: smallvec![&self.denials] }
+        Selection { facts: &self.facts, subjects: smallvec![&self.denials] }
     }
 
-    /// The rules of each subject alone. A name that is denied to any pod is denied by one of them.
+    /// The rules that govern every pod, alone and then with those of each subject. The rule that
+    /// decides for any pod decides in one of them.
     pub fn each_subject(&self) -> impl Iterator<Item = Selection<'_>> {
-        self.indexes.iter().map(|index| Selection { facts: &self.facts, indexes: smallvec![index] })
+        let universal = self.universal.map(|place| &self.rules[place]);
+        [None].into_iter().chain(self.rules.iter().map(Some)).map(move |own| Selection {
+            facts: &self.facts,
+            subjects: universal.into_iter().chain(own).collect(),
+        })
     }
 }

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use portolan_wire::Name;
 
-use crate::model::{Action, Mode, Rule};
+use crate::model::{Action, Rule};
 
 /// The lists that rules can name.
 pub trait NameLists {
@@ -18,60 +18,55 @@ pub struct RuleId(pub(crate) u32);
 impl RuleId {
     /// Comes after every rule.
     pub(crate) const NONE: Self = Self(u32::MAX);
-}
 
-/// The first of some rules.
-#[derive(Clone, Copy)]
-pub(crate) struct First {
-    /// The rule that would decide if every policy were enforced.
-    pub of_all: RuleId,
-    /// The rule that does decide.
-    pub enforced: RuleId,
-}
-
-impl Default for First {
-    fn default() -> Self {
-        Self { of_all: RuleId::NONE, enforced: RuleId::NONE }
+    /// Becomes `other` if that decides first.
+    #[inline]
+    pub(crate) fn lower_to(&mut self, other: Self) {
+        *self = other.min(*self);
     }
 }
 
-impl First {
-    #[inline]
-    fn add(&mut self, other: Self) {
-        self.of_all = self.of_all.min(other.of_all);
-        self.enforced = self.enforced.min(other.enforced);
+impl Default for RuleId {
+    fn default() -> Self {
+        Self::NONE
     }
 }
 
 /// What the rules say of one name.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Matches {
-    pub first: First,
-    /// By action, the first rules whose list has never loaded, and so may have the name.
-    pub unloaded: [First; 2],
+    pub first: RuleId,
+    /// By action, the first rule whose list has never loaded, and so may have the name.
+    pub unloaded: [RuleId; 2],
 }
 
 /// The rules of the policies that share a subject.
 #[derive(Default)]
+pub(crate) struct SubjectRules {
+    pub enforced: RuleIndex,
+    /// One for each policy in `Audit`, since none of them may hide what another would deny.
+    pub audited: Vec<RuleIndex>,
+}
+
+/// Some rules, by the names that they match.
+#[derive(Default)]
 pub(crate) struct RuleIndex {
     domains: HashMap<Box<[u8]>, DomainRules>,
-    allow_all: First,
-    deny_all: First,
+    allow_all: RuleId,
+    deny_all: RuleId,
     /// In the order of their first rules.
-    lists: Vec<(String, Action, First)>,
+    lists: Vec<(String, Action, RuleId)>,
 }
 
 #[derive(Default)]
 struct DomainRules {
-    exact: First,
-    below: First,
+    exact: RuleId,
+    below: RuleId,
 }
 
 impl RuleIndex {
     /// Rules must be added in order.
-    pub fn add(&mut self, id: RuleId, mode: Mode, rule: &Rule) {
-        let own =
-            First { of_all: id, enforced: if mode == Mode::Audit { RuleId::NONE } else { id } };
+    pub fn add(&mut self, id: RuleId, rule: &Rule) {
         for pattern in &rule.names {
             let first = match rule.action {
                 Action::Allow if pattern.is_catch_all() => &mut self.allow_all,
@@ -81,22 +76,21 @@ impl RuleIndex {
                     if pattern.is_wildcard { &mut rules.below } else { &mut rules.exact }
                 }
             };
-            first.add(own);
+            first.lower_to(id);
         }
         for list in &rule.lists {
-            match self.lists.iter_mut().find(|known| known.0 == *list && known.1 == rule.action) {
-                Some((.., first)) => first.add(own),
-                None => self.lists.push((list.clone(), rule.action, own)),
+            if !self.lists.iter().any(|known| known.0 == *list && known.1 == rule.action) {
+                self.lists.push((list.clone(), rule.action, id));
             }
         }
     }
 
     /// `name` is in lower case. `Deny "*"` counts only if `with_deny_all` is set.
     #[inline]
-    pub fn match_patterns(&self, name: Name<'_>, with_deny_all: bool, first: &mut First) {
-        first.add(self.allow_all);
+    pub fn match_patterns(&self, name: Name<'_>, with_deny_all: bool, first: &mut RuleId) {
+        first.lower_to(self.allow_all);
         if with_deny_all {
-            first.add(self.deny_all);
+            first.lower_to(self.deny_all);
         }
         if self.domains.is_empty() {
             return;
@@ -104,7 +98,7 @@ impl RuleIndex {
         let (mut domain, mut is_exact) = (name, true);
         while let Some((_, parent)) = domain.split_first() {
             if let Some(rules) = self.domains.get(domain.as_bytes()) {
-                first.add(if is_exact { rules.exact } else { rules.below });
+                first.lower_to(if is_exact { rules.exact } else { rules.below });
             }
             (domain, is_exact) = (parent, false);
         }
@@ -114,11 +108,11 @@ impl RuleIndex {
     #[inline]
     pub fn match_lists(&self, name: Name<'_>, lists: &dyn NameLists, matches: &mut Matches) {
         for (list, action, own) in &self.lists {
-            if own.of_all < matches.first.of_all || own.enforced < matches.first.enforced {
+            if *own < matches.first {
                 match lists.contains(list, name) {
-                    Some(true) => matches.first.add(*own),
+                    Some(true) => matches.first = *own,
                     Some(false) => {}
-                    None => matches.unloaded[*action as usize].add(*own),
+                    None => matches.unloaded[*action as usize].lower_to(*own),
                 }
             }
         }

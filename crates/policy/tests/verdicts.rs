@@ -45,6 +45,7 @@ fn words(policies: &Policies, verdict: Verdict) -> String {
         Verdict::Allowed => return "allowed".into(),
         Verdict::WouldDeny(denial) => ("audited", denial),
         Verdict::Undecided(denial) => ("undecided", denial),
+        Verdict::DependsOnPod(denial) => ("depends", denial),
         Verdict::Denied(denial) => ("denied", denial),
     };
     let (policy, rule) = policies.locate(denial.rule);
@@ -90,6 +91,20 @@ fn names_aliases_and_search_candidates() {
             None => selection.judge(asked.as_name(), [corp.as_name()].into_iter(), &Lists),
         };
         assert_eq!(words(&policies, verdict), expected, "{name} under {rules}");
+    }
+}
+
+#[test]
+fn one_audit_hides_nothing_that_another_would_deny() {
+    let audit = |name, rules| policy(name, 0, Mode::Audit, Subject::default(), rules);
+    let policies = Policies::new([audit("a", "+*.x, -*"), audit("b", "-bad.x")]);
+    let selection = policies.select(labels(&[]), labels(&[]));
+    let [bad, searched, corp] =
+        ["bad.x", "bad.x.corp", "corp"].map(|it| it.parse::<NameBuf>().unwrap());
+    let judge =
+        |name: &NameBuf| selection.judge(name.as_name(), [corp.as_name()].into_iter(), &Lists);
+    for verdict in [judge(&bad), judge(&searched), selection.judge_alias(bad.as_name(), &Lists)] {
+        assert_eq!(words(&policies, verdict), "audited b/1");
     }
 }
 
@@ -166,7 +181,10 @@ proptest! {
         all.sort_by_key(|own| (own.priority, own.name.clone()));
         for text in ["a", "b.a", "c.a", "c.b.a", "c", "a.c"] {
             let denied = walk(all.iter().filter(|own| own.mode == Mode::Enforce), text);
-            let audited = || walk(all.iter(), text).map(|by| format!("audited {by}"));
+            let on_trial = |trial: &Arc<Policy>| {
+                walk(all.iter().filter(|own| own.mode == Mode::Enforce || own.name == trial.name), text)
+            };
+            let audited = || all.iter().find_map(on_trial).map(|by| format!("audited {by}"));
             let expected = denied.map(|by| format!("denied {by}")).or_else(audited);
 
             let name = text.parse::<NameBuf>().unwrap();
@@ -177,7 +195,10 @@ proptest! {
             prop_assert_eq!(words(&policies, verdict), expected.unwrap_or("allowed".into()));
             if let Verdict::Denied(_) = verdict {
                 prop_assert!(matches!(judge(policies.all_denials()), Verdict::Denied(_)));
-                prop_assert!(policies.each_subject().any(|one| matches!(judge(one), Verdict::Denied(_))));
+            }
+            match Verdict::of_any(policies.each_subject().map(judge)) {
+                Verdict::DependsOnPod(_) => {}
+                of_all => prop_assert_eq!(of_all.lets_through(), verdict.lets_through()),
             }
         }
     }

@@ -212,9 +212,8 @@ pub struct Pod {
     pub host_network: bool,
     /// The store keeps these only under [`Keep::pod_labels`].
     pub labels: ObjectLabels,
-    /// It is `None` if the spec does not settle that. The store keeps this only under
-    /// [`Keep::clients`].
-    pub search: Option<Search>,
+    /// The store keeps this only under [`Keep::clients`].
+    pub search: Search,
     /// The store keeps this only under [`Keep::clients`].
     pub lifecycle: Lifecycle,
     /// A starting pod's annotations say that it has these addresses.
@@ -231,7 +230,7 @@ impl Pod {
             addresses,
             host_network: false,
             labels: Vec::new(),
-            search: Some(Search::default()),
+            search: Search::default(),
             lifecycle: Lifecycle::default(),
             claimed: Vec::new(),
             controller: None,

@@ -5,7 +5,7 @@
 //! what the program asked. These count as missing, and are taken back when the candidate in the
 //! cluster's own domain shows that there was a search.
 
-use portolan_records::{ClientPod, Search};
+use portolan_records::ClientPod;
 use portolan_wire::{Name, NameBuf};
 
 use crate::entry::Conclusion;
@@ -154,7 +154,7 @@ impl SearchPaths {
         let search = pod.and_then(ClientPod::search);
         let has_nodes = search.is_none_or(|search| search.cluster_first);
         let of_node = self.node_domains.iter().map(NameBuf::as_name).filter(move |_| has_nodes);
-        let all = of_node.chain(search.into_iter().flat_map(Search::domains));
+        let all = of_node.chain(pod.into_iter().flat_map(ClientPod::own_domains));
         all.filter(|domain| !self.zones.iter().any(|zone| domain.is_within(zone.as_name())))
     }
 

@@ -90,6 +90,22 @@ pub fn run(tests: &mut Tests, cluster: &Cluster, governed: &str, free: &str) {
     });
 }
 
+/// Ends the second node's server, and asks at its address before the kubelet has started it again.
+pub fn through_standby(cluster: &Cluster, governed: &str, free: &str) -> Result<()> {
+    let server = cluster.node_server(SECOND)?;
+    let ask = |pod, reply| cluster.ask(pod, &format!("@{} {UNUSED} A => {reply}", server.address));
+    // The kubelet waits longer after each end. A wrong answer ends the tries.
+    wait::within(TIMEOUT, "the server to stay down for two queries", || {
+        let restarts = server.status("restartCount")?;
+        server.container()?.kill()?;
+        let asked = ask(free, "A 192.0.2.81").and(ask(governed, "NXDOMAIN"));
+        let stayed_down =
+            server.relayed("loading").is_err() && server.status("restartCount")? == restarts;
+        ensure!(asked.is_err() || stayed_down);
+        Ok(asked)
+    })?
+}
+
 /// The free pod asks first, so that each cache on the way has the denied name.
 pub fn ensure_enforced(cluster: &Cluster, governed: &str, free: &str) -> Result<()> {
     for (pod, name, expected) in [

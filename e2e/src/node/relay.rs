@@ -153,6 +153,13 @@ pub fn run(tests: &mut Tests) -> Result<()> {
     });
 
     cut_off::run(tests, cluster, server);
+    cluster.test(tests, "turning policies on loses no lookup", || {
+        let names = [("www.outside.example", "192.0.2.80")];
+        let client = Steady::asking(cluster, SECOND, &cluster.dns_address, &names)?;
+        cluster.upgrade("policy.enabled=true")?;
+        cluster.await_local_answers()?;
+        client.ensure_none_lost()
+    });
     dns_policy::run(tests, cluster, RED, BLUE);
 
     cluster.test(
@@ -185,6 +192,9 @@ pub fn run(tests: &mut Tests) -> Result<()> {
             daemon::end_server(&server, &client, Container::kill)
         },
     );
+    cluster.test(tests, "the standby enforces policies", || {
+        dns_policy::through_standby(cluster, RED, BLUE)
+    });
     Ok(())
 }
 
@@ -194,7 +204,7 @@ fn install(cluster: &Cluster) -> Result<()> {
     fs::write(&corefile, template.replace("$UPSTREAM", &cluster.upstream))?;
     cluster.helm(&format!(
         "install portolan charts/portolan --set-file corefile={} \
-         --set takeOver=true,node.enabled=true,policy.enabled=true,gateway.zones={{apps.example}}",
+         --set takeOver=true,node.enabled=true,gateway.zones={{apps.example}}",
         corefile.display()
     ))?;
     cluster.settle_release()?;

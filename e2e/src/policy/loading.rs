@@ -10,7 +10,7 @@ use testbed::cluster::{ControlPlane, DNS_ACCOUNT};
 use testbed::upstream::Upstream;
 use testbed::{http, sandbox, wait};
 
-use super::{PAY, SHOP, ZONE, ensure_unasked, from, launch, payments, schema};
+use super::{PAY, SHOP, ZONE, ensure_unasked, from, launch, payments, policy, schema};
 
 /// Lets the DNS account list and watch policies.
 pub fn permit(plane: &ControlPlane) -> Result<()> {
@@ -52,6 +52,9 @@ pub fn first(plane: &ControlPlane) -> Result<()> {
 
 pub fn from_snapshot(plane: &ControlPlane) -> Result<()> {
     let (upstream, state) = (Upstream::start(ZONE)?, sandbox::scratch("state")?);
+    let mut all = policy("all", "", json!([{"action": "Deny", "domainNames": ["*.evil.example"]}]));
+    all["spec"]["subject"] = json!({"namespaces": {}});
+    plane.api.create(&all)?;
     let relay = Relay::start(sandbox::address(), plane.address)?;
     let launch = launch(plane, &upstream, "")?.through(&relay);
     let mut server = launch.arg("--state-dir").arg(&state).start()?;
@@ -65,9 +68,9 @@ pub fn from_snapshot(plane: &ControlPlane) -> Result<()> {
     server.process.wait_for_log("serving the snapshot")?;
     server.expect(&from(PAY, "api.bank.example"), "CNAME edge.cdn.example., A 192.0.2.1")?;
     // An address among the pods' that the snapshot lacks may be a new pod's, in any namespace.
-    for client in [PAY, "127.28.0.99"] {
-        server.expect(&from(client, "other.example"), "NXDOMAIN")?;
-    }
+    server.expect(&from("127.28.0.99", "other.example"), "SERVFAIL")?;
+    server.expect(&from(PAY, "other.example"), "NXDOMAIN")?;
+    server.expect(&from(SHOP, "other.evil.example.own.example"), "NXDOMAIN")?;
     ensure_unasked(&upstream, "other")?;
     for client in [SHOP, "127.0.0.1"] {
         server.expect(&from(client, "other.example"), "A 192.0.2.2")?;

@@ -29,6 +29,7 @@ api.bank.example. 300 IN CNAME edge.cdn.example.
 edge.cdn.example. 300 IN A 192.0.2.1
 other.example. 300 IN A 192.0.2.2
 busy.example. 2 IN A 192.0.2.3
+busy.example.own.example. 2 IN A 192.0.2.5
 kept.example. 2 IN A 192.0.2.4";
 
 /// A policy for the namespaces with this value of the label `tier`.
@@ -69,7 +70,8 @@ fn run(tests: &mut Tests) -> Result<()> {
     let pci = json!({"metadata": {"labels": {"tier": "pci"}}});
     plane.api.create_all([with(namespace("pay"), pci), namespace("shop")])?;
     plane.api.create_with_status(&pod("pay/app", &[PAY]))?;
-    plane.api.create_with_status(&pod("shop/app", &[SHOP]))?;
+    let searches = json!({"spec": {"dnsConfig": {"searches": ["own.example"]}}});
+    plane.api.create_with_status(&with(pod("shop/app", &[SHOP]), searches))?;
     plane.api.create(&service("pay/web", &["10.96.28.1"], &["80"]))?;
     plane.api.create(&external_name("pay/leak", "secret.other.example"))?;
 
@@ -168,12 +170,14 @@ fn refreshes(plane: &ControlPlane) -> Result<()> {
     let upstream = Upstream::start(ZONE)?;
     let server = launch(plane, &upstream, "")?.start()?;
     let asked = |name: &str| upstream.asked().iter().filter(|it| it.starts_with(name)).count();
-    let use_both = |server: &Server| {
+    let use_all = |server: &Server| {
         server.expect(&from(SHOP, "busy.example"), "A 192.0.2.3")?;
+        // An unknown client may be a pod that has gone, with any search domain.
+        server.expect(&from("127.0.0.1", "busy.example.own.example"), "A 192.0.2.5")?;
         server.expect(&from(SHOP, "kept.example"), "A 192.0.2.4").map(drop)
     };
     server.eventually(&from(SHOP, "web.pay.svc.cluster.local"), "A 10.96.28.1")?;
-    wait::throughout(Duration::from_secs(5), "both names to resolve", || use_both(&server))?;
+    wait::throughout(Duration::from_secs(5), "the names to resolve", || use_all(&server))?;
     let await_refreshes = |name, count| {
         let before = asked(name);
         wait::until("refreshes", || {
@@ -181,7 +185,8 @@ fn refreshes(plane: &ControlPlane) -> Result<()> {
             Ok(())
         })
     };
-    await_refreshes("busy", 1)?;
+    await_refreshes("busy.example.own", 1)?;
+    await_refreshes("busy", 2)?;
 
     let rules = json!([{"action": "Deny", "domainNames": ["busy.example", "other.example"]}]);
     let mut late = policy("late", "", rules);

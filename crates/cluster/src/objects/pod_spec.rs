@@ -74,9 +74,18 @@ fields!(DnsConfig, "a Pod's dnsConfig", {
 fields!(DnsOption, "an option, such as `{name: ndots}`", { "name" => name, "value" => value });
 
 impl PodSpec {
-    /// `None` if the pod takes its node's options, or has a setting that resolver libraries read
-    /// in different ways.
-    pub(super) fn search(&self) -> Option<Search> {
+    pub(super) fn search(&self) -> Search {
+        let texts = self.dns_config.as_ref().map_or(&[][..], |config| &config.searches);
+        let named = texts.iter().take(MAX_DOMAINS).filter(|text| *text != ".");
+        let domains = Vec::from_iter(named.filter_map(|text| text.parse().ok()));
+        match self.search_options().filter(|_| domains.len() == texts.len()) {
+            Some((cluster_first, ndots)) => Search::new(cluster_first, ndots, &domains),
+            None => Search::unsettled(&domains),
+        }
+    }
+
+    /// Whether the cluster's domains come first, and `ndots`, if the spec settles them.
+    fn search_options(&self) -> Option<(bool, u8)> {
         let cluster_first = match self.dns_policy.as_deref().unwrap_or_default() {
             "" | "ClusterFirst" if self.host_network != Some(true) => true,
             "ClusterFirstWithHostNet" => true,
@@ -94,10 +103,6 @@ impl PodSpec {
                 _ => {}
             }
         }
-        if config.searches.len() > MAX_DOMAINS {
-            return None;
-        }
-        let domains = config.searches.iter().map(|text| text.parse().ok().filter(|_| text != "."));
-        Some(Search::new(cluster_first, ndots, &domains.collect::<Option<Vec<_>>>()?))
+        Some((cluster_first, ndots))
     }
 }

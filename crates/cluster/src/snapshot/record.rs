@@ -1,10 +1,12 @@
 //! The protobuf messages of a snapshot. Tags and codes are part of the format: never reuse one.
 
 use std::net::IpAddr;
+use std::num::NonZeroU32;
 use std::time::{Duration, UNIX_EPOCH};
 
 use portolan_records::{
-    Address, Key, Namespace, Object, Pod, Port, Protocol, Service, ServiceKind, Slice,
+    Address, Key, Namespace, NodeId, Object, Pod, Port, Protocol, Search, Service, ServiceKind,
+    Slice,
 };
 use prost::Message;
 
@@ -75,6 +77,12 @@ pub(super) struct ObjectRecord {
     labels: Vec<LabelRecord>,
     #[prost(message, optional, tag = "24")]
     policy: Option<PolicyRecord>,
+    /// A Pod's own search domains.
+    #[prost(string, repeated, tag = "25")]
+    searches: Vec<String>,
+    /// The same for the Pods of one node, which shows the nodes' ranges.
+    #[prost(uint32, tag = "26")]
+    node: u32,
 }
 
 #[derive(Message)]
@@ -144,7 +152,11 @@ impl From<Object> for ObjectRecord {
                 addresses: records(endpoints),
                 ..named(SLICE, key)
             },
-            Object::Pod(Pod { key, addresses, host_network, labels, .. }) => Self {
+            Object::Pod(Pod {
+                key, addresses, host_network, labels, search, lifecycle, ..
+            }) => Self {
+                searches: search.domains().map(|domain| domain.to_string()).collect(),
+                node: lifecycle.node.map_or(0, |node| node.0.get()),
                 addresses: ips(addresses),
                 host_network,
                 labels: records(labels),
@@ -189,7 +201,11 @@ impl ObjectRecord {
                 });
             }
             POD => {
-                let pod = Pod::new(key, all(self.addresses, |record| record.ip())?);
+                let mut pod = Pod::new(key, all(self.addresses, |record| record.ip())?);
+                pod.lifecycle.node = NonZeroU32::new(self.node).map(NodeId);
+                if !self.searches.is_empty() {
+                    pod.search = Search::unsettled(&all(self.searches, |text| text.parse().ok())?);
+                }
                 return Some(Object::Pod(Pod { host_network: self.host_network, labels, ..pod }));
             }
             _ => return None,

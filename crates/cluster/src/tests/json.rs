@@ -134,7 +134,13 @@ fn a_snapshot_of_version_4_keeps_policies_and_the_labels_that_they_select_by() {
     };
     let path = format!("{}/fixtures/version-4.yaml", env!("CARGO_MANIFEST_DIR"));
     let objects = Manifests::new(vec![path.into()], Resource::all_of(&settings).unwrap()).objects();
-    let objects = Vec::from_iter(settings.store().filled(objects.unwrap()).objects());
+    let mut objects = Vec::from_iter(settings.store().filled(objects.unwrap()).objects());
+    for object in &mut objects {
+        if let Object::Pod(pod) = object {
+            pod.search = portolan_records::Search::unsettled(&["own.example".parse().unwrap()]);
+            pod.lifecycle.node = Some(portolan_records::NodeId(7.try_into().unwrap()));
+        }
+    }
     assert_eq!(objects.iter().filter(|object| object.kind() == Kind::Policy).count(), 2);
     let stored = include_bytes!("../../fixtures/version-4.snapshot");
     assert_stored(stored, 4, ";optional=clusterdnspolicies", objects);

@@ -48,7 +48,7 @@ impl Step for DnsPolicy {
         };
         let mark = lookup.answer.mark();
         let verdict = self.gate.judge(Judged::Question(question.name), &client, lookup)?;
-        if matches!(verdict, Verdict::Allowed | Verdict::WouldDeny(_)) {
+        if verdict.lets_through() {
             next.answer(question, lookup)?;
             if let Some((target, verdict)) = self.judge_aliases(&client, mark, lookup)? {
                 if !matches!(verdict, Verdict::WouldDeny(_)) {
@@ -101,7 +101,7 @@ impl DnsPolicy {
         let records = lookup.answer.records_since(mark);
         for record in records.filter(|it| it.section == Section::Additional) {
             let verdict = self.gate.judge(Judged::Alias(record.owner), client, lookup)?;
-            has_denied |= matches!(verdict, Verdict::Denied(_) | Verdict::Undecided(_));
+            has_denied |= !verdict.lets_through();
         }
         if has_denied {
             lookup.answer.edit(mark, lookup.spare, |record, answer| {
@@ -136,8 +136,16 @@ impl DnsPolicy {
                     lookup,
                 );
             }
+            Verdict::DependsOnPod(Denial { is_notable: true, .. }) => {
+                let text =
+                    "a ClusterDNSPolicy may deny this name, and the client's pod is not known yet";
+                return not_ready(text, lookup);
+            }
             // SERVFAIL for a search candidate would end the search in musl and c-ares.
-            Verdict::Undecided(_) => deny(name, 0, mark, lookup),
+            Verdict::Undecided(_) | Verdict::DependsOnPod(_) => {
+                relay_if_possible(lookup)?;
+                deny(name, 0, mark, lookup);
+            }
             Verdict::Denied(denial) => {
                 let ttl = if matches!(client, Governed::Unknown) { 0 } else { DENIAL_TTL };
                 deny(name, ttl, mark, lookup);
@@ -172,10 +180,12 @@ fn deny(name: Name<'_>, ttl: u32, mark: Mark, lookup: &mut Lookup<'_>) {
 }
 
 /// A node leaves the query to the central replicas, which may have what it lacks.
+fn relay_if_possible(lookup: &Lookup<'_>) -> Flow {
+    if lookup.may_relay { Err(Doubt::new(portolan_relay::Reason::Loading).into()) } else { Ok(()) }
+}
+
 fn not_ready(text: &'static str, lookup: &mut Lookup<'_>) -> Flow {
-    if lookup.may_relay {
-        return Err(Doubt::new(portolan_relay::Reason::Loading).into());
-    }
+    relay_if_possible(lookup)?;
     lookup.fail(Rcode::SERVFAIL, ExtendedError::NOT_READY, text);
     lookup.answered_by(Directive::DnsPolicy);
     Ok(())

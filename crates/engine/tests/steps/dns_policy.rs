@@ -1,11 +1,11 @@
 //! `dns_policy`: who is denied what, and that no route takes a denied name to an upstream.
 
 mod rig;
+mod unknown;
 
 use std::time::Instant;
 
 use portolan_cluster::{Currency, Progress};
-use portolan_records::{Change, Key, Kind};
 
 use self::rig::{PLAIN, Rig};
 
@@ -125,58 +125,39 @@ fn audit_reports_and_changes_no_answer() {
 }
 
 #[test]
-fn an_unreported_client_is_denied_what_any_pod_that_it_could_be_is() {
-    let rig = Rig::new("");
-    rig.expect(SHOP, "secret.test A => NOERROR");
-    assert_eq!(rig.reply("secret.test A", "10.50.1.77", rig.start, false), None, "it waits first");
-    let table = [
-        ("10.50.1.77", "NXDOMAIN [denied payments rule 2]"),
-        ("10.50.2.77", "NOERROR"),
-        // Two pods claim this one, no range holds the next, and then come a gateway and an outsider.
-        ("10.50.2.9", "NXDOMAIN [denied payments rule 2]"),
-        ("10.50.9.9", "NXDOMAIN [denied payments rule 2]"),
-        ("10.50.1.1", "NOERROR"),
-        ("203.0.113.1", "NOERROR"),
-    ];
-    let rig = rig.after_waits(&table.map(|row| row.0));
-    table.iter().for_each(|(from, reply)| rig.expect(from, &format!("secret.test A => {reply}")));
-    rig.expect("10.50.2.77", "evil.test A => NXDOMAIN [denied everyone rule 1]");
-    assert!(
-        rig.reply("secret.test A", "10.50.1.77", rig.start, false).unwrap().contains(" 0 IN SOA")
-    );
-}
-
-#[test]
-fn a_pod_that_outlives_its_object_keeps_its_policies() {
-    let mut rig = Rig::new("");
-    for name in ["cards", "starting"] {
-        rig.store
-            .apply(Change::Delete(Kind::Pod, Key { namespace: "pay".into(), name: name.into() }));
-    }
-    rig.store.publish();
-    rig.after_waits(&[PAY]).expect(PAY, "secret.test A => NXDOMAIN [denied payments rule 2]");
-}
-
-#[test]
-fn a_server_that_lags_enforces_no_less() {
-    let corefile = PLAIN.replace("MORE", "");
-    let loading = Rig::of(&corefile, Progress::Waiting, Currency::Loading);
-    loading.expect(SHOP, "secret.test A => SERVFAIL");
-    assert_eq!(loading.asked(), "");
-    for (progress, currency) in [
-        (Progress::Restored, Currency::Loading),
-        (Progress::Synced, Currency::CutOff(Instant::now())),
+fn a_pod_with_an_odd_dns_config_carries_no_denied_name_in_its_own_domain() {
+    for spec in [
+        "dnsConfig: {searches: [., own.test]}",
+        "dnsConfig: {searches: [own.test], options: [{name: 'ndots:2'}]}",
+        "dnsConfig: {searches: [own.test], options: [{name: ndots, value: x}]}",
+        "dnsConfig: {searches: [own.test]}, dnsPolicy: Default",
     ] {
-        let rig =
-            Rig::of(&corefile, progress, currency).after_waits(&["10.50.2.77", "203.0.113.1"]);
-        for from in [PAY, "10.50.2.77"] {
-            rig.expect(from, "secret.test A => NXDOMAIN [denied payments rule 2]");
-        }
-        for from in [SHOP, "192.168.0.1", "203.0.113.1"] {
-            rig.expect(from, "secret.test A => NOERROR");
-        }
-        assert!(!rig.pipeline.treats_clients_alike());
+        let pod = "kind: Pod, metadata: {namespace: shop, name: odd}, status: {podIP: 10.50.2.4}";
+        let rig = Rig::with_objects("", &format!("{{{pod}, spec: {{nodeName: b, {spec}}}}}"));
+        rig.expect("10.50.2.4", "s.evil.test.own.test A => NXDOMAIN [denied everyone rule 1]");
+        assert_eq!(rig.asked(), "", "{spec}");
     }
+}
+
+/// Some controllers copy the host name from an annotation, so a tenant could put data in it.
+#[test]
+fn a_load_balancers_host_name_needs_a_rule() {
+    let service = |name, host| {
+        format!(
+            "{{kind: Service, metadata: {{namespace: pay, name: {name}}}, \
+             spec: {{type: LoadBalancer, clusterIP: 10.96.0.{}}}, \
+             status: {{loadBalancer: {{ingress: [{{hostname: {host}}}]}}}}}}\n",
+            str::len(host)
+        )
+    };
+    let services = service("good", "lb.bank.test") + &service("bad", "secret.test");
+    let rig = Rig::with_objects("k8s_gateway apps.test {\nresources Service\n}", &services);
+    rig.expect(
+        PAY,
+        "good.pay.apps.test A => NOERROR
+         bad.pay.apps.test A => NXDOMAIN [denied payments rule 2]",
+    );
+    assert_eq!(rig.asked(), "lb.bank.test.");
 }
 
 #[test]

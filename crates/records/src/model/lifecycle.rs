@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 
 /// Stands for a node's name, in less room. Two nodes rarely get the same.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct NodeId(pub(crate) NonZeroU32);
+pub struct NodeId(pub NonZeroU32);
 
 impl NodeId {
     pub fn of(name: &str) -> Self {

@@ -10,7 +10,7 @@ use crate::{Controller, Keep, Lifecycle, NodeId, Pod, ReportDelay, Search, Stage
 /// A pod starts with a byte of these flags. Without [`Keep::clients`] it has none of them.
 const ON_HOST: u8 = 1;
 const OWN_SEARCH: u8 = 2;
-const UNKNOWN_SEARCH: u8 = 4;
+const UNSETTLED_SEARCH: u8 = 4;
 const HAS_LIFECYCLE: u8 = 8;
 const HAS_CLAIMS: u8 = 16;
 const HAS_CONTROLLER: u8 = 32;
@@ -27,17 +27,14 @@ const STAGES: [Stage; 5] = [
 pub(crate) fn pod(pod: &Pod, keep: Keep) -> Vec<u8> {
     let mut bytes = vec![if keep.clients && pod.host_network { ON_HOST } else { 0 }];
     bytes.field(&addresses(&pod.addresses));
-    match &pod.search {
-        _ if !keep.clients => {}
-        Some(search) if *search == Search::default() => {}
-        Some(search) => {
-            bytes[0] |= OWN_SEARCH;
-            bytes.extend([search.cluster_first.into(), search.ndots]);
-            bytes.field(&search.domains);
-        }
-        None => bytes[0] |= UNKNOWN_SEARCH,
-    }
     if keep.clients {
+        let Search { is_settled, cluster_first, ndots, domains } = &pod.search;
+        bytes[0] |= if *is_settled { 0 } else { UNSETTLED_SEARCH };
+        if pod.search != (Search { is_settled: *is_settled, ..Search::default() }) {
+            bytes[0] |= OWN_SEARCH;
+            bytes.extend([(*cluster_first).into(), *ndots]);
+            bytes.field(domains);
+        }
         let Lifecycle { node, since, stage } = pod.lifecycle;
         bytes[0] |= HAS_LIFECYCLE;
         bytes.extend(node.map_or(0, |node| node.0.get()).to_le_bytes());
@@ -64,7 +61,7 @@ pub(crate) fn pod(pod: &Pod, keep: Keep) -> Vec<u8> {
 pub(crate) struct PackedPod<'a> {
     pub host_network: bool,
     addresses: &'a [u8],
-    pub search: Option<Search>,
+    pub search: Search,
     pub lifecycle: Lifecycle,
     claimed: &'a [u8],
     /// `KIND/NAME`, or empty.
@@ -77,16 +74,11 @@ impl<'a> PackedPod<'a> {
         let mut cursor = Cursor(bytes);
         let flags = cursor.byte();
         let addresses = cursor.field();
-        let search = if flags & OWN_SEARCH != 0 {
-            let [cluster_first, ndots] = cursor.array();
-            Some(Search {
-                cluster_first: cluster_first != 0,
-                ndots,
-                domains: cursor.field().into(),
-            })
-        } else {
-            (flags & UNKNOWN_SEARCH == 0).then(Search::default)
-        };
+        let mut search = Search { is_settled: flags & UNSETTLED_SEARCH == 0, ..Search::default() };
+        if flags & OWN_SEARCH != 0 {
+            (search.cluster_first, search.ndots) = (cursor.byte() != 0, cursor.byte());
+            search.domains = cursor.field().into();
+        }
         let lifecycle = (flags & HAS_LIFECYCLE != 0).then(|| read_lifecycle(&mut cursor));
         Self {
             host_network: flags & ON_HOST != 0,

@@ -3,6 +3,8 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use portolan_wire::Name;
+
 use super::State;
 use crate::{Lifecycle, Search, Stage, packed};
 
@@ -15,7 +17,7 @@ pub struct ClientPod {
     pub(crate) name_len: u32,
     pub(crate) host_network: bool,
     pub(crate) labels: Box<[u8]>,
-    pub(crate) search: Option<Search>,
+    pub(crate) search: Search,
     pub(crate) lifecycle: Lifecycle,
 }
 
@@ -40,7 +42,13 @@ impl ClientPod {
 
     /// Returns how the pod's resolver searches, if its spec settles that.
     pub fn search(&self) -> Option<&Search> {
-        self.search.as_ref()
+        Some(&self.search).filter(|search| search.is_settled)
+    }
+
+    /// Returns the search domains in the pod's spec, however its resolver uses them.
+    #[inline]
+    pub fn own_domains(&self) -> impl Iterator<Item = Name<'_>> + Clone {
+        self.search.domains()
     }
 
     /// Returns the value of one of the pod's labels, if the store keeps them.

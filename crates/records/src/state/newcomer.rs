@@ -11,6 +11,9 @@ use crate::{NodeId, ReportDelay, Stage};
 /// The most starting pods that are examined for one address. No node runs this many.
 const MAX_EXAMINED: usize = 1024;
 
+/// The most running pods that are examined for a sign that a node has had pods before.
+const MAX_SCANNED: usize = 8192;
+
 /// The pods that may be running at an address which is not reported yet.
 #[derive(Clone, Default)]
 pub(crate) struct StartingPods {
@@ -34,6 +37,16 @@ impl StartingPods {
         self.by_node.replace(node_key(pod.lifecycle.node), |old| old == pod, None);
         claims.for_each(|address| self.by_claim.remove(address, pod));
         self.slow -= usize::from(pod.is_slow());
+    }
+
+    /// Those of one node, or of all nodes. `None` if there are too many.
+    fn on(&self, node: Option<NodeId>) -> Option<Vec<&ClientPod>> {
+        let (mut pods, nibbles) = (Vec::new(), if node.is_some() { 8 } else { 0 });
+        let has_too_many = self.by_node.any_within(&node_key(node), nibbles, &mut |(_, pod)| {
+            pods.extend(pod.lifecycle.node.filter(|_| !pod.host_network).map(|_| &**pod));
+            pods.len() > MAX_EXAMINED
+        });
+        (!has_too_many).then_some(pods)
     }
 }
 
@@ -139,21 +152,42 @@ impl<'a> Newcomer<'a> {
     /// Returns every starting pod that the client could be, or `None` if there are too many.
     ///
     /// They are those of the address's node, or of all nodes if ranges do not show which that is.
-    /// Pods that came after `latest`, in seconds since 1970, are left out.
+    /// Pods that came after `latest`, in seconds since 1970, are left out. Annotations do not
+    /// count, or a tenant could put any client under its own policies.
     pub fn possible_pods(self, latest: u64) -> Option<Vec<&'a ClientPod>> {
-        let mut pods = Vec::from_iter(self.on_node());
-        let has_too_many = self.on_node.is_none()
-            && self.state.starting.by_node.any_within(&[0; 4], 0, &mut |(_, pod)| {
-                pods.extend(pod.lifecycle.node.map(|_| &**pod));
-                pods.len() > MAX_EXAMINED
-            });
+        let mut pods = self.state.starting.on(self.state.node_of(self.address))?;
         pods.retain(|pod| {
-            !pod.host_network
-                && u64::from(pod.lifecycle.since) <= latest
-                && (!self.is_overdue || pod.is_slow())
+            u64::from(pod.lifecycle.since) <= latest && (!self.is_overdue || pod.is_slow())
         });
-        pods.extend(self.claimants());
-        (!has_too_many).then_some(pods)
+        Some(pods)
+    }
+
+    /// Returns whether a starting pod that `matters` may have the address though no range shows it.
+    /// Such a pod claims the address, or is the first of a node that may be in a new network.
+    pub fn may_be_stray(self, matters: impl Fn(&ClientPod) -> bool) -> bool {
+        let Self { state, address, .. } = self;
+        if state.is_among_pods(address) {
+            return state.may_be_a_pods(address) && self.claimants().any(matters);
+        }
+        let Some(pods) = state.starting.on(None) else { return true };
+        let mut nodes = Vec::from_iter(
+            pods.into_iter().filter(|pod| matters(pod)).map(|pod| node_key(pod.lifecycle.node)),
+        );
+        nodes.sort_unstable();
+        nodes.dedup();
+        let mut examined = 0;
+        if !nodes.is_empty() {
+            state.clients.any_within(address, 0, |_, pod| {
+                if let Ok(at) = nodes.binary_search(&node_key(pod.lifecycle.node))
+                    && !pod.host_network
+                {
+                    nodes.remove(at);
+                }
+                examined += 1;
+                nodes.is_empty() || examined == MAX_SCANNED
+            });
+        }
+        !nodes.is_empty()
     }
 
     fn on_node(self) -> impl Iterator<Item = &'a ClientPod> {

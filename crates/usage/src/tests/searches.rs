@@ -73,7 +73,7 @@ fn a_search_is_one_use_of_what_it_found_or_one_failure_of_what_was_meant() {
     ] {
         for count in 1..=3 {
             let mut web = pod("shop/web-1", WEB);
-            web.search = Some(Search::new(true, ndots, &[]));
+            web.search = Search::new(true, ndots, &[]);
             let state = store(vec![web]).reader().load();
             let server = |_| Server { state: state.clone(), ..Server::new(1 << 20) };
             let (mut servers, mut turn) = (Vec::from_iter((0..count).map(server)), 0);

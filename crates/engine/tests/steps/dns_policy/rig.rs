@@ -76,12 +76,24 @@ impl Rig {
     }
 
     pub fn of(corefile: &str, progress: Progress, currency: Currency) -> Self {
+        Self::build(corefile, progress, currency, "")
+    }
+
+    /// Has further objects, one on each line.
+    pub fn with_objects(more: &str, objects: &str) -> Self {
+        Self::build(&PLAIN.replace("MORE", more), Progress::Synced, Currency::Current, objects)
+    }
+
+    fn build(corefile: &str, progress: Progress, currency: Currency, objects: &str) -> Self {
+        let file = tempfile::Builder::new().suffix(".yaml").tempfile().unwrap();
+        let items = String::from_iter(objects.lines().map(|line| format!("  - {}\n", line.trim())));
+        std::fs::write(&file, include_str!("../policies.yaml").to_owned() + &items).unwrap();
         let (socket, asked) = (UdpSocket::bind("127.0.0.1:0").unwrap(), Arc::default());
         let corefile = corefile.replace("UPSTREAM", &socket.local_addr().unwrap().to_string());
         let log = Arc::clone(&asked);
         std::thread::spawn(move || serve(&socket, &log));
         let config = portolan_corefile::parse(&corefile, 53).unwrap().config;
-        let origin = Some(Origin::Manifests(vec!["tests/steps/policies.yaml".into()]));
+        let origin = Some(Origin::Manifests(vec![file.path().into()]));
         let needs = config.needs()[0].kubernetes.clone().unwrap();
         let settings = Overrides { origin, ..Overrides::default() }.settings(&needs);
         let runtime = Builder::new_current_thread().enable_all().build().unwrap();
@@ -107,6 +119,12 @@ impl Rig {
             out = self.runtime.block_on(Some(waiting).filter(|_| finish)?.reply());
         }
         Some(Server::text_of(&out))
+    }
+
+    /// Whether a client's query waits for its pod. It leaves the name in the cache.
+    pub fn waits(&self, question: &str, from: &str) -> bool {
+        self.reply(question, "192.168.0.1", Instant::now(), true);
+        self.reply(question, from, Instant::now(), false).is_none()
     }
 
     /// Each line is `NAME TYPE => CODE [DECISION]`.
