@@ -171,9 +171,12 @@ impl PolicyGate {
     pub fn for_refreshes(self: Arc<Self>) -> RefreshGate {
         Arc::new(move |name, address| {
             let (state, name) = (self.source.reader().pin(), Judged::Question(name));
+            let is_outsider =
+                || !state.is_among_pods(address) && state.former_pod(address).is_none();
             let verdict = match self.client(&state, address) {
                 None => Verdict::Allowed,
                 Some(Governed::Pod(pod, rules)) => self.apply(&rules, name, Some(pod)),
+                Some(Governed::Unknown) if is_outsider() => Verdict::Allowed,
                 Some(Governed::Unknown) => self.at_worst(state.policies(), name),
             };
             verdict.lets_through()

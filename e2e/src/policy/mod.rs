@@ -30,6 +30,7 @@ edge.cdn.example. 300 IN A 192.0.2.1
 other.example. 300 IN A 192.0.2.2
 busy.example. 2 IN A 192.0.2.3
 busy.example.own.example. 2 IN A 192.0.2.5
+outside.example. 2 IN A 192.0.2.6
 kept.example. 2 IN A 192.0.2.4";
 
 /// A policy for the namespaces with this value of the label `tier`.
@@ -167,13 +168,16 @@ fn new_pods(plane: &ControlPlane) -> Result<()> {
 }
 
 fn refreshes(plane: &ControlPlane) -> Result<()> {
+    // Its `Deny "*"` would end the refreshes for any unknown pod.
+    plane.api.delete(&payments())?;
     let upstream = Upstream::start(ZONE)?;
     let server = launch(plane, &upstream, "")?.start()?;
     let asked = |name: &str| upstream.asked().iter().filter(|it| it.starts_with(name)).count();
     let use_all = |server: &Server| {
         server.expect(&from(SHOP, "busy.example"), "A 192.0.2.3")?;
         // An unknown client may be a pod that has gone, with any search domain.
-        server.expect(&from("127.0.0.1", "busy.example.own.example"), "A 192.0.2.5")?;
+        server.expect(&from("127.28.0.98", "busy.example.own.example"), "A 192.0.2.5")?;
+        server.expect(&from("127.0.0.1", "outside.example"), "A 192.0.2.6")?;
         server.expect(&from(SHOP, "kept.example"), "A 192.0.2.4").map(drop)
     };
     server.eventually(&from(SHOP, "web.pay.svc.cluster.local"), "A 10.96.28.1")?;
@@ -188,7 +192,7 @@ fn refreshes(plane: &ControlPlane) -> Result<()> {
     await_refreshes("busy.example.own", 1)?;
     await_refreshes("busy", 2)?;
 
-    let rules = json!([{"action": "Deny", "domainNames": ["busy.example", "other.example"]}]);
+    let rules = json!([{"action": "Deny", "domainNames": ["busy.example", "other.example", "outside.example"]}]);
     let mut late = policy("late", "", rules);
     late["spec"]["subject"] = json!({"namespaces": {}});
     plane.api.create(&late)?;
@@ -196,7 +200,10 @@ fn refreshes(plane: &ControlPlane) -> Result<()> {
     await_refreshes("kept", 1)?;
     let before = asked("busy");
     await_refreshes("kept", 3)?;
+    // No policy governs a client outside the pods' networks.
+    await_refreshes("outside", 1)?;
     plane.api.delete(&late)?;
+    plane.api.create(&payments())?;
     ensure!(asked("busy") == before, "the denied name was refreshed");
     Ok(())
 }
