@@ -338,6 +338,9 @@ impl<S: Read + Write> Tcp<S> {
     }
 }
 
+/// Gives a query's reply with its delay, or `None` for silence.
+type Script = fn(&Query<'_>) -> Option<(Duration, Vec<u8>)>;
+
 /// Answers by a name's first label: `missing`, `broken`, `slow`, `silent` and `referral` are what
 /// they say. `v4` and `v6` have an address of that family, and fail the other. `balancer` denies
 /// all but its IPv4 address.
@@ -351,8 +354,7 @@ impl Upstream {
         Self::replying(Self::reply)
     }
 
-    /// `reply` gives each query's reply with its delay, or `None` for silence.
-    pub fn replying(reply: fn(&Query<'_>) -> Option<(Duration, Vec<u8>)>) -> Self {
+    pub fn replying(reply: Script) -> Self {
         let socket = Arc::new(UdpSocket::bind("127.0.0.1:0").unwrap());
         let this =
             Self { address: socket.local_addr().unwrap().to_string(), asked: Arc::default() };

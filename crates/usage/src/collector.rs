@@ -10,6 +10,7 @@ use portolan_records::ClientPod;
 use portolan_wire::Name;
 
 use crate::entry::{Conclusion, Entry};
+use crate::flooders::Flooders;
 use crate::history::{Cell, INTERRUPTED, PASSED, STREAMED};
 use crate::ledger::{Ledger, OTHERS};
 use crate::namespaces::{NamespaceCounts, Namespaces};
@@ -31,6 +32,7 @@ pub struct Collector {
     held: Vec<Held>,
     held_of: HashMap<IpAddr, usize>,
     namespaces: Namespaces,
+    flooders: Flooders,
     /// Working space.
     key: String,
     name: String,
@@ -60,6 +62,8 @@ impl Collector {
         now: u32,
     ) {
         let may_be_new = around.may_have_new_pods();
+        let has_overflowed = table.has_overflowed();
+        self.flooders.expire(now);
         table.drain(|entry, text, addresses| {
             let (pod, is_sure) = around.sender(entry);
             if !is_sure && may_be_new && self.held.len() < MAX_HELD {
@@ -69,8 +73,12 @@ impl Collector {
                     return self.held.push((entry.clone(), text.into(), addresses.into()));
                 }
             }
-            self.add(&Row { entry, text, addresses, pod, now }, &around.paths, ledger);
+            let row = Row { entry, text, addresses, pod, now };
+            if !self.add(&row, &around.paths, ledger) && has_overflowed {
+                self.flooders.add(entry.kind.client, now);
+            }
         });
+        table.flooders = self.flooders.clone();
     }
 
     /// Adds the waiting entries whose pods are now known, or that have waited `patience` seconds.
@@ -90,14 +98,15 @@ impl Collector {
         self.namespaces.forget_idle(now);
     }
 
-    fn add(&mut self, row: &Row<'_>, paths: &SearchPaths, ledger: &mut Ledger) {
+    /// Returns false if the ledger refused a name.
+    fn add(&mut self, row: &Row<'_>, paths: &SearchPaths, ledger: &mut Ledger) -> bool {
         let Row { entry, pod, now, .. } = *row;
         let [name, ..] = entry.texts(row.text);
         let name = Name::split_from(name).map(|(name, _)| name.to_lowercase());
         let [counts, empty] = entry.counts.map(|counts| counts.map(u64::from));
         let queries = counts.iter().chain(&empty).sum::<u64>();
         let conclusion = if counts == [0; 3] { Conclusion::Empty } else { entry.kind.conclusion };
-        let mut totals = NamespaceCounts::default();
+        let (mut totals, mut has_names) = (NamespaceCounts::default(), true);
         let mut apply = |name: Option<Name<'_>>, effect| {
             // A search takes back a name in an outside domain before it knows that it is missing.
             let is_counted = |name: Name<'_>| {
@@ -114,7 +123,7 @@ impl Collector {
                 _ => {}
             }
             if effect != Effect::Step || entry.wait.queries > 0 {
-                self.add_pair(row, name, effect, paths, ledger);
+                has_names &= self.add_pair(row, name, effect, paths, ledger);
             }
         };
         match &name {
@@ -133,6 +142,7 @@ impl Collector {
             sums.waits += entry.wait.queries;
             sums.wait_micros += entry.wait.micros;
         });
+        has_names
     }
 
     fn add_pair(
@@ -142,7 +152,7 @@ impl Collector {
         effect: Effect,
         paths: &SearchPaths,
         ledger: &mut Ledger,
-    ) {
+    ) -> bool {
         let Row { entry, pod, now, .. } = *row;
         let (&Entry { kind, first, last, counts, .. }, is_use) = (entry, effect == Effect::Use);
         let is_answered = kind.conclusion.is_answer();
@@ -214,7 +224,7 @@ impl Collector {
             unlogged: if self.is_logged { &self.cell } else { &[] },
             history: &self.cell,
         };
-        ledger.add(&self.key, &pair, now);
+        ledger.add(&self.key, &pair, now)
     }
 }
 

@@ -105,7 +105,9 @@ impl<'a> SavedRecord<'a> {
         let pairs =
             self.shelves.iter().flat_map(|(key, all)| all.iter().map(move |it| (*key, *it)));
         pairs.map(move |(key, packed)| {
-            move |ledger: &mut Ledger| ledger.add(key, &Pair::read(packed).unwrap_or_default(), now)
+            move |ledger: &mut Ledger| {
+                ledger.add(key, &Pair::read(packed).unwrap_or_default(), now);
+            }
         })
     }
 }

@@ -36,27 +36,30 @@ impl Ledger {
         self.bytes
     }
 
-    /// Adds to the pairs of the workload with this key.
-    pub(crate) fn add(&mut self, key: &str, pair: &Pair<'_>, now: u32) {
-        self.put(key, pair, now);
+    /// Adds to the pairs of the workload with this key. Returns false if the name is refused.
+    pub(crate) fn add(&mut self, key: &str, pair: &Pair<'_>, now: u32) -> bool {
+        let has_name = self.put(key, pair, now);
         if self.bytes > self.budget {
             self.make_room(now);
         }
+        has_name
     }
 
-    fn put(&mut self, key: &str, pair: &Pair<'_>, now: u32) {
+    fn put(&mut self, key: &str, pair: &Pair<'_>, now: u32) -> bool {
         let shelf = match self.shelves.get_mut(key) {
             Some(shelf) => {
                 self.bytes -= shelf.bytes();
                 shelf
             }
             None if now < self.closed_until && key.starts_with('/') && key != OTHERS => {
-                return self.put(OTHERS, &pair.nameless(), now);
+                self.put(OTHERS, &pair.nameless(), now);
+                return false;
             }
             None => self.shelves.entry(key.into()).or_default(),
         };
-        shelf.add(pair, now, &mut self.scratch);
+        let has_name = shelf.add(pair, now, &mut self.scratch);
         self.bytes += shelf.bytes();
+        has_name
     }
 
     /// Frees an eighth of the budget. Those who take most first get longer periods and fewer pods

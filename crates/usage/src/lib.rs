@@ -8,6 +8,7 @@ mod budget;
 mod collector;
 mod entry;
 mod file;
+mod flooders;
 mod history;
 mod ledger;
 mod namespaces;

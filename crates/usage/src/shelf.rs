@@ -38,8 +38,8 @@ impl Shelf {
         self.pair_bytes + SHELF_OVERHEAD
     }
 
-    /// `scratch` is working space.
-    pub fn add(&mut self, new: &Pair<'_>, now: u32, scratch: &mut Vec<u8>) {
+    /// Returns false if it takes the pair's counts without its name. `scratch` is working space.
+    pub fn add(&mut self, new: &Pair<'_>, now: u32, scratch: &mut Vec<u8>) -> bool {
         let grain = Grain { now, is_coarse: self.is_coarse };
         let (name, hasher) = (new.name.as_bytes(), &self.hasher);
         let hash = hasher.hash_one(name);
@@ -53,6 +53,7 @@ impl Shelf {
             }
             Err(_) if now < self.closed_until && new.name != OTHER_NAMES => {
                 self.add(&new.nameless(), now, scratch);
+                return false;
             }
             Err(_) => {
                 new.clone().write_sum(None, grain, scratch);
@@ -63,6 +64,7 @@ impl Shelf {
                 }
             }
         }
+        true
     }
 
     /// Packs anew each pair for which `write` says so. One for which it writes nothing is removed.

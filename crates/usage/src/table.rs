@@ -13,6 +13,7 @@ use portolan_records::ClientPod;
 use portolan_wire::{Name, Type};
 
 use crate::entry::{Asked, Conclusion, Entry, Kind};
+use crate::flooders::Flooders;
 
 /// The room for each entry's names and addresses, on average.
 const TEXT_PER_ENTRY: usize = 64;
@@ -21,8 +22,9 @@ const ADDRESSES_PER_ENTRY: usize = 2;
 /// The most addresses of one entry. The cluster's own can be looked up in other ways.
 const MAX_ADDRESSES: [u8; 2] = [32, 8];
 
-/// In 32nds of the table: when it asks to be emptied, when clients get a quota, when only known
-/// pods get entries, and when no one does.
+/// In 32nds of the table: when flooders get no more names, when it asks to be emptied, when clients
+/// get a quota, when only known pods get entries, and when no one does.
+const NO_FLOODERS: usize = 8;
 const DUE: usize = 24;
 const RATIONED: usize = 28;
 const PODS_ONLY: usize = 30;
@@ -43,6 +45,7 @@ pub struct Table {
     taken: [[u16; 256]; 2],
     /// Whether it has been half full, and so has touched much of its memory.
     has_swelled: bool,
+    pub(crate) flooders: Flooders,
 }
 
 impl Table {
@@ -59,12 +62,18 @@ impl Table {
             addresses: Vec::with_capacity(capacity * ADDRESSES_PER_ENTRY),
             taken: [[0; _]; _],
             has_swelled: false,
+            flooders: Flooders::default(),
         }
     }
 
     /// Whether it holds the memory of a burst that is over.
     pub fn is_oversized(&self) -> bool {
         self.has_swelled && !self.is_filled(4)
+    }
+
+    /// Whether it filled faster than it was emptied.
+    pub(crate) fn has_overflowed(&self) -> bool {
+        self.is_filled(RATIONED)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -166,10 +175,11 @@ impl Table {
         now: u32,
     ) -> usize {
         let has_room = !self.is_filled(if pod.is_some() { FULL } else { PODS_ONLY });
-        let is_rationed = self.is_filled(RATIONED);
+        let is_rationed = self.has_overflowed();
+        let is_flooder = self.is_filled(NO_FLOODERS) && self.flooders.contains(kind.client);
         let share = self.hasher.hash_one(kind.client) as u8;
         let taken = &mut self.taken[usize::from(pod.is_some())][usize::from(share)];
-        if has_room && (!is_rationed || *taken < QUOTA) {
+        if has_room && !is_flooder && (!is_rationed || *taken < QUOTA) {
             *taken += 1;
             return self.push(slot, kind, texts, pod, now);
         }

@@ -19,7 +19,7 @@ use crate::workspace;
 
 pub const NAME: &str = "localhost/portolan:dev";
 
-const LARGEST_ARCHIVE: usize = 10_000_000;
+const LARGEST_ARCHIVE: usize = 12_000_000;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -80,7 +80,7 @@ impl Kind {
         let archive = pack(tag, images.collect::<Result<_>>()?, Compression::best())?;
         let each = archive.len() / binaries.len();
         let megabytes = each as f64 / 1e6;
-        ensure!(each < LARGEST_ARCHIVE, "the image takes {megabytes:.1} MB; the limit is 10");
+        ensure!(each < LARGEST_ARCHIVE, "the image takes {megabytes:.1} MB; the limit is 12");
         fs::write(path, archive).with_context(|| format!("cannot write {}", path.display()))?;
         println!("Wrote {tag} to {} ({megabytes:.1} MB an image)", path.display());
         Ok(())

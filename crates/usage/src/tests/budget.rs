@@ -48,6 +48,25 @@ fn random_names_cost_only_the_workload_that_asks_them() {
 }
 
 #[test]
+fn a_flood_of_refused_names_stops_filling_the_table_for_a_minute() {
+    let mut server = Server::new(BUDGET / 4);
+    let mut names = (0..).map(|n| format!("r{n}.test"));
+    let mut fills = |server: &mut Server, client| {
+        let asks = names.by_ref().take(1500).map(|it| server.ask(client, &it, Conclusion::Found));
+        let is_due = asks.filter(|&is_due| is_due).count() > 0;
+        server.collect();
+        is_due
+    };
+    assert!(fills(&mut server, TENANT));
+    assert!(!fills(&mut server, TENANT));
+    assert!(fills(&mut server, WEB), "it holds for the flooder alone");
+    server.now += 60;
+    server.collect();
+    assert!(fills(&mut server, TENANT));
+    assert_eq!(total(&server.uses()), 6000);
+}
+
+#[test]
 fn forged_sources_share_one_allowance() {
     let server = flood(|server, n| {
         _ = server.ask((11 << 24 | n).to_be_bytes(), "a.test", Conclusion::Found)
