@@ -90,8 +90,8 @@ impl Bench {
     }
 }
 
-/// The generator is a pod of the last namespace. Its names pass each shared policy, and the list,
-/// before its own policy allows them.
+/// The clients are pods, spread over the namespaces. Their names pass each shared policy, and the
+/// list, before their own policy allows them.
 fn manifests() -> Value {
     let policy = |number: usize| {
         let own = format!("team-{number}");
@@ -111,10 +111,13 @@ fn manifests() -> Value {
         let spec = json!({"priority": number, "subject": {"namespaces": subject}, "rules": rules});
         json!({"kind": "ClusterDNSPolicy", "metadata": {"name": own}, "spec": spec})
     };
-    let metadata = json!({"namespace": format!("team-{}", POLICIES - 1), "name": "generator"});
-    let pod =
-        json!({"kind": "Pod", "metadata": metadata, "status": {"podIP": Ipv4Addr::LOCALHOST}});
-    json!({"kind": "List", "items": Vec::from_iter((0..POLICIES).map(policy).chain([pod]))})
+    let pod = |(number, address): (usize, Ipv4Addr)| {
+        let namespace = format!("team-{}", SHARED_POLICIES + number % (POLICIES - SHARED_POLICIES));
+        let metadata = json!({"namespace": namespace, "name": format!("client-{number}")});
+        json!({"kind": "Pod", "metadata": metadata, "status": {"podIP": address}})
+    };
+    let pods = portolan_load::clients().chain([Ipv4Addr::LOCALHOST]).enumerate().map(pod);
+    json!({"kind": "List", "items": Vec::from_iter((0..POLICIES).map(policy).chain(pods))})
 }
 
 /// Random letters, in names of 21 characters on average, as long as those of published lists.

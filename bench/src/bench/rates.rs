@@ -135,8 +135,15 @@ impl Bench {
             let mut without = self.plan_alone(&who)?.args(&["--record-size=0"]).spawn()?;
             without.wait_ready(&self.rig.cluster)?;
             let with = self.start(&who)?;
-            let lane = |measure, running| Lane::new(measure, running, self.mix.clone());
-            self.race(&mut [lane(UNRECORDED, &without), lane(RECORDED, &with)])?;
+            // The few come first, while the record has room for every name. The whole mix, from
+            // a thousand clients, is more than it can hold.
+            let few = Mix::first_services(&self.rig.cluster, 3);
+            for (off, on, mix) in
+                [(FEW_UNRECORDED, FEW_RECORDED, &few), (UNRECORDED, RECORDED, &self.mix)]
+            {
+                let lane = |measure, running| Lane::new(measure, running, mix.clone());
+                self.race(&mut [lane(off, &without), lane(on, &with)])?;
+            }
         }
         Ok(())
     }

@@ -41,6 +41,8 @@ pub const QUIET: Measure = measure("Answers between changes", RATE);
 pub const CHURN: Measure = measure("Answers during 100 changes a second", RATE);
 pub const UNRECORDED: Measure = measure("Answers with no record of uses", RATE);
 pub const RECORDED: Measure = measure("Answers with the record of uses", RATE);
+pub const FEW_UNRECORDED: Measure = measure("Answers for three Services, with no record", RATE);
+pub const FEW_RECORDED: Measure = measure("Answers for three Services, with the record", RATE);
 pub const IDLE: Measure = measure("Idle CPU", "ms per minute");
 pub const TWO_PROCESSES: Measure = measure("Answers from two processes", RATE);
 pub const TWO_WORKERS: Measure = measure("Answers from two workers", RATE);
@@ -118,6 +120,7 @@ pub const TARGETS: &[(Measure, Against, Bound)] = &[
     (POD_CROWD, Itself(POD_TRIO), AtLeast(0.85)),
     (CHURN, Itself(QUIET), AtLeast(0.9)),
     (RECORDED, Itself(UNRECORDED), AtLeast(0.95)),
+    (FEW_RECORDED, Itself(FEW_UNRECORDED), AtLeast(0.95)),
     (IDLE, Peers(&[CoreDns]), AtMost(1.0)),
     (FEED_MEMORY[1], Itself(FEED_MEMORY[0]), AtMost(10.0)),
     // This means "no difference", with room for noise.

@@ -17,3 +17,4 @@ mod objects;
 mod sender;
 
 pub use flight::{PATIENCE, Tally};
+pub use sender::clients;

@@ -47,7 +47,12 @@ impl Mix {
     /// Lookups of `service.namespace`, of some Services far more than others, as a pod's resolver
     /// makes them: first under the pod's own namespace, which fails, and then under `svc`.
     pub fn cluster(cluster: &Cluster) -> Self {
-        let services: Vec<_> = cluster.ordinary().collect();
+        Self::first_services(cluster, usize::MAX)
+    }
+
+    /// As [`Self::cluster`], for only this many Services.
+    pub fn first_services(cluster: &Cluster, count: usize) -> Self {
+        let services: Vec<_> = cluster.ordinary().take(count).collect();
         let weights = (1..=services.len()).map(|rank| (rank as f64).powf(-SKEW));
         let popularity = WeightedIndex::new(weights).expect("a cluster has Services");
         let (mut script, mut random) = (Script::default(), StdRng::seed_from_u64(1));

@@ -16,6 +16,11 @@ pub(crate) const MAX_SEGMENTS: usize = 64;
 const CLIENTS: u32 = 1_024;
 const FIRST_CLIENT: Ipv4Addr = Ipv4Addr::new(127, 1, 0, 1);
 
+/// The addresses that queries come from.
+pub fn clients() -> impl Iterator<Item = Ipv4Addr> {
+    (0..CLIENTS).map(|number| Ipv4Addr::from_bits(FIRST_CLIENT.to_bits() + number))
+}
+
 pub(crate) struct Sender {
     server: SockAddr,
     /// The queued queries, grouped by their length.
