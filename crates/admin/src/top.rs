@@ -32,7 +32,7 @@ pub fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Report {
+pub struct TopReport {
     pub servers: Vec<Server>,
     /// Oldest first. The last has not ended yet.
     pub seconds: Vec<Second>,
@@ -150,7 +150,7 @@ pub struct Upstream {
     pub failed_checks: u64,
 }
 
-impl Report {
+impl TopReport {
     pub fn total(&self) -> Second {
         let mut total = Second::default();
         self.seconds.iter().for_each(|second| total += second);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use futures_util::future::join_all;
-use portolan_records::{Object, Reader};
+use portolan_records::{Object, StateReader};
 use tokio::sync::oneshot;
 
 use crate::api::{self, Client, Credentials, Watcher};
@@ -14,11 +14,11 @@ use crate::resource::Resource;
 use crate::snapshot::SnapshotWriter;
 use crate::stats::Shared;
 use crate::timing::Timing;
-use crate::{Currency, Error, Origin, Progress, Settings, Stats};
+use crate::{ClusterSettings, Currency, Error, Origin, Progress, Stats};
 
 /// Keeps the records current until it is dropped.
 pub struct Cluster {
-    reader: Reader,
+    reader: StateReader,
     shared: Arc<Shared>,
     node: Option<String>,
     _stop: oneshot::Sender<()>,
@@ -27,14 +27,14 @@ pub struct Cluster {
 impl Cluster {
     /// Starts following a cluster. Manifests are loaded when this returns. An API server need not be
     /// reachable yet, but the settings for it must make sense.
-    pub fn start(settings: Settings) -> Result<Self, Error> {
+    pub fn start(settings: ClusterSettings) -> Result<Self, Error> {
         Self::start_with(settings, Timing::default())
     }
 
     /// Like [`Self::start`], for a reload. If any of the `running` clusters has state to answer
     /// from, the new one never serves a snapshot, which could be older than that state.
     pub fn start_after<'a>(
-        settings: Settings,
+        settings: ClusterSettings,
         running: impl IntoIterator<Item = &'a Self>,
     ) -> Result<Self, Error> {
         let mut timing = Timing::default();
@@ -44,7 +44,7 @@ impl Cluster {
         Self::start_with(settings, timing)
     }
 
-    pub(crate) fn start_with(settings: Settings, timing: Timing) -> Result<Self, Error> {
+    pub(crate) fn start_with(settings: ClusterSettings, timing: Timing) -> Result<Self, Error> {
         let resources = Resource::all_of(&settings)?;
         let own_namespace = match &settings.origin {
             Origin::Api(connection) => api::own_namespace(connection),
@@ -90,7 +90,7 @@ impl Cluster {
     }
 
     fn spawn(
-        reader: Reader,
+        reader: StateReader,
         shared: Arc<Shared>,
         work: impl AsyncFnOnce() + Send + 'static,
     ) -> Result<Self, Error> {
@@ -120,7 +120,7 @@ impl Cluster {
         }
     }
 
-    pub fn reader(&self) -> &Reader {
+    pub fn reader(&self) -> &StateReader {
         &self.reader
     }
 
@@ -173,7 +173,7 @@ impl Drop for AliveGuard {
 }
 
 /// Reads the cluster once, with its unready endpoints and pod names, for commands that inspect it.
-pub async fn load(settings: &Settings) -> Result<Vec<Object>, Error> {
+pub async fn load(settings: &ClusterSettings) -> Result<Vec<Object>, Error> {
     let resources = Resource::all_of(settings)?;
     match &settings.origin {
         Origin::Manifests(paths) => Manifests::new(paths.clone(), resources).objects(),

@@ -34,5 +34,5 @@ pub use manifests::{parse_manifests, read_manifests};
 pub use overrides::{Overrides, PodsForRecord};
 pub use pod_dns::{PodDns, load_pod_dns};
 pub use portolan_corefile::config::{Connection, EndpointTls};
-pub use settings::{Limits, Origin, Settings};
+pub use settings::{ClusterSettings, Limits, Origin};
 pub use stats::{Programming, ProgrammingTime, Progress, RequestTime, Requests, Stats, Watch};

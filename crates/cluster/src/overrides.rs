@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use portolan_corefile::config::{Config, Connection, SearchPath};
 use portolan_corefile::{ClusterNeeds, Identify};
 
-use crate::settings::{Limits, Origin, Settings};
+use crate::settings::{ClusterSettings, Limits, Origin};
 
 /// What the command line says about every `kubernetes` directive.
 #[derive(Clone, Debug, Default)]
@@ -46,17 +46,17 @@ impl Overrides {
     }
 
     /// For a replica that must find its node servers, when its Corefile watches too little.
-    pub fn own_services(&self) -> Settings {
+    pub fn own_services(&self) -> ClusterSettings {
         let origin = self.origin.clone().unwrap_or(Origin::Api(Connection::Default));
-        Settings {
+        ClusterSettings {
             labels: Some("app.kubernetes.io/name=portolan".into()),
             state_dir: self.state_dir.clone(),
-            ..Settings::new(origin)
+            ..ClusterSettings::new(origin)
         }
     }
 
     /// Needs that give equal settings can share one cluster.
-    pub fn settings(&self, needs: &ClusterNeeds) -> Settings {
+    pub fn settings(&self, needs: &ClusterNeeds) -> ClusterSettings {
         let written = || Origin::Api(needs.connection.clone());
         let is_own = matches!(needs.connection, Connection::Default | Connection::InCluster)
             && needs.services;
@@ -66,7 +66,7 @@ impl Overrides {
         let pods = needs.verified_pods || clients;
         // Without central replicas to ask about other nodes' pods, `pods verified` must watch all pods.
         let node = self.node.clone().filter(|_| pods && (self.has_central || !needs.verified_pods));
-        Settings {
+        ClusterSettings {
             labels: needs.labels.clone(),
             namespace_labels: needs.namespace_labels.clone(),
             slices: needs.slices,
@@ -86,7 +86,7 @@ impl Overrides {
                 burst: needs.apiserver_burst,
                 max_in_flight: needs.apiserver_max_inflight,
             },
-            ..Settings::new(self.origin.clone().unwrap_or_else(written))
+            ..ClusterSettings::new(self.origin.clone().unwrap_or_else(written))
         }
     }
 }

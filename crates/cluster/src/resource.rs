@@ -6,7 +6,7 @@ use portolan_records::{GatewayRules, Kind};
 
 use crate::objects::IMPORT_LABEL;
 use crate::selector::Selector;
-use crate::{Error, Settings};
+use crate::{ClusterSettings, Error};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Resource {
@@ -23,7 +23,7 @@ pub(crate) struct Resource {
 
 impl Resource {
     /// The optional ones come last.
-    pub fn all_of(settings: &Settings) -> Result<Vec<Self>, Error> {
+    pub fn all_of(settings: &ClusterSettings) -> Result<Vec<Self>, Error> {
         let imported = settings.labels.iter().filter(|labels| !labels.trim().is_empty());
         let imported = Some(imported.fold(IMPORT_LABEL.to_owned(), |own, more| own + "," + more));
         let (needs, is_whole) =

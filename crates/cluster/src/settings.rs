@@ -9,7 +9,7 @@ use portolan_records::{GatewayRules, Keep, Store};
 
 /// What to follow. A reload keeps a running cluster whose settings are equal to the new ones.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Settings {
+pub struct ClusterSettings {
     pub origin: Origin,
     /// The label selector for Services, EndpointSlices and Pods.
     pub labels: Option<String>,
@@ -50,7 +50,7 @@ pub struct Limits {
     pub max_in_flight: Option<NonZeroU32>,
 }
 
-impl Settings {
+impl ClusterSettings {
     /// Returns what the store must keep of each object.
     pub fn keep(&self) -> Keep {
         Keep {

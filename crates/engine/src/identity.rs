@@ -9,7 +9,7 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 use ipnet::IpNet;
 use portolan_cluster::{Currency, Progress};
 use portolan_corefile::config::Isolate;
-use portolan_records::{AddressOwner, ClientPod, Isolation, Newcomer, Reader, State, Viewer};
+use portolan_records::{AddressOwner, ClientPod, Isolation, Newcomer, State, StateReader, Viewer};
 
 pub(crate) use self::arrivals::{Arrivals, PendingPod};
 use self::arrivals::{Evidence, LINGER, RENEWABLE, WAIT};
@@ -46,7 +46,7 @@ impl<'a> Pods<'a> {
 pub(crate) struct Identifier {
     pub source: SourceId,
     /// `None` if the state never changes, so that there is nothing to wait for.
-    pub live: Option<Reader>,
+    pub live: Option<StateReader>,
     /// Present if only this node's pods are known.
     pub node: Option<String>,
     pub arrivals: Arc<Arrivals>,

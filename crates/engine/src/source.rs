@@ -4,12 +4,12 @@ use std::net::IpAddr;
 use std::time::UNIX_EPOCH;
 
 use portolan_cluster::{Cluster, Currency, Progress};
-use portolan_records::{AddressOwner, Pinned, Reader, State};
+use portolan_records::{AddressOwner, Pinned, State, StateReader};
 
 /// A cluster's state, as the pipeline reads it.
 pub trait Source: Send + Sync {
     /// Gives the state as it is at any moment.
-    fn reader(&self) -> &Reader;
+    fn reader(&self) -> &StateReader;
 
     /// Tells how complete that state is.
     fn progress(&self) -> Progress;
@@ -31,7 +31,7 @@ pub trait Source: Send + Sync {
 }
 
 impl Source for Cluster {
-    fn reader(&self) -> &Reader {
+    fn reader(&self) -> &StateReader {
         Cluster::reader(self)
     }
 
@@ -49,8 +49,8 @@ impl Source for Cluster {
 }
 
 /// A store that its owner has already filled.
-impl Source for Reader {
-    fn reader(&self) -> &Reader {
+impl Source for StateReader {
+    fn reader(&self) -> &StateReader {
         self
     }
 

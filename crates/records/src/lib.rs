@@ -19,7 +19,9 @@ pub use gateway::{Claim, GatewayRules, Owner, Owners, Rebuild, Standing, Tables}
 pub use model::*;
 pub use portolan_policy::{Requirement, parse_selector};
 pub use search::Search;
-pub use state::{AddressOwner, ClientPod, Counts, Newcomer, Piece, Pieces, Pinned, Reader, State};
+pub use state::{
+    AddressOwner, ClientPod, Counts, Newcomer, Piece, Pieces, Pinned, State, StateReader,
+};
 pub use store::Store;
 pub use zones::{
     Conformance, ExternalOptions, ExternalZones, GatewayOptions, GatewayZones, Isolation, Listed,

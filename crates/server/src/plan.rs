@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use portolan_cluster::Overrides;
-use portolan_cluster::{Cluster, Settings};
+use portolan_cluster::{Cluster, ClusterSettings};
 use portolan_corefile::config::{Config, Key, Timeouts};
 use portolan_engine::{Blocks, NodeMode};
 use portolan_host::interfaces;
@@ -22,7 +22,7 @@ use crate::observe::Pipelines;
 use crate::{endpoints, heap};
 
 /// One running cluster for each distinct set of settings.
-pub type Clusters = Vec<(Settings, Arc<Cluster>)>;
+pub type Clusters = Vec<(ClusterSettings, Arc<Cluster>)>;
 
 /// What stays the same from one configuration to the next.
 #[derive(Clone)]
@@ -63,7 +63,7 @@ impl Planner {
         let mut blocks = Blocks::new(&config, old, &self.runtime, |needs| {
             Ok(self.open(self.overrides.settings(needs), &mut clusters, running)?)
         })?;
-        let sees_every_service = |(settings, _): &(Settings, _)| {
+        let sees_every_service = |(settings, _): &(ClusterSettings, _)| {
             settings.labels.is_none() && settings.slices && !settings.gateways_only
         };
         if self.role.node_servers.is_some() && !clusters.iter().any(sees_every_service) {
@@ -85,7 +85,7 @@ impl Planner {
     /// The cluster with these settings: one of `clusters`, one that is `running`, or a new one.
     fn open(
         &self,
-        settings: Settings,
+        settings: ClusterSettings,
         clusters: &mut Clusters,
         running: &Clusters,
     ) -> Result<Arc<Cluster>> {

@@ -43,7 +43,7 @@ impl Subject for ArcSwap<Status> {
         out.to_string()
     }
 
-    fn top(&self, clients: &Clients) -> top::Report {
+    fn top(&self, clients: &Clients) -> top::TopReport {
         let status = self.load();
         let listening: Vec<_> = status.listeners().iter().map(|one| one.address()).collect();
         let mut report =

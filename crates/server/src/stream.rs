@@ -23,7 +23,7 @@ pub enum Stream {
     Tls(Session),
 }
 
-pub enum Reader<'a> {
+pub enum StreamReader<'a> {
     Plain(ReadHalf<'a>),
     Tls(&'a Session),
 }
@@ -51,13 +51,13 @@ impl Stream {
         }
     }
 
-    pub fn split(&mut self) -> (Reader<'_>, Writer<'_>) {
+    pub fn split(&mut self) -> (StreamReader<'_>, Writer<'_>) {
         match self {
             Self::Plain(stream) => {
                 let (reader, writer) = stream.split();
-                (Reader::Plain(reader), Writer::Plain(writer))
+                (StreamReader::Plain(reader), Writer::Plain(writer))
             }
-            Self::Tls(session) => (Reader::Tls(session), Writer::Tls(session, 0)),
+            Self::Tls(session) => (StreamReader::Tls(session), Writer::Tls(session, 0)),
         }
     }
 }
@@ -72,7 +72,7 @@ impl Drop for Stream {
     }
 }
 
-impl Reader<'_> {
+impl StreamReader<'_> {
     /// The socket, for another protocol. It is `None` under TLS.
     pub fn plain(&self) -> Option<&TcpStream> {
         match self {

@@ -23,7 +23,7 @@ use tokio::net::TcpStream;
 use super::drain::Busy;
 use super::relayed;
 use super::shared::Shared;
-use super::stream::{Reader, Stream};
+use super::stream::{Stream, StreamReader};
 use crate::connections::Slot;
 use crate::held::Held;
 use crate::observe::Observers;
@@ -131,7 +131,7 @@ pub async fn serve(
     }
 }
 
-async fn read_some(reader: &mut Reader<'_>, input: &mut Vec<u8>) -> io::Result<usize> {
+async fn read_some(reader: &mut StreamReader<'_>, input: &mut Vec<u8>) -> io::Result<usize> {
     poll_fn(|context| {
         let mut space = [MaybeUninit::uninit(); CHUNK];
         let mut buffer = ReadBuf::uninit(&mut space);

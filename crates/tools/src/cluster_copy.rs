@@ -4,20 +4,20 @@ use std::net::{IpAddr, Ipv4Addr};
 
 use anyhow::Result;
 use portolan_cluster::Origin;
-use portolan_records::{Address, Change, Keep, Object, Reader, ServiceKind, Store};
+use portolan_records::{Address, Change, Keep, Object, ServiceKind, StateReader, Store};
 use portolan_wire::DNS_PORT;
 use tracing::warn;
 
 pub struct ClusterCopy {
-    pub settings: portolan_cluster::Settings,
+    pub settings: portolan_cluster::ClusterSettings,
     /// The objects, with the names of the pods behind endpoints, which the server may not keep.
     pub objects: Store,
-    pub reader: Reader,
+    pub reader: StateReader,
     pub dns_pod: IpAddr,
 }
 
 impl ClusterCopy {
-    pub async fn load(settings: portolan_cluster::Settings) -> Result<Self> {
+    pub async fn load(settings: portolan_cluster::ClusterSettings) -> Result<Self> {
         let objects = portolan_cluster::load(&settings).await?;
         warn_of_missing_slices(&settings, &objects);
         let (dns_pod, objects) = (dns_pod(&objects), with_pod_names(&settings, objects));
@@ -26,7 +26,7 @@ impl ClusterCopy {
     }
 }
 
-fn warn_of_missing_slices(settings: &portolan_cluster::Settings, objects: &[Object]) {
+fn warn_of_missing_slices(settings: &portolan_cluster::ClusterSettings, objects: &[Object]) {
     let is_headless = |object: &Object| matches!(object, Object::Service(one) if one.kind == ServiceKind::Headless);
     if matches!(settings.origin, Origin::Manifests(_))
         && settings.slices
@@ -40,7 +40,7 @@ fn warn_of_missing_slices(settings: &portolan_cluster::Settings, objects: &[Obje
     }
 }
 
-pub fn with_pod_names(settings: &portolan_cluster::Settings, objects: Vec<Object>) -> Store {
+pub fn with_pod_names(settings: &portolan_cluster::ClusterSettings, objects: Vec<Object>) -> Store {
     let store = Store::new(Keep::ALL);
     let mut store = store.with_gateways(settings.gateways.clone());
     objects.into_iter().for_each(|object| store.apply(Change::Put(object)));

@@ -234,7 +234,10 @@ impl Inspection {
 }
 
 /// A Corefile that names no API server means "this cluster", which outside a pod is the user's.
-fn cluster_settings(overrides: &Overrides, needs: &ClusterNeeds) -> portolan_cluster::Settings {
+fn cluster_settings(
+    overrides: &Overrides,
+    needs: &ClusterNeeds,
+) -> portolan_cluster::ClusterSettings {
     let mut settings = overrides.settings(needs);
     if settings.origin == Origin::Api(Connection::InCluster) {
         settings.origin = Origin::Api(Connection::Default);

@@ -1,16 +1,16 @@
 use super::*;
 
-fn report(seconds: &[u64], clients: &[(&str, u64)], down: u64) -> Report {
+fn report(seconds: &[u64], clients: &[(&str, u64)], down: u64) -> TopReport {
     let second = |&noerror| Second {
         replies: Replies { noerror, ..Replies::default() },
         ..Second::default()
     };
     let row = |&(key, queries): &(&str, _)| Row { key: key.into(), queries, ..Row::default() };
-    Report {
+    TopReport {
         seconds: seconds.iter().map(second).collect(),
         clients: clients.iter().map(row).collect(),
         upstreams: vec![Upstream { servers: 1, down, ..Upstream::default() }],
-        ..Report::default()
+        ..TopReport::default()
     }
 }
 
@@ -40,12 +40,12 @@ fn the_report_of_an_older_or_a_newer_replica_parses() {
         "seconds": [], "sampled": false, "wasted": 0, "clients": [], "names": [], "failures": [],
         "searches": [], "upstreams": [],
     });
-    assert!(!Report::deserialize(&text).unwrap().filtered);
+    assert!(!TopReport::deserialize(&text).unwrap().filtered);
     text["later"] = 1.into();
     text["servers"][0]["trouble"] =
         serde_json::json!([{"kind": "new", "text": "It is", "more": 1}]);
     assert_eq!(
-        Report::deserialize(&text).unwrap().servers[0].trouble,
+        TopReport::deserialize(&text).unwrap().servers[0].trouble,
         [Trouble::new("new", "It is")]
     );
 }

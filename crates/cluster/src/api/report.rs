@@ -14,13 +14,13 @@ const MOST_NAMED: u32 = 10;
 const MOST_SORTS: usize = 16;
 
 #[derive(Default)]
-pub(super) struct Report {
+pub(super) struct FailureLog {
     last: String,
     logged: Vec<String>,
     named: u32,
 }
 
-impl Report {
+impl FailureLog {
     pub fn failed(&mut self, resource: &Resource, failure: &Failure) {
         let sort = failure.sort();
         let repeated = std::mem::replace(&mut self.last, sort.clone()) == sort;

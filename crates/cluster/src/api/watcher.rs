@@ -12,7 +12,7 @@ use super::backoff::Backoff;
 use super::client::Client;
 use super::failure::Failure;
 use super::position::Position;
-use super::report::Report;
+use super::report::FailureLog;
 use super::requests::{Freshness, version_of};
 use super::session::Session;
 use crate::protobuf::{Event, Item, Status};
@@ -29,7 +29,7 @@ pub(crate) struct Watcher<'a> {
     pub(super) position: RefCell<Position>,
     /// Where the watch was interrupted, until a probe shows that etcd was not restored meanwhile.
     pub(super) interrupted_at: RefCell<Option<Position>>,
-    pub(super) report: RefCell<Report>,
+    pub(super) report: RefCell<FailureLog>,
     client: &'a Client,
     /// The list that must come before the next watch.
     list_needed: Cell<Option<Freshness>>,

@@ -12,7 +12,7 @@ use super::{Directory, Header};
 use crate::publisher::Publisher;
 use crate::resource::Resource;
 use crate::timing::Timing;
-use crate::{Progress, Settings};
+use crate::{ClusterSettings, Progress};
 
 /// However slow the disk, a change is written this soon after the last snapshot.
 const LONGEST_REST: Duration = Duration::from_secs(30);
@@ -26,12 +26,12 @@ pub(crate) struct SnapshotWriter<'a> {
 impl<'a> SnapshotWriter<'a> {
     pub fn new(
         path: &Path,
-        settings: &Settings,
+        settings: &ClusterSettings,
         resources: &[Resource],
         timing: &'a Timing,
         publisher: &'a Publisher,
     ) -> Self {
-        let Settings {
+        let ClusterSettings {
             labels,
             namespace_labels,
             slices,

@@ -10,14 +10,14 @@ use serde_json::{Value, json};
 use super::script::Script;
 use super::{Running, block_on, encode, service, timing, until};
 use crate::timing::Timing;
-use crate::{Cluster, Connection, EndpointTls, Limits, Origin, Settings, load};
+use crate::{Cluster, ClusterSettings, Connection, EndpointTls, Limits, Origin, load};
 
 /// Writes a kubeconfig in which only the context `other` leads to `url`.
-fn kubeconfig(dir: &Path, url: &str, context: &str) -> Settings {
+fn kubeconfig(dir: &Path, url: &str, context: &str) -> ClusterSettings {
     kubeconfig_of(json!({"tokenFile": "token"}), dir, url, context)
 }
 
-fn kubeconfig_of(user: Value, dir: &Path, url: &str, context: &str) -> Settings {
+fn kubeconfig_of(user: Value, dir: &Path, url: &str, context: &str) -> ClusterSettings {
     let config = json!({
         "current-context": "gone",
         "clusters": [{"name": "c", "cluster": {"server": url}}],
@@ -26,7 +26,7 @@ fn kubeconfig_of(user: Value, dir: &Path, url: &str, context: &str) -> Settings 
     });
     let path = dir.join("kubeconfig");
     fs::write(&path, config.to_string()).unwrap();
-    Settings::new(Origin::Api(Connection::Kubeconfig {
+    ClusterSettings::new(Origin::Api(Connection::Kubeconfig {
         path: Some(path),
         context: Some(context.to_owned()),
     }))
@@ -71,7 +71,7 @@ fn selectors_go_to_the_server() {
         ("pods", "app%3Dweb", Some("status.phase%21%3DSucceeded%2Cstatus.phase%21%3DFailed")),
     ] {
         let script = Script::start_for(resource, Vec::new());
-        let settings = Settings {
+        let settings = ClusterSettings {
             labels: Some("app = web".into()),
             namespace_labels: Some("team in (a, b)".into()),
             pods: true,
@@ -93,7 +93,7 @@ fn selectors_go_to_the_server() {
 fn requests_in_flight_are_limited_and_open_watches_do_not_count() {
     let script = Script::start_for("", Vec::new());
     let limits = Limits { max_in_flight: NonZero::new(1), ..Limits::default() };
-    let running = Running::start(Settings { limits, ..script.settings() }, timing());
+    let running = Running::start(ClusterSettings { limits, ..script.settings() }, timing());
     let mut watches = Vec::new();
     while watches.len() < 3 {
         let request = script.next();
@@ -109,7 +109,7 @@ fn requests_in_flight_are_limited_and_open_watches_do_not_count() {
 #[test]
 fn only_what_is_needed_is_watched() {
     let script = Script::start();
-    let running = Running::start(Settings { slices: false, ..script.settings() }, timing());
+    let running = Running::start(ClusterSettings { slices: false, ..script.settings() }, timing());
     let watched: Vec<_> =
         running.cluster.stats().watches.iter().map(|watch| watch.resource).collect();
     assert_eq!(watched, ["namespaces", "services"]);
@@ -129,10 +129,13 @@ fn dropping_the_cluster_closes_its_watches() {
 fn settings_that_cannot_work_are_refused_at_the_start() {
     let (script, dir) = (Script::start(), tempfile::tempdir().unwrap());
     let file = |name| dir.path().join(name);
-    let api = |connection| Settings::new(Origin::Api(connection));
+    let api = |connection| ClusterSettings::new(Origin::Api(connection));
     let tls = Some(EndpointTls { cert: file("tls.crt"), key: file("tls.key"), ca: file("ca.crt") });
     for (settings, expected) in [
-        (Settings { labels: Some("a b".into()), ..script.settings() }, "is not a label selector"),
+        (
+            ClusterSettings { labels: Some("a b".into()), ..script.settings() },
+            "is not a label selector",
+        ),
         (api(Connection::Kubeconfig { path: Some(file("absent")), context: None }), "absent"),
         (kubeconfig(dir.path(), &script.url(), "misspelt"), "misspelt"),
         (kubeconfig(dir.path(), &script.url(), "other"), "cannot read the token"),
@@ -150,7 +153,7 @@ fn settings_that_cannot_work_are_refused_at_the_start() {
 #[test]
 fn a_load_is_one_consistent_read() {
     let script = Script::start();
-    let read = |settings: Settings| std::thread::spawn(move || block_on(load(&settings)));
+    let read = |settings: ClusterSettings| std::thread::spawn(move || block_on(load(&settings)));
     let loading = read(script.settings());
     let first = encode::page("10", "token", &[encode::service("a", "5", "10.96.0.1")]);
     script.list(None).accept().send(&first).end();

@@ -6,7 +6,7 @@ use portolan_records::{
 
 use super::formats::{read, read_with};
 use super::{key, plain_service, service};
-use crate::Settings;
+use crate::ClusterSettings;
 
 #[test]
 fn every_field_that_dns_needs_is_read() {
@@ -122,7 +122,7 @@ fn selectors_apply_and_undeclared_namespaces_exist() {
         ("!team", vec![namespace("default")]),
         ("kubernetes.io/metadata.name=default", vec![namespace("default")]),
     ] {
-        let select = |settings: &mut Settings| {
+        let select = |settings: &mut ClusterSettings| {
             (settings.labels, settings.namespace_labels) =
                 (Some("app=web".into()), Some(namespace_labels.into()));
         };

@@ -7,7 +7,7 @@ use std::os::unix::fs::symlink;
 use std::path::Path;
 
 use super::{Running, timing};
-use crate::{Cluster, Origin, Progress, Settings};
+use crate::{Cluster, ClusterSettings, Origin, Progress};
 
 fn services(names: &[&str]) -> String {
     let one = |name| {
@@ -16,8 +16,8 @@ fn services(names: &[&str]) -> String {
     names.iter().map(one).collect()
 }
 
-fn settings(paths: &[&Path]) -> Settings {
-    Settings::new(Origin::Manifests(paths.iter().map(|path| path.to_path_buf()).collect()))
+fn settings(paths: &[&Path]) -> ClusterSettings {
+    ClusterSettings::new(Origin::Manifests(paths.iter().map(|path| path.to_path_buf()).collect()))
 }
 
 /// Writes the file in one step, so that no test depends on how long a write takes.

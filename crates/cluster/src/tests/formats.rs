@@ -5,7 +5,7 @@ use std::fs;
 use portolan_records::Object;
 
 use super::{block_on, service};
-use crate::{Error, Origin, Settings, load};
+use crate::{ClusterSettings, Error, Origin, load};
 
 const WEB: &str =
     "apiVersion: v1\nkind: Service\nmetadata:\n  name: web\nspec:\n  clusterIP: 10.96.0.1\n";
@@ -14,12 +14,14 @@ const WEB_JSON: &str = r#"{"spec": {"clusterIP": "10.96.0.1", "ports": null}, "m
 pub fn read_with(
     name: &str,
     text: impl AsRef<[u8]>,
-    edit: impl FnOnce(&mut Settings),
+    edit: impl FnOnce(&mut ClusterSettings),
 ) -> Result<Vec<Object>, Error> {
     let dir = tempfile::tempdir().unwrap();
     fs::write(dir.path().join(name), text).unwrap();
-    let mut settings =
-        Settings { pods: true, ..Settings::new(Origin::Manifests(vec![dir.path().into()])) };
+    let mut settings = ClusterSettings {
+        pods: true,
+        ..ClusterSettings::new(Origin::Manifests(vec![dir.path().into()]))
+    };
     edit(&mut settings);
     block_on(load(&settings))
 }

@@ -6,13 +6,13 @@ use portolan_records::{GatewayRules, Kind};
 use super::script::{Request, Script};
 use super::{PATIENCE, Running, block_on, timing, until};
 use crate::timing::Timing;
-use crate::{Progress, Settings};
+use crate::{ClusterSettings, Progress};
 
 fn start(optional_wait: std::time::Duration) -> (Script, Running) {
     let script = Script::start_for("ingresses", Vec::new());
     let (zones, kinds) = (vec!["test".into()], vec![Kind::Ingress]);
     let gateways = vec![GatewayRules { zones, kinds, ..GatewayRules::default() }];
-    let settings = Settings { gateways, ..script.settings() };
+    let settings = ClusterSettings { gateways, ..script.settings() };
     let running = Running::start(settings, Timing { optional_wait, ..timing() });
     until(|| running.cluster.progress() == Progress::Synced);
     (script, running)

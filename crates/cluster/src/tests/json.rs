@@ -10,7 +10,7 @@ use crate::manifests::Manifests;
 use crate::protobuf::{Event, Item, LARGEST_OBJECT, Malformed, Page};
 use crate::resource::Resource;
 use crate::snapshot::{self, Header};
-use crate::{Origin, Settings};
+use crate::{ClusterSettings, Origin};
 
 const INGRESS: &str = r#"{"metadata": {"name": "a", "namespace": "b", "resourceVersion": "7",
     "annotations": {"note": "}]\"{[\\"}}, "spec": {"rules": [{"host": "a.test"}]}}"#;
@@ -77,10 +77,10 @@ fn fixture(file: &str) -> Vec<Object> {
         Kind::DnsEndpoint,
         Kind::Node,
     ];
-    let settings = Settings {
+    let settings = ClusterSettings {
         gateways: vec![GatewayRules { kinds, ..GatewayRules::default() }],
         multicluster: true,
-        ..Settings::new(Origin::Manifests(Vec::new()))
+        ..ClusterSettings::new(Origin::Manifests(Vec::new()))
     };
     let path = format!("{}/fixtures/{file}", env!("CARGO_MANIFEST_DIR"));
     let objects = Manifests::new(vec![path.into()], Resource::all_of(&settings).unwrap()).objects();
@@ -125,12 +125,12 @@ fn a_snapshot_of_version_3_keeps_listeners_and_their_sets() {
 
 #[test]
 fn a_snapshot_of_version_4_keeps_policies_and_the_labels_that_they_select_by() {
-    let settings = Settings {
+    let settings = ClusterSettings {
         policies: true,
         pods: true,
         clients: true,
         pod_labels: true,
-        ..Settings::new(Origin::Manifests(Vec::new()))
+        ..ClusterSettings::new(Origin::Manifests(Vec::new()))
     };
     let path = format!("{}/fixtures/version-4.yaml", env!("CARGO_MANIFEST_DIR"));
     let objects = Manifests::new(vec![path.into()], Resource::all_of(&settings).unwrap()).objects();

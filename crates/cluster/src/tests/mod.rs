@@ -24,7 +24,7 @@ use std::time::{Duration, Instant};
 use portolan_records::{Key, Object, Service, ServiceKind};
 
 use crate::timing::Timing;
-use crate::{Cluster, Settings};
+use crate::{Cluster, ClusterSettings};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -55,7 +55,7 @@ struct Running {
 }
 
 impl Running {
-    fn start(settings: Settings, timing: Timing) -> Self {
+    fn start(settings: ClusterSettings, timing: Timing) -> Self {
         let log = Log::default();
         Self { cluster: log.during(|| Cluster::start_with(settings, timing)).unwrap(), log }
     }

@@ -12,7 +12,7 @@ use super::script::Script;
 use super::{Running, block_on, service, timing, until};
 use crate::snapshot::{self, Directory, Header, Identity};
 use crate::timing::Timing;
-use crate::{Progress, Settings};
+use crate::{ClusterSettings, Progress};
 
 const HOUR: Duration = Duration::from_secs(3600);
 
@@ -29,7 +29,7 @@ impl Setup {
 
     fn start(&self, timing: Timing) -> Running {
         Running::start(
-            Settings { state_dir: Some(self.dir.path().into()), ..self.script.settings() },
+            ClusterSettings { state_dir: Some(self.dir.path().into()), ..self.script.settings() },
             timing,
         )
     }
@@ -227,7 +227,7 @@ fn clusters_share_a_directory_and_clear_out_only_old_snapshots() {
     }
     let state_dir = Some(setup.dir.path().to_owned());
     let _other = Running::start(
-        Settings { labels: Some("app".into()), state_dir, ..setup.script.settings() },
+        ClusterSettings { labels: Some("app".into()), state_dir, ..setup.script.settings() },
         timing(),
     );
     setup.script.next().list("10", &[]);
@@ -275,7 +275,7 @@ fn a_directory_that_cannot_be_written_costs_one_warning() {
     let (obstacle, dir) = (setup.dir.path().join("file"), setup.dir.path().join("file/state"));
     fs::write(&obstacle, "").unwrap();
     let running = Running::start(
-        Settings { state_dir: Some(dir.clone()), ..setup.script.settings() },
+        ClusterSettings { state_dir: Some(dir.clone()), ..setup.script.settings() },
         timing(),
     );
     setup.script.next().list("10", &[]);

@@ -6,7 +6,7 @@ use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
 
 use super::{PATIENCE, encode};
-use crate::{Connection, Origin, Settings};
+use crate::{ClusterSettings, Connection, Origin};
 
 const PROTOBUF: &str = "application/vnd.kubernetes.protobuf";
 
@@ -56,8 +56,8 @@ impl Script {
         format!("http://{}", self.address)
     }
 
-    pub fn settings(&self) -> Settings {
-        Settings::new(Origin::Api(Connection::Endpoint { url: self.url(), tls: None }))
+    pub fn settings(&self) -> ClusterSettings {
+        ClusterSettings::new(Origin::Api(Connection::Endpoint { url: self.url(), tls: None }))
     }
 
     #[track_caller]

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use portolan_records::{Newcomer, Reader};
+use portolan_records::{Newcomer, StateReader};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::lock;
@@ -96,7 +96,7 @@ impl Arrivals {
     /// Notes a query from an unknown address, and returns its wait if it gets one.
     pub fn admit(
         self: &Arc<Self>,
-        reader: &Reader,
+        reader: &StateReader,
         address: IpAddr,
         evidence: Evidence,
         now: Instant,
@@ -156,7 +156,7 @@ impl Table {
 /// One query's wait for the pod that sent it.
 pub struct PendingPod {
     arrivals: Arc<Arrivals>,
-    reader: Reader,
+    reader: StateReader,
     address: IpAddr,
     deadline: Instant,
     _permit: OwnedSemaphorePermit,
@@ -192,7 +192,7 @@ mod tests {
 
     fn admit(arrivals: &Arc<Arrivals>, address: usize, now: Instant) -> Option<PendingPod> {
         let address = Ipv4Addr::from_bits(address as u32).into();
-        arrivals.admit(&Reader::default(), address, Evidence::default(), now)
+        arrivals.admit(&StateReader::default(), address, Evidence::default(), now)
     }
 
     #[test]

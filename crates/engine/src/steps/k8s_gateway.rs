@@ -4,7 +4,7 @@ use portolan_cluster::Progress;
 use portolan_corefile::GatewayNeeds;
 use portolan_corefile::config::{self, Directive};
 use portolan_host::interfaces;
-use portolan_records::{GatewayOptions, GatewayZones, Kind, Reader, Sequel, Verdict, Viewer};
+use portolan_records::{GatewayOptions, GatewayZones, Kind, Sequel, StateReader, Verdict, Viewer};
 use portolan_upstream::search_list;
 use portolan_wire::{Answer, Class, Mark, Name, Question, Rcode, Record, Section, Type};
 
@@ -21,7 +21,7 @@ struct K8sGateway {
     fallthrough: config::Zones,
     needs: Vec<Kind>,
     source: SourceId,
-    live: Option<Reader>,
+    live: Option<StateReader>,
     isolator: Option<Isolator>,
 }
 

@@ -3,7 +3,7 @@ use std::time::Instant;
 
 use portolan_cluster::Progress;
 use portolan_engine::{Batch, Source, Waiting, Worker};
-use portolan_records::{Change, Key, Kind, Namespace, Object, Pod, Reader, Store};
+use portolan_records::{Change, Key, Kind, Namespace, Object, Pod, StateReader, Store};
 use portolan_wire::{Rcode, Reply};
 
 use crate::support::{Server, client, query, store};
@@ -17,10 +17,10 @@ fn corefile(options: &str) -> String {
     )
 }
 
-pub struct Live(pub Reader, pub Progress);
+pub struct Live(pub StateReader, pub Progress);
 
 impl Source for Live {
-    fn reader(&self) -> &Reader {
+    fn reader(&self) -> &StateReader {
         &self.0
     }
 

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use portolan_cluster::{Currency, Progress};
 use portolan_engine::{Batch, Source, Worker};
-use portolan_records::{Change, Key, Kind, Reader, Store};
+use portolan_records::{Change, Key, Kind, StateReader, Store};
 use portolan_wire::{Answer, Rcode, Reply};
 
 use crate::isolate::{Live, waiting};
@@ -253,10 +253,10 @@ fn what_an_unknown_client_is_told_for_now_has_ttl_0() {
 
 #[test]
 fn no_pod_is_presumed_while_the_watch_is_cut_off() {
-    struct CutOff(Reader);
+    struct CutOff(StateReader);
 
     impl Source for CutOff {
-        fn reader(&self) -> &Reader {
+        fn reader(&self) -> &StateReader {
             &self.0
         }
 

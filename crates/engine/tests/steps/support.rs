@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use hickory_proto::op::Message;
 use hickory_proto::rr::rdata::opt::EdnsOption;
-use portolan_cluster::{Origin, Settings};
+use portolan_cluster::{ClusterSettings, Origin};
 use portolan_engine::{Batch, Blocks, Client, Pipeline, Source, Transport, Worker};
 use portolan_records::Store;
 use portolan_wire::{Class, Edns, NameBuf, Query, Reply, Section, Type};
@@ -45,12 +45,12 @@ impl Server {
     pub fn of_objects(file: &str, directives: &str, edit: impl FnOnce(&mut Store)) -> Self {
         let corefile = format!(". {{\n{directives}\n}}");
         let config = portolan_corefile::parse(&corefile, 53).unwrap().config;
-        let settings = Settings {
+        let settings = ClusterSettings {
             gateways: config.needs()[0].clusters().next().unwrap().gateways.clone(),
             multicluster: true,
             pods: true,
             clients: true,
-            ..Settings::new(Origin::Manifests(vec![format!("tests/steps/{file}").into()]))
+            ..ClusterSettings::new(Origin::Manifests(vec![format!("tests/steps/{file}").into()]))
         };
         let runtime = Builder::new_current_thread().build().unwrap();
         let mut store =
@@ -119,13 +119,13 @@ pub fn store(file: &str) -> Store {
 
 pub fn store_of(files: Vec<PathBuf>) -> Store {
     let origin = Origin::Manifests(files);
-    let settings = Settings {
+    let settings = ClusterSettings {
         pods: true,
         clients: true,
         pod_labels: true,
         zones: true,
         policies: true,
-        ..Settings::new(origin)
+        ..ClusterSettings::new(origin)
     };
     let runtime = Builder::new_current_thread().build().unwrap();
     Store::with_objects(

@@ -40,9 +40,9 @@ const MIN_BATCH: usize = 16_000;
 
 /// Gives the latest published state.
 #[derive(Clone, Default)]
-pub struct Reader(Arc<ArcSwap<State>>);
+pub struct StateReader(Arc<ArcSwap<State>>);
 
-impl Reader {
+impl StateReader {
     /// Returns the latest state, and never waits.
     pub fn load(&self) -> Arc<State> {
         self.0.load_full()

@@ -19,8 +19,8 @@ use crate::gateway::Builder;
 use crate::packed::{self, PackedSlice};
 use crate::state::{Namespace, compile};
 use crate::{
-    Change, Counts, GatewayRules, Keep, Key, Kind, Object, Reader, Service, ServiceKind, Slice,
-    State, fits_label,
+    Change, Counts, GatewayRules, Keep, Key, Kind, Object, Service, ServiceKind, Slice, State,
+    StateReader, fits_label,
 };
 
 /// The store keeps a cluster's objects, and publishes the states that queries are answered from.
@@ -60,7 +60,7 @@ pub struct Store {
     holds_imports: bool,
     changed: bool,
     next: State,
-    reader: Reader,
+    reader: StateReader,
 }
 
 impl Store {
@@ -83,7 +83,7 @@ impl Store {
     }
 
     /// Returns a reader of the states that this store publishes.
-    pub fn reader(&self) -> Reader {
+    pub fn reader(&self) -> StateReader {
         self.reader.clone()
     }
 

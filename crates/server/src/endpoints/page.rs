@@ -37,7 +37,7 @@ pub trait Subject: Send + Sync {
     /// Every metric, in Prometheus's text format.
     fn metrics(&self) -> String;
     /// What `portolan top` shows.
-    fn top(&self, clients: &Clients) -> top::Report;
+    fn top(&self, clients: &Clients) -> top::TopReport;
     /// Removes these names from every cache, and counts the entries. It may block.
     fn flush(&self, names: &Names) -> usize;
     /// What a flush of these names would remove. It may block.

@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use arc_swap::ArcSwap;
-use portolan_cluster::{Cluster, Progress, Settings};
+use portolan_cluster::{Cluster, ClusterSettings, Progress};
 use portolan_engine::Blocks;
 use portolan_upstream::search_list;
 use portolan_usage::{SearchPaths, Surroundings};
@@ -15,13 +15,13 @@ static CURRENT: LazyLock<ArcSwap<Followed>> = LazyLock::new(ArcSwap::default);
 pub struct Followed {
     zones: Vec<NameBuf>,
     node_domains: Vec<NameBuf>,
-    pub clusters: Vec<(Settings, Arc<Cluster>)>,
+    pub clusters: Vec<(ClusterSettings, Arc<Cluster>)>,
     /// Whether any block has `isolate`.
     pub hides_namespaces: bool,
 }
 
 /// `zone` is the cluster's, for a server that only caches its names.
-pub fn follow(blocks: &Blocks, clusters: &[(Settings, Arc<Cluster>)], zone: &NameBuf) {
+pub fn follow(blocks: &Blocks, clusters: &[(ClusterSettings, Arc<Cluster>)], zone: &NameBuf) {
     let directives = || blocks.iter().filter_map(|block| block.config.kubernetes.as_ref());
     let mut zones = Vec::from_iter(directives().flat_map(|directive| directive.zones.0.clone()));
     zones.retain(|zone| !zone.as_name().is_root() && !zone.as_name().is_reverse());

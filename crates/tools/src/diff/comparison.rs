@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep};
 
 use super::questions::{AnswerOrigin, Question};
 use super::reading::Reading;
-use super::report::{Difference, Report};
+use super::report::{DiffReport, Difference};
 use crate::asker::{Asker, MAX_IN_FLIGHT};
 use crate::present::{self, bare};
 use crate::verify::schedule::Unasked;
@@ -61,7 +61,7 @@ impl Comparison {
         self,
         total: usize,
         questions: &mut dyn Iterator<Item = Question>,
-    ) -> Result<Report> {
+    ) -> Result<DiffReport> {
         let mut questions = questions.peekable();
         let first = questions.peek().context("there is nothing to ask; give --names")?;
         for asker in &self.askers {
@@ -86,7 +86,7 @@ impl Comparison {
             "neither server gave a single record, so nothing was compared; check the addresses, \
              and give the Corefile with -conf or the cluster's domain with --zone"
         );
-        Ok(Report {
+        Ok(DiffReport {
             old: self.askers[0].server,
             new: self.askers[1].server,
             passed: differences.is_empty(),

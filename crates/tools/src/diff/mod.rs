@@ -22,7 +22,7 @@ use portolan_wire::NameBuf;
 
 use self::comparison::Comparison;
 use self::questions::Questions;
-use self::report::Report;
+use self::report::DiffReport;
 use super::asker::{Asker, server_address};
 use super::config_flags::ConfigFlags;
 use super::inspect::{self, Inspection};
@@ -97,7 +97,7 @@ impl Diff {
         Ok(if report.passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 
-    async fn compare(&self) -> Result<Report> {
+    async fn compare(&self) -> Result<DiffReport> {
         ensure!(self.old != self.new, "OLD and NEW are the same server; give two addresses");
         let ConfigFlags { conf, manifests, .. } = &self.settings;
         let inputs = self.names.iter().chain(conf).chain(manifests);
@@ -139,7 +139,7 @@ impl Diff {
         let mut report = comparison.run(total + further().count(), &mut questions).await?;
         report.corefile = inspection.corefile.as_ref().map(|corefile| corefile.title.clone());
         let unasked = schedule.unasked();
-        Ok(Report {
+        Ok(DiffReport {
             missing_files,
             complete: !report.gave_up && unasked.is_empty(),
             unasked,

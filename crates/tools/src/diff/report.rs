@@ -14,7 +14,7 @@ const MAX_LISTED: usize = 5;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Report {
+pub struct DiffReport {
     pub old: SocketAddr,
     pub new: SocketAddr,
     pub passed: bool,
@@ -46,7 +46,7 @@ pub struct Difference {
     pub new: Reading,
 }
 
-impl Report {
+impl DiffReport {
     pub fn write(&self, out: &mut dyn Write) -> Result<()> {
         let painter = Painter::for_stdout();
         for Difference { name, rtype, old, new } in &self.differences {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use portolan_cluster::Settings;
+use portolan_cluster::ClusterSettings;
 use portolan_records::{Key, Kind, Object, Pod, Service, Slice};
 
 use crate::cluster_copy::{ClusterCopy, with_pod_names};
@@ -27,7 +27,7 @@ impl Inventory {
     pub async fn load(cluster: &ClusterCopy) -> Self {
         let (labels, namespace_labels) = (None, None);
         let everything =
-            Settings { labels, namespace_labels, slices: true, ..cluster.settings.clone() };
+            ClusterSettings { labels, namespace_labels, slices: true, ..cluster.settings.clone() };
         let mut unfiltered = None;
         if everything != cluster.settings {
             // The server's role may lack permission for the objects that its settings leave out.

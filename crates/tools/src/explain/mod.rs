@@ -39,7 +39,7 @@ use portolan_wire::{NameBuf, Type};
 use super::config_flags::ConfigFlags;
 use super::inspect::{self, Inspection, object_name};
 use super::present::{self, Format, Painter};
-use report::Report;
+use report::ExplainReport;
 use route::Reporter;
 use search::Resolver;
 
@@ -133,7 +133,7 @@ impl Explain {
     }
 
     /// Gives the title of the Corefile too.
-    async fn report(&self) -> Result<(Report, Option<String>)> {
+    async fn report(&self) -> Result<(ExplainReport, Option<String>)> {
         let (name, qtype) = self.question()?;
         let mut inspection = Inspection::load(&self.settings).await?;
         inspection.load_lists().await?;

@@ -9,7 +9,7 @@ use super::finding::{Finding, address_text, port_text};
 use crate::present::RecordText;
 
 #[derive(Serialize)]
-pub struct Report {
+pub struct ExplainReport {
     /// With a search path, the name that gave the answer or best explains its lack.
     pub name: String,
     #[serde(rename = "type")]
@@ -68,7 +68,7 @@ pub struct EndpointReport {
     pub slice: String,
 }
 
-impl Report {
+impl ExplainReport {
     pub fn unasked(name: &NameBuf, qtype: Type) -> Self {
         Self {
             name: name.to_string(),

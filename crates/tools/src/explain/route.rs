@@ -14,7 +14,7 @@ use super::catalog::Catalog;
 use super::finding::{Cause, Finding};
 use super::inventory::Inventory;
 use super::outside::OutsideNames;
-use super::report::{Report, ServiceReport};
+use super::report::{ExplainReport, ServiceReport};
 use super::{acl, authority, gateway, isolation, policy, view, zone};
 use crate::inspect::Inspection;
 use crate::present::{bare, time};
@@ -70,12 +70,17 @@ impl<'a> Reporter<'a> {
         }
     }
 
-    pub async fn explain(&self, name: &NameBuf, qtype: Type, from: IpAddr) -> Result<Report> {
+    pub async fn explain(
+        &self,
+        name: &NameBuf,
+        qtype: Type,
+        from: IpAddr,
+    ) -> Result<ExplainReport> {
         let Explanation { answer, mut hops, decisions } = self.ask(name, qtype, from).await?;
         let no_view =
             view::none_takes(self.blocks, name.as_name(), from).filter(|_| hops.is_empty());
         let served = no_view.is_some() || hops.first().is_some_and(|hop| hop.directive.is_some());
-        let mut report = Report::new(name, qtype, answer.as_ref(), served);
+        let mut report = ExplainReport::new(name, qtype, answer.as_ref(), served);
         let Some(answer) = answer else {
             report.findings.push(acl::blocked(from, None));
             return Ok(report);

@@ -7,7 +7,7 @@ use portolan_cluster::load_pod_dns;
 use portolan_wire::{NameBuf, Type};
 
 use super::finding::{Cause, Finding, listed};
-use super::report::{Report, Search, Status, Step};
+use super::report::{ExplainReport, Search, Status, Step};
 use super::route::Reporter;
 use crate::inspect::{Inspection, Served};
 use crate::present::bare;
@@ -106,7 +106,7 @@ impl Resolver {
         name: &NameBuf,
         is_absolute: bool,
         qtype: Type,
-    ) -> Result<Report> {
+    ) -> Result<ExplainReport> {
         let (mut steps, mut reports) = (Vec::new(), Vec::new());
         for candidate in self.candidates(name, is_absolute) {
             let mut report = reporter.explain(&candidate, qtype, self.address).await?;
@@ -127,7 +127,7 @@ impl Resolver {
         let at_home = self.candidates(name, false).into_iter().find(|full| full != name);
         let at_home = at_home.filter(|_| !last_label_is_service).map(|full| full.to_string());
         let is_short = reporter.is_short(name.as_name());
-        let rank = |report: &Report| {
+        let rank = |report: &ExplainReport| {
             let is_as_typed = report.name == name.to_string();
             let cause = match report.findings.iter().map(|finding| finding.cause).min() {
                 // The Corefile denies this very name, so no missing Service is to blame.
@@ -154,7 +154,7 @@ impl Resolver {
             reporter.first_catalog().and_then(|all| all.no_such_namespace(&self.namespace));
         if let Some(caveat) = self.caveat {
             if caveat.cure.is_some() {
-                report = Report::unasked(name, qtype);
+                report = ExplainReport::unasked(name, qtype);
                 steps.clear();
             }
             report.findings.insert(0, caveat);

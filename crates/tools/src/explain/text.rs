@@ -4,13 +4,13 @@ use std::io::{Result, Write};
 
 use clap::builder::styling::Style;
 
-use super::report::{EndpointReport, Report, Search, ServiceReport, Status};
+use super::report::{EndpointReport, ExplainReport, Search, ServiceReport, Status};
 use crate::present::{BAD, DOUBTFUL, FAINT, GOOD, PLAIN, Painter, STRONG, escape};
 
 /// How many records or endpoints are printed as text. JSON has them all.
 const MOST_ROWS: usize = 10;
 
-pub fn write(out: &mut dyn Write, report: &Report, painter: Painter) -> Result<()> {
+pub fn write(out: &mut dyn Write, report: &ExplainReport, painter: Painter) -> Result<()> {
     let mut page = Page { out, painter };
     if let Some(search) = report.search.as_ref().filter(|search| !search.steps.is_empty()) {
         page.search(search)?;

@@ -173,12 +173,12 @@ mod tests {
     use ratatui::backend::TestBackend;
 
     use super::*;
-    use portolan_admin::top::{Replies, Report, Row, Second, Server, Slow, Trouble, Upstream};
+    use portolan_admin::top::{Replies, Row, Second, Server, Slow, TopReport, Trouble, Upstream};
 
     fn screen() -> Screen {
         let replies = Replies { noerror: 90, servfail: 1, ..Replies::default() };
         let row = |key: &str| vec![Row { key: key.into(), queries: 7, ..Row::default() }];
-        let report = Report {
+        let report = TopReport {
             servers: vec![Server { trouble: vec![Trouble::new("", "Amiss")], ..Server::default() }],
             slowest: vec![Slow { name: "sluggish".into(), qtype: "A".into(), seconds: 2.0 }],
             seconds: vec![Second { replies, ..Second::default() }; 20],
@@ -187,7 +187,7 @@ mod tests {
             failures: row("failing"),
             searches: row("searched"),
             upstreams: vec![Upstream { servers: 2, down: 1, ..Upstream::default() }],
-            ..Report::default()
+            ..TopReport::default()
         };
         Screen::new(Summary::new(report, 50))
     }

@@ -1,6 +1,6 @@
 //! The figures that `top` shows, in the shape of its JSON output.
 
-use portolan_admin::top::{Latencies, Replies, Report, Row, Second, Server, Slow};
+use portolan_admin::top::{Latencies, Replies, Row, Second, Server, Slow, TopReport};
 use serde::Serialize;
 
 #[derive(Serialize)]
@@ -75,7 +75,7 @@ pub struct Upstream {
 
 impl Summary {
     /// Keeps the first `rows` of each table.
-    pub fn new(report: Report, rows: usize) -> Self {
+    pub fn new(report: TopReport, rows: usize) -> Self {
         let total = report.total();
         let queries = total.replies.total();
         let whole = &report.seconds[..report.seconds.len().saturating_sub(1)];

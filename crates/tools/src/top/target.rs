@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use portolan_admin::selection::Clients;
-use portolan_admin::top::{self, Report};
+use portolan_admin::top::{self, TopReport};
 
 use super::summary::Summary;
 use crate::remote::{Namer, Peer, PodFilter, PodsByAddress, Servers};
@@ -27,17 +27,18 @@ impl Target {
             None => None,
         };
         let clients = Clients(pods.as_ref().map(|pods| pods.keys().copied().collect()));
-        let read = async |peer: &Peer| peer.post(top::PATH, &clients).await?.json::<Report>().await;
+        let read =
+            async |peer: &Peer| peer.post(top::PATH, &clients).await?.json::<TopReport>().await;
         let answers = self.servers.ask(read).await?;
 
-        let (mut merged, mut problems) = (Report::default(), answers.problems);
+        let (mut merged, mut problems) = (TopReport::default(), answers.problems);
         for (peer, mut report) in answers.given {
             if let Peer::Pod(..) = peer {
                 report.servers.iter_mut().for_each(|server| server.host = peer.title());
             }
             if pods.is_some() && !report.filtered {
                 problems.push(format!("{} is too old to filter, and is in no table", peer.title()));
-                let Report { clients, names, failures, searches, .. } = &mut report;
+                let TopReport { clients, names, failures, searches, .. } = &mut report;
                 [clients, names, failures, searches].into_iter().for_each(Vec::clear);
             }
             merged.merge(report);

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use portolan_cluster::{Currency, Origin, Overrides, Progress};
 use portolan_engine::{Batch, Blocks, Ending, Observer, Outcome, Pipeline, Source, Worker};
-use portolan_records::{Reader, Store};
+use portolan_records::{StateReader, Store};
 use portolan_wire::{Answer, NameBuf, Query, Rcode, Section, Type};
 use tokio::runtime::{Builder, Runtime};
 
@@ -27,10 +27,10 @@ stub.test {
     forward . UPSTREAM
 }";
 
-struct Cluster(Reader, Progress, Currency);
+struct Cluster(StateReader, Progress, Currency);
 
 impl Source for Cluster {
-    fn reader(&self) -> &Reader {
+    fn reader(&self) -> &StateReader {
         &self.0
     }
 

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use std::time::Instant;
 
 use portolan_admin::selection::Clients;
-use portolan_admin::top::{Replies, Report, Row, Second, Server, Upstream, WINDOW};
+use portolan_admin::top::{Replies, Row, Second, Server, TopReport, Upstream, WINDOW};
 use portolan_cluster::Cluster;
 use portolan_engine::Blocks;
 use portolan_upstream::UpstreamStats;
@@ -25,7 +25,7 @@ pub fn report(
     listening: &[SocketAddr],
     clusters: &[&Cluster],
     wanted: &Clients,
-) -> Report {
+) -> TopReport {
     let (recorder, now) = (recorder(), Instant::now());
     let last = recorder.second_of(now);
     let window = last.saturating_sub(WINDOW - 1)..=last;
@@ -44,13 +44,13 @@ pub fn report(
         trouble: trouble::find(clusters),
         origins: None,
     };
-    let mut report = Report {
+    let mut report = TopReport {
         servers: vec![server],
         seconds: window.clone().map(add_threads).collect(),
         upstreams: blocks.upstream_stats().upstreams.into_iter().map(upstream).collect(),
         slowest: recorder.slowest.ranked(&window, wanted),
         filtered: wanted.0.is_some(),
-        ..Report::default()
+        ..TopReport::default()
     };
     rank_samples(&mut report, recorder, &window, &surroundings::current().search_paths(), wanted);
     let stale = trouble::of_stale_answers(report.total().replies.stale);
@@ -71,7 +71,7 @@ fn upstream(stats: UpstreamStats) -> Upstream {
 }
 
 fn rank_samples(
-    report: &mut Report,
+    report: &mut TopReport,
     recorder: &Recorder,
     window: &RangeInclusive<u32>,
     paths: &SearchPaths,
