@@ -30,7 +30,7 @@ pub fn caveats(report: &UsesReport, question: &Question, unasked: Option<&str>) 
         notes.push(
             "Pods are not watched, so clients are recorded by address. With --cluster or \
              --kubeconfig, an address counts for the pod that has it now, if that pod had started. \
-             With the servers' --record-pods, pods that have gone are named too."
+             Servers with --record-pods, other than cache nodes, name pods that have gone too."
                 .into(),
         );
     }

@@ -58,7 +58,7 @@ pub fn notices(source: &dyn Source, report: &UsesReport) -> Markup {
         @if report.servers.iter().any(|server| !server.knows_pods) {
             p.notice.outside {
                 "A server does not watch pods, so it records clients by address. \
-                 With its --record-pods, pods that have gone are named too."
+                 Servers with --record-pods, other than cache nodes, name pods that have gone too."
              }
         }
     }
