@@ -62,7 +62,7 @@ impl Collector {
         now: u32,
     ) {
         let may_be_new = around.may_have_new_pods();
-        let has_overflowed = table.has_overflowed();
+        let is_flooded = table.is_flooded(now);
         self.flooders.expire(now);
         table.drain(|entry, text, addresses| {
             let (pod, is_sure) = around.sender(entry);
@@ -74,7 +74,7 @@ impl Collector {
                 }
             }
             let row = Row { entry, text, addresses, pod, now };
-            if !self.add(&row, &around.paths, ledger) && has_overflowed {
+            if !self.add(&row, &around.paths, ledger) && is_flooded {
                 self.flooders.add(entry.kind.client, now);
             }
         });

@@ -1,4 +1,4 @@
-//! The clients that overflow a table with names for which the record has no room.
+//! The clients that flood a table with names for which the record has no room.
 //!
 //! Adding those names would cost the collector most of its time, only for the ledger to drop them.
 

@@ -71,9 +71,10 @@ impl Table {
         self.has_swelled && !self.is_filled(4)
     }
 
-    /// Whether it filled faster than it was emptied.
-    pub(crate) fn has_overflowed(&self) -> bool {
-        self.is_filled(RATIONED)
+    /// Whether it has filled within about a second, or faster than it was emptied.
+    pub(crate) fn is_flooded(&self, now: u32) -> bool {
+        let is_new = self.entries.first().is_some_and(|first| now.abs_diff(first.first) <= 1);
+        self.is_filled(if is_new { DUE } else { RATIONED })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -175,7 +176,7 @@ impl Table {
         now: u32,
     ) -> usize {
         let has_room = !self.is_filled(if pod.is_some() { FULL } else { PODS_ONLY });
-        let is_rationed = self.has_overflowed();
+        let is_rationed = self.is_filled(RATIONED);
         let is_flooder = self.is_filled(NO_FLOODERS) && self.flooders.contains(kind.client);
         let share = self.hasher.hash_one(kind.client) as u8;
         let taken = &mut self.taken[usize::from(pod.is_some())][usize::from(share)];
