@@ -9,12 +9,15 @@ mod servers;
 
 use anyhow::{Result, ensure};
 use testbed::browser::{Browser, CHROMIUM, DRIVER};
-use testbed::tools;
+use testbed::tools::{self, Tool};
 
 use self::page::Page;
 use super::{Suite, Tests};
 
-pub const SUITE: Suite = Suite::new("ui", &[CHROMIUM, DRIVER, tools::DIG], run);
+/// The page prefers it, so layouts are the same on every machine.
+const FONT: Tool = Tool::system("/usr/share/fonts/opentype/inter/Inter-Regular.otf", "fonts-inter");
+
+pub const SUITE: Suite = Suite::new("ui", &[CHROMIUM, DRIVER, FONT, tools::DIG], run);
 
 type Test = fn(&Browser, &Page) -> Result<()>;
 

@@ -7,9 +7,9 @@ use testbed::browser::{Browser, CHROMIUM, DRIVER};
 use testbed::tools::{self, Tool};
 use testbed::{process, sandbox, server, workspace};
 
+use super::FONT;
 use super::page::Page;
 
-const FONT: Tool = Tool::system("/usr/share/fonts/opentype/inter/Inter-Regular.otf", "fonts-inter");
 const PNGQUANT: Tool = Tool::debian("pngquant", "pngquant");
 
 #[derive(clap::Args)]
