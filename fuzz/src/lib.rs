@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use portolan_cluster::{Origin, ClusterSettings};
+use portolan_cluster::{ClusterSettings, Origin};
 use portolan_records::{Object, Options, PodMode, Store, Zones};
 use portolan_wire::{Answer, NameBuf, Query, Question, Rcode, Reply, Section, Type};
 use tokio::runtime::{Builder, Runtime};
@@ -26,7 +26,8 @@ pub fn runtime() -> Runtime {
 pub fn cluster() -> Vec<Object> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let paths = ["../examples/cluster", "seeds/cluster.yaml"].map(|path| root.join(path));
-    let settings = ClusterSettings { pods: true, ..ClusterSettings::new(Origin::Manifests(paths.into())) };
+    let settings =
+        ClusterSettings { pods: true, ..ClusterSettings::new(Origin::Manifests(paths.into())) };
     runtime().block_on(portolan_cluster::load(&settings)).unwrap()
 }
 

@@ -15,5 +15,6 @@ fuzz_target!(init: portolan_fuzz::sow("log", seeds()), |bytes: &[u8]| {
     let (mut report, question) = (UsesReport::default(), Question::default());
     _ = portolan_tools::find_log_lines(bytes, |line| report.add_line(&question, line));
     report.finish(&question);
-    portolan_tools::caveats(&report, &question);
+    _ = report.complete_since();
+    report.uses.iter().for_each(|used| _ = (used.lookups(), used.failing_since()));
 });

@@ -11,8 +11,10 @@ use portolan_fuzz::{name, through_the_wire};
 use portolan_wire::{Answer, NameBuf, Query, Type, ixfr_serial, reply_rcode};
 use portolan_zone::{Incoming, Outgoing, Zone, parse};
 
-const SEEDS: [&str; 2] =
-    [include_str!("../../crates/engine/tests/steps/example.zone"), include_str!("../seeds/forms.zone")];
+const SEEDS: [&str; 2] = [
+    include_str!("../../crates/engine/tests/steps/example.zone"),
+    include_str!("../seeds/forms.zone"),
+];
 
 /// `$GENERATE` makes large zones of small inputs, and asking for all of one would take too long.
 const MAX_ASKED: usize = 50;
