@@ -65,6 +65,13 @@ pub(crate) struct Kind {
     pub lengths: [u8; 3],
 }
 
+impl Kind {
+    #[inline]
+    pub fn nameless(self) -> Self {
+        Self { is_internal: false, rule: None, lengths: [0; 3], ..self }
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Entry {
     pub kind: Kind,

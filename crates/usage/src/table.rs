@@ -92,12 +92,12 @@ impl Table {
     ) -> bool {
         let is_empty = asked.conclusion == Conclusion::Empty;
         let policy = asked.ruling.map_or("", |ruling| ruling.policy).as_bytes();
-        let texts = [
+        let mut texts = [
             asked.name.as_bytes(),
             asked.forwarded.map_or(&[][..], Name::as_bytes),
             &policy[..policy.len().min(u8::MAX.into())],
         ];
-        let kind = Kind {
+        let mut kind = Kind {
             client: asked.client,
             conclusion: if is_empty { Conclusion::Found } else { asked.conclusion },
             is_internal: asked.is_internal,
@@ -105,6 +105,9 @@ impl Table {
             rule: asked.ruling.map(|ruling| (ruling.rule, ruling.verdict)),
             lengths: texts.map(|text| text.len() as u8),
         };
+        if self.flooders.contains(asked.client) && self.is_filled(NO_FLOODERS) {
+            (kind, texts) = (kind.nameless(), Default::default());
+        }
         let (slot, found) = self.probe(&kind, texts);
         // An address may pass to another pod, so its owner is looked up again each second.
         let is_current = |entry: &Entry| {
@@ -177,14 +180,13 @@ impl Table {
     ) -> usize {
         let has_room = !self.is_filled(if pod.is_some() { FULL } else { PODS_ONLY });
         let is_rationed = self.is_filled(RATIONED);
-        let is_flooder = self.is_filled(NO_FLOODERS) && self.flooders.contains(kind.client);
         let share = self.hasher.hash_one(kind.client) as u8;
         let taken = &mut self.taken[usize::from(pod.is_some())][usize::from(share)];
-        if has_room && !is_flooder && (!is_rationed || *taken < QUOTA) {
+        if has_room && (!is_rationed || *taken < QUOTA) {
             *taken += 1;
             return self.push(slot, kind, texts, pod, now);
         }
-        let mut kind = Kind { is_internal: false, rule: None, lengths: [0; 3], ..kind };
+        let mut kind = kind.nameless();
         let (mut slot, mut found, mut pod) = (slot, None, pod);
         for client in [kind.client, Ipv4Addr::UNSPECIFIED.into()] {
             (kind.client, pod) = (client, pod.filter(|_| !client.is_unspecified()));

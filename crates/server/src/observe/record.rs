@@ -10,6 +10,8 @@ mod report;
 use std::time::Duration;
 
 use anyhow::Result;
+use rustix::process::setpriority_process;
+use rustix::thread::gettid;
 
 pub use self::counter::{UseCounter, ruling};
 pub use self::handover::{is_greeting, receive};
@@ -19,6 +21,9 @@ pub use self::options::{Heir, RecordOptions};
 pub use self::recorder::enable;
 pub use self::recorder::namespaces;
 pub use self::report::report;
+
+/// A nice value, which Linux keeps for each thread.
+const LOWEST_PRIORITY: i32 = 19;
 
 /// The record while the server runs.
 pub struct Running(std::sync::Arc<Keeper>);
@@ -31,7 +36,11 @@ pub fn start(options: RecordOptions) -> Result<Option<Running>> {
     let recorder = recorder::enable(options);
     let keeper = std::sync::Arc::new(Keeper::new(recorder));
     let thread = |name: &str| std::thread::Builder::new().name(name.into());
-    thread("record").spawn(|| recorder.run())?;
+    thread("record").spawn(|| {
+        // Lookups come first. At equal priority, one that shares this core would wait milliseconds.
+        _ = setpriority_process(Some(gettid()), LOWEST_PRIORITY);
+        recorder.run();
+    })?;
     let running = Running(keeper.clone());
     thread("record-keeper").spawn(move || keeper.run())?;
     Ok(Some(running))
