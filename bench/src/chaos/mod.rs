@@ -110,6 +110,9 @@ pub fn run(options: &Options) -> Result<()> {
     let chosen = |one: &&Scenario| options.scenarios.is_empty() || options.scenarios.contains(one);
     for scenario in Scenario::value_variants().iter().filter(chosen) {
         eprintln!("{}", scenario.title());
+        if *scenario == Scenario::Flood {
+            level = level.map(|level| level + f64::from(subject::RECORD_MB));
+        }
         if *scenario == Scenario::Neighbour {
             level = level.map(|level| level + neighbour::PINNED_MIB);
         }

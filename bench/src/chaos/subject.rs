@@ -14,6 +14,9 @@ use crate::rig::Rig;
 use crate::rig::changes::Witness;
 use crate::rig::dns::{Cache, Corefile, wait_synced};
 
+/// A flood of names fills the record of uses for a week, so the default size would hide a leak.
+pub const RECORD_MB: u8 = 1;
+
 pub struct Subject {
     pub server: Server,
     /// After the server, so that the group is empty when it is removed.
@@ -47,8 +50,9 @@ impl Subject {
             .through(&relay)
             .under(&limit.wrapper());
         if let Some(dir) = &state_dir {
-            // A flood of names fills the record for a week, which would hide any leak.
-            launch = launch.env("PORTOLAN_STATE_DIR", dir).env("PORTOLAN_RECORD_SIZE", "1");
+            launch = launch
+                .env("PORTOLAN_STATE_DIR", dir)
+                .env("PORTOLAN_RECORD_SIZE", RECORD_MB.to_string());
         }
         let mut server = launch.spawn()?;
         wait_synced(&mut server, Some(corefile.ready), &rig.cluster)?;
