@@ -4,7 +4,6 @@ mod lists;
 mod unknown;
 
 use std::collections::BTreeSet;
-use std::iter::successors;
 use std::net::IpAddr;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
@@ -138,7 +137,7 @@ impl PolicyGate {
     fn shared_domains<'a>(&'a self, name: Name<'a>) -> impl Iterator<Item = Name<'a>> + Clone {
         let services = self.service_domains.iter().map(NameBuf::as_name);
         let of_namespace = services.filter(|&domain| name.is_within(domain)).find_map(|domain| {
-            suffixes(name)
+            name.suffixes()
                 .find(|suffix| suffix.split_first().is_some_and(|(_, parent)| parent == domain))
         });
         self.search.iter().map(NameBuf::as_name).chain(of_namespace)
@@ -222,9 +221,4 @@ impl PolicyGate {
         }
         *warned = Warned(policies, unknown);
     }
-}
-
-/// The name, and each one above it.
-fn suffixes(name: Name<'_>) -> impl Iterator<Item = Name<'_>> + Clone {
-    successors(Some(name), |name| Some(name.split_first()?.1))
 }

@@ -82,7 +82,7 @@ impl ZoneSet {
     /// Returns the closest zone that holds `name`, which is in lower case.
     #[inline]
     pub fn closest(&self, name: Name<'_>) -> Option<&Arc<LiveZone>> {
-        let suffixes = std::iter::successors(Some(name), |name| Some(name.split_first()?.1));
+        let suffixes = name.suffixes();
         let mut short = suffixes.map(Name::as_bytes).filter(|name| name.len() <= self.longest);
         short.find_map(|name| self.zones.get(name))
     }

@@ -4,7 +4,7 @@ use portolan_policy::{Denial, Policies, Verdict};
 use portolan_records::ClientPod;
 use portolan_wire::{Name, NameBuf};
 
-use super::{Judged, PolicyGate, suffixes};
+use super::{Judged, PolicyGate};
 use crate::identity::Pods;
 use crate::lookup::{Interrupt, Lookup};
 
@@ -54,7 +54,7 @@ impl PolicyGate {
     pub(super) fn at_worst(&self, policies: &Policies, name: Judged<'_>) -> Verdict {
         match name {
             Judged::Question(name) => {
-                policies.all_denials().judge(name, suffixes(name), &self.lists)
+                policies.all_denials().judge(name, name.suffixes(), &self.lists)
             }
             Judged::Alias(target) => policies.all_denials().judge_alias(target, &self.lists),
         }
@@ -67,7 +67,7 @@ impl PolicyGate {
         let (Judged::Question(name), true) = (name, verdict.lets_through()) else { return verdict };
         // Any ending of the name may be a search domain of that pod's own.
         let carried =
-            suffixes(name).skip(1).filter(|domain| !domain.is_root()).find_map(|domain| {
+            name.suffixes().skip(1).filter(|domain| !domain.is_root()).find_map(|domain| {
                 let stem = NameBuf::join(name.strip_suffix(domain)?, Name::ROOT).ok()?;
                 match policies.all_denials().judge_alias(stem.as_name(), &self.lists) {
                     Verdict::Denied(by) => Some(by),

@@ -1,7 +1,6 @@
 //! The served names of one `k8s_gateway`.
 
 use std::hash::BuildHasher;
-use std::iter::successors;
 use std::sync::Arc;
 
 use foldhash::HashSet;
@@ -79,7 +78,7 @@ impl Table {
 
     /// Goes up from `name` for as long as parents gain their first child, or lose their last.
     fn count_child(&mut self, name: Name<'_>, namespace: &Arc<str>, change: i32) {
-        for parent in successors(Some(name), |name| Some(name.split_first()?.1)).skip(1) {
+        for parent in name.suffixes().skip(1) {
             let key = self.parent_key(parent, namespace);
             let is_own = |below: &Children| below.namespace == *namespace;
             let old = self.parents.get(key).iter().find(|(_, below)| is_own(below));

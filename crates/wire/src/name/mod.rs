@@ -78,6 +78,12 @@ impl<'a> Name<'a> {
         Some((label, Self(&self.0[1 + label.len()..])))
     }
 
+    /// This name, and then each one above it, up to the root.
+    #[inline]
+    pub fn suffixes(self) -> impl Iterator<Item = Self> + Clone {
+        std::iter::successors(Some(self), |name| Some(name.split_first()?.1))
+    }
+
     /// Returns the labels ahead of `zone`, if this name is `zone` or below it.
     #[inline]
     pub fn strip_suffix(self, zone: Name<'_>) -> Option<Labels<'a>> {

@@ -74,7 +74,7 @@ impl<'s> Seen<'s, '_> {
     /// that host is.
     pub fn is_port_of_host(&self, zone: &Zone, name: Name<'_>) -> bool {
         let without_prefix = |name: &Name<'_>| name.as_bytes().get(1) != Some(&b'_');
-        let mut ancestors = successors(Some(name), |name| Some(name.split_first()?.1));
+        let mut ancestors = name.suffixes();
         let host = ancestors.find(without_prefix).filter(|host| host.is_within(zone.name()));
         let holding = host.filter(|host| *host != name).and_then(|host| self.find(zone, host));
         holding.is_some_and(|holding| holding.alias().is_some() || self.has_addresses(holding))
